@@ -2,13 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint tools bench soak fuzz drift packaging bounds
+.PHONY: demo test coverage lint tools bench soak fuzz drift packaging bounds
 
 demo: .venv/.demo
 	@$(BIN)/python docs/demo.py
 
 test: lint tools
 	$(BIN)/python -m pytest --numprocesses auto --dist worksteal $(ARGS)
+
+coverage: tools
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest --numprocesses auto --dist worksteal $(ARGS)
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
 
 lint: .venv/.dev
 	$(BIN)/ruff check
