@@ -1,6 +1,5 @@
 """The log as typed records, and the figures drawn from it."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -8,7 +7,6 @@ from datetime import UTC, datetime
 import msgspec
 from attrs import frozen
 
-from askllm.core.errors import InvalidInputError
 from askllm.pair import journal
 from askllm.pair.project import Project
 from askllm.system.decoding import convert_to
@@ -16,7 +14,6 @@ from askllm.system.decoding import convert_to
 FAILED = ("error", "timeout", "spawn_failed", "parse_failed")
 LIVE = ("none", "concerns")
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _TOP_FILES = 5
 
 
@@ -63,14 +60,6 @@ class Summary:
 def records_of(project: Project) -> list[Record]:
     typed = (convert_to(Record, fields) for fields in journal.read(project))
     return [record for record in typed if record]
-
-
-def span_seconds(text: str) -> float:
-    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smhd])", text.strip().lower())):
-        raise InvalidInputError(
-            f"`--since` is {text[:40]!r}", "Give a number and s, m, h or d, as in 2h."
-        )
-    return float(found[1]) * _UNITS[found[2]]
 
 
 def summarise(records: Sequence[Record]) -> Summary:

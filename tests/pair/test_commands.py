@@ -146,7 +146,7 @@ def log(world, host):
     ("arguments", "count"),
     [
         *(("", 10), ("--latest", 10), ("--latest 3", 3), ("--file old.py", 11)),
-        *(("--since 1h", 5), ("--latest --since 45s", 4)),
+        *(("--since 1h", 5), ("--since 0.005w", 5), ("--latest --since 45s", 4)),
     ],
 )
 def test_the_log_is_filtered(log, pair, arguments, count):

@@ -14,6 +14,7 @@ from cyclopts import App, Parameter
 from askllm.core.errors import InvalidInputError, RefusedError, UnavailableError
 from askllm.core.text import decode, inert, well_formed
 from askllm.frontends.cli.output import print_json, print_warnings
+from askllm.frontends.cli.spans import span_seconds
 from askllm.pair.marker import MARKER, find_root
 from askllm.system.folders import working_folder
 
@@ -116,7 +117,7 @@ def log(
         Only records younger than this, as in 30s, 15m, 2h or 7d.
     """
     from askllm.frontends.cli.pair_log import line_of, summary_lines
-    from askllm.pair.history import records_of, span_seconds, summarise
+    from askllm.pair.history import records_of, summarise
 
     if latest and (len(latest) > 1 or latest[0] < 1):
         raise InvalidInputError("`--latest` takes one whole number, 1 or more.")

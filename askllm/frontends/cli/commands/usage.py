@@ -1,15 +1,12 @@
 """`askllm usage`"""
 
-import re
 from typing import TYPE_CHECKING
 
-from askllm.core.errors import InvalidInputError
 from askllm.frontends.cli import options, output
+from askllm.frontends.cli.spans import DAY, span_seconds
 
 if TYPE_CHECKING:
     from askllm.service.client import Client
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
 
 
 def command(*, since: str = "7d", json: options.Json = False) -> int:
@@ -24,11 +21,8 @@ def command(*, since: str = "7d", json: options.Json = False) -> int:
     from askllm.frontends.results.usage import totals_fields, totals_text
     from askllm.store.ledger import DAYS_KEPT, totals_of
 
-    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])", since.strip().lower())
-    if not found:
-        raise InvalidInputError(f"--since is {since[:80]!r}: write a span such as 12h, 7d or 4w.")
-    seconds, span = float(found[1]) * _SECONDS[found[2]], found[0]
-    if seconds > DAYS_KEPT * _SECONDS["d"]:
+    seconds, span = span_seconds(since), since.strip().lower()
+    if seconds > DAYS_KEPT * DAY:
         output.print_warnings([f"Usage is kept for only {DAYS_KEPT} days."])
         span = f"{DAYS_KEPT}d"
 
