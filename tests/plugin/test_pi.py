@@ -142,8 +142,12 @@ def test_one_server_serves_a_whole_session(world, mock, package, commands):
     assert commands().count("serve") == 1
 
 
-def test_without_askllm_a_tool_says_how_to_get_it(world, package):
-    assert "pipx install" in run_pi(world, prompt=directive("ask-grok", prompt="Well?")).stdout
+def test_without_askllm_a_tool_says_how_to_get_it_and_never_runs_the_projects(world, package):
+    world.write("askllm", "#!/bin/sh\ntouch ran\n").chmod(0o755)
+    as_on_windows = f".:{world.env['PATH']}"
+    done = run_pi(world, prompt=directive("ask-grok", prompt="Well?"), PATH=as_on_windows)
+    assert "pipx install" in done.stdout
+    assert not (world.project / "ran").exists()
 
 
 @pytest.fixture
