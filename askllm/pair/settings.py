@@ -117,6 +117,10 @@ def read_settings(marker: bytes, environ: Mapping[str, str]) -> PairSettings:
     for option in OPTIONS:
         if text := environ.get(option.variable, "").strip():
             take(option, text, option.variable)
+    for line, key, text in document.strays:
+        if key.lower() in _BY_KEY and len(text.split()) == 1:
+            remedy = "put it between two `---` lines at the very top"
+            warnings.append(f"{MARKER}, line {line}: `{key}` is ignored: {remedy}.")
     seen = set()
     for line, key, text in document.entries:
         place = f"{MARKER}, line {line}:"

@@ -74,6 +74,18 @@ def test_without_a_closing_line_all_is_body():
     assert "no closing" in settings.warnings[0]
 
 
+def test_a_code_fence_around_it_is_no_part_of_it():
+    assert read_settings(f"```markdown\n{MARKER}```\n".encode(), {}) == READ
+    assert read_settings(b"```\nmake test\n```", {}).context == "```\nmake test\n```"
+
+
+@pytest.mark.parametrize("top", ["# Shop\n---", "Here it is:\n"])
+def test_a_setting_outside_front_matter_is_named(top):
+    marker = f"{top}\nreviewer: ollama\n---\nModel: one table a tenant.\nOwner: billing"
+    (warning,) = read_settings(marker.encode(), {}).warnings
+    assert "line 3: `reviewer` is ignored: put it between two `---` lines" in warning
+
+
 @pytest.mark.parametrize("effort", EFFORTS)
 def test_every_effort_is_taken(effort):
     assert read(f"reasoningEffort: {effort.upper()}").reasoning_effort == effort
