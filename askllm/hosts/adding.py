@@ -30,7 +30,7 @@ class Wishes:
 
 def plan_setup(presence: Presence, installation: Installation, wishes: Wishes) -> Plan:
     host = presence.host
-    entry = host.launch(installation.server) | _additions(host, {}, wishes)
+    entry = host.launch(installation.server) | _additions(host, wishes)
     plan = Plan(
         presence=presence, action="register", file=server_file(host, installation), entry=entry
     )
@@ -117,23 +117,20 @@ def _by_entry(
     entry, path = state.entries.get(name), (host.table, name)
     replaced = [other for other in spare if other != name]
     edits = [Edit((host.table, other)) for other in replaced]
+    is_stale = entry is not None and (entry.kind != "ours" or entry.is_by_name)
     if not entry:
         edits.append(Edit(path, plan.entry))
-    elif entry.kind != "ours":
+    else:
+        if is_stale:
+            launch = host.launch(installation.server)
+            edits += (Edit((*path, key), value) for key, value in launch.items())
+            edits += _merged(path, entry.fields, host.additions(entry.fields))
+        edits += _root_edits(plan, path, entry, wishes)
+    if entry and entry.kind != "ours":
         replaced.insert(0, name)
-        edits += (
-            Edit((*path, key), value) for key, value in host.launch(installation.server).items()
-        )
-        edits += _merged(path, entry.fields, _additions(host, entry.fields, wishes))
-    if entry and (roots := _roots(host, wishes)):
-        if not (env := entry.fields.get(host.env_key)):
-            edits.append(Edit((*path, host.env_key), roots))
-        elif not isinstance(env, dict):
-            raise RefusedError(f'in {plan.file}, "{host.env_key}" of {name} is not a table')
-        elif env.get(_ROOTS) != wishes.roots:
-            edits.append(Edit((*path, host.env_key, _ROOTS), roots[_ROOTS]))
     retired = bundle.uninstall if bundle and bundle.state == "earlier" else ()
     reasons = [f"{', '.join(replaced)} ran an earlier or second Ask LLM"] if replaced else []
+    reasons += [f"{name} relied on the host's PATH"] if is_stale and name not in replaced else []
     reasons += [f"an earlier {bundle.noun} is installed"] if bundle and retired else []
     reasons += [f"its entry is named {name}"] if name != NAME else []
     return evolve(
@@ -149,9 +146,21 @@ def _roots(host: Host, wishes: Wishes) -> dict[str, str]:
     return {_ROOTS: wishes.roots} if wishes.roots and not host.has_working_folder else {}
 
 
-def _additions(host: Host, existing: Any, wishes: Wishes) -> dict[str, Any]:
-    added = host.additions(existing)
-    if not existing and (roots := _roots(host, wishes)):
+def _root_edits(plan: Plan, path: tuple[str, str], entry: Entry, wishes: Wishes) -> Iterator[Edit]:
+    key = plan.host.env_key
+    if not (roots := _roots(plan.host, wishes)):
+        return
+    if not (env := entry.fields.get(key)):
+        yield Edit((*path, key), roots)
+    elif not isinstance(env, dict):
+        raise RefusedError(f'in {plan.file}, "{key}" of {path[1]} is not a table')
+    elif env.get(_ROOTS) != wishes.roots:
+        yield Edit((*path, key, _ROOTS), wishes.roots)
+
+
+def _additions(host: Host, wishes: Wishes) -> dict[str, Any]:
+    added = host.additions({})
+    if roots := _roots(host, wishes):
         added[host.env_key] = added.get(host.env_key, {}) | roots
     return added
 
@@ -169,8 +178,7 @@ def _merged(path: tuple[str, ...], existing: Any, added: dict[str, Any]) -> Iter
 
 
 def _notes(host: Host, state: State, wishes: Wishes) -> Iterator[str]:
-    entry = state.entry or next((state.entries[name] for name in state.ours), None)
-    fields = entry.fields if entry else {}
+    fields = state.registration.fields if state.registration else {}
     lists = (fields.get(key) for key in (host.env_key, "env_vars"))
     passed = [name for names in lists if isinstance(names, dict | list) for name in names]
     if host.withholds is not None:

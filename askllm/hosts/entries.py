@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from attrs import field, frozen
 
-from askllm.hosts.installation import SERVER, same_file
+from askllm.hosts.installation import SERVER, Installation, same_file
 
 Kind = Literal[
     "ours",
@@ -22,7 +22,7 @@ _PACKAGES: dict[Kind, str] = {
     "earlier": "(?:@ask-llm/mcp|ask-llm-mcp)",
     "split": f"(?:@ask-llm/|ask-){_PROVIDERS}-mcp",
 }
-_RUNNERS = ("npx", "bunx", "pnpx", "pnpm", "yarn", "npm", "bun", "cmd")
+_RUNNERS = ("npx", "bunx", "pnpx", "pnpm", "yarn", "npm", "bun", "cmd", "uvx", "uv", "pipx")
 
 
 @frozen
@@ -32,17 +32,22 @@ class Entry:
     kind: Kind
 
     @classmethod
-    def of(cls, value: Any, server: str) -> "Entry":
+    def of(cls, value: Any, installation: Installation) -> "Entry":
         fields = value if isinstance(value, dict) else {}
         command, arguments = fields.get("command"), fields.get("args", [])
         words = command if isinstance(command, list) else [command]
         words = [*words, *arguments] if isinstance(arguments, list) else []
         argv = tuple(map(str, words)) if words and words[0] and isinstance(words[0], str) else ()
-        return cls(fields, argv, _kind(argv, server) if argv else "other")
+        return cls(fields, argv, _kind(argv, installation) if argv else "other")
 
     @property
     def is_disabled(self) -> bool:
         return self.fields.get("enabled") is False or self.fields.get("disabled") is True
+
+    @property
+    def is_by_name(self) -> bool:
+        """As registered by hand: it runs whichever server the host's PATH has."""
+        return self.argv == (SERVER,)
 
     def is_bare(self, usual: Mapping[str, Any]) -> bool:
         """Whether removing it would lose nothing that the user chose."""
@@ -50,8 +55,8 @@ class Entry:
         return chosen <= {"command", "args", "type"}
 
 
-def _kind(argv: tuple[str, ...], server: str) -> Kind:
-    program, arguments = argv[0], argv[1:]
+def _kind(argv: tuple[str, ...], installation: Installation) -> Kind:
+    program, arguments, server = argv[0], argv[1:], installation.server
     name = PureWindowsPath(program).stem.lower()  # it takes either kind of slash
     is_absolute = os.path.isabs(program)
     if not arguments and is_absolute and same_file(program, server):
@@ -60,7 +65,7 @@ def _kind(argv: tuple[str, ...], server: str) -> Kind:
         beside = Path(os.path.realpath(server)).with_stem(name)
         return "ours" if not is_absolute or same_file(program, beside) else "earlier"
     if name == SERVER and not arguments:
-        return "earlier"
+        return "ours" if program == SERVER and installation.is_the_one_on_path else "earlier"
     scripts = [os.path.realpath(program)] if is_absolute and program.isprintable() else []
     scripts += arguments[:1] if name in ("node", "bun") else ()
     for kind, package in _PACKAGES.items():

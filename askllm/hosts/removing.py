@@ -32,6 +32,8 @@ def plan_removal(presence: Presence, installation: Installation) -> Plan:
         steps = [f"Run: {line}" for line in plan.command_lines]
         steps.append(f"Delete any entry {NAME} under {host.table} in {plan.file}.")
         return plan.left_alone("manual", refusal.cause, "\n".join(steps))
+    if NAME in state.related:
+        return plan.left_alone("not-ours", f"its entry {NAME} runs another installation")
     if state.entry:
         return plan.left_alone("not-ours", f"its entry {NAME} is disabled or runs something else")
     if bundle and bundle.state == "earlier":

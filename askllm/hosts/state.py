@@ -35,6 +35,11 @@ class State:
         """The names under which this installation is registered."""
         return [name for name, entry in self.related.items() if entry.kind == "ours"]
 
+    @property
+    def registration(self) -> Entry | None:
+        """The entry that has the usual name, or else this installation's under another."""
+        return self.entry or next((self.entries[name] for name in self.ours), None)
+
 
 def server_file(host: Host, installation: Installation) -> Path:
     files = [Path(file) for file in installation.places.server_files(host.id)]
@@ -51,8 +56,7 @@ def read_state(host: Host, installation: Installation) -> State:
     servers = next(iter(holders + documents), None)
     servers = servers or Document.read(server_file(host, installation), host.syntax)
     entries = {
-        name: Entry.of(value, installation.server)
-        for name, value in servers.table(host.table).items()
+        name: Entry.of(value, installation) for name, value in servers.table(host.table).items()
     }
     read_bundle = bundles.READERS.get(host.id)
     return State(servers, entries, read_bundle(installation.places) if read_bundle else None)

@@ -38,6 +38,8 @@ def give(world, host, **servers):
             "not-ours",
         ),
         ({"command": "ask-llm-mcp"}, "replace", "not-ours"),
+        ({"command": "uvx", "args": ["--from", "git+x", "ask-llm-mcp"]}, "replace", "not-ours"),
+        ({"command": "uvx", "args": ["another-mcp"]}, "conflict", "not-ours"),
         ({"command": "/gone/bin/ask-llm-mcp"}, "replace", "not-ours"),
         ({"command": "npx", "args": ["@ask-llm/mcp-fork"]}, "conflict", "not-ours"),
         ({"command": SERVER, "args": ["doctor"]}, "conflict", "not-ours"),
@@ -53,6 +55,19 @@ async def test_an_existing_entry(world, entry, action, removal):
     for removing, expected in ((False, action), (True, removal)):
         plan = (await planner(world, "cursor", removing=removing))[0]()
         assert (plan.action, plan.changes) == (expected, expected in ("replace", "remove"))
+
+
+async def test_an_entry_made_by_hand_can_be_completed_or_removed(world):
+    put_askllm_on_path(world)
+    give(world, "gemini", ask_llm={"command": "ask-llm-mcp"})
+    assert (await take_out(world, "gemini")).status == "removed"
+    assert servers_of(world, "gemini") == {}
+
+    give(world, "gemini", ask_llm={"command": "ask-llm-mcp"})
+    outcome = await set_up(world, "gemini")
+    assert (outcome.status, outcome.detail) == ("replaced", "ask-llm relied on the host's PATH")
+    entry = servers_of(world, "gemini")["ask-llm"]
+    assert (entry["command"], entry["timeout"]) == (str(world.bin / "ask-llm-mcp"), 1_800_000)
 
 
 async def test_replacing_keeps_the_users_settings_and_never_shows_them(world):

@@ -101,7 +101,7 @@ def _report(presence: Presence, installation: Installation, is_barred: bool) -> 
         return evolve(report, registered=None, error=refusal.cause)
     if (bundle := state.bundle) and bundle.state in ("ours", "earlier"):
         return evolve(report, registered=True, via=bundle.noun, own_server=bundle.state == "ours")
-    entry = state.entry or next((state.entries[name] for name in state.ours), None)
+    entry = state.registration
     if not entry:
         return report
     if entry.is_disabled or not entry.argv:
