@@ -40,9 +40,7 @@ class Piece:
     runs: tuple[tuple[Line, ...], ...]  # of lines that follow one another
     note: str = ""  # such as "renamed from old.py"
     redactions: tuple[Redaction, ...] = ()
-    policy: Policy = Factory(
-        Policy
-    )  # of its own folder, which may be stricter than the workspace's
+    policy: Policy = Factory(Policy)  # its folder's, which may be stricter than the workspace's
 
     @property
     def lines(self) -> tuple[Line, ...]:

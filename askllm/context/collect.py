@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+from itertools import chain
 from pathlib import Path
 
 import trio
@@ -87,9 +88,7 @@ async def _collect(
                 found[entry] = finder.find(entry)
         tray = Tray()
         _add_changes(tray, screen, changes, _parsed(selection.patch or "", screen, repository))
-        _add_files(
-            tray, screen, [match for matches in found.values() for match in matches], missing_ok
-        )
+        _add_files(tray, screen, list(chain.from_iterable(found.values())), missing_ok)
         return Attachment(
             root=screen.root,
             selection=evolve(selection, files=tuple(found)),

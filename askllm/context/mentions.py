@@ -15,8 +15,6 @@ def mentions(prompt: str, workspace: Path) -> list[str]:
 
     A code block is quoted, not said: its `@app` is a decorator even beside a folder `app`.
     """
-    if "@" not in prompt:
-        return []
     found = []
     for quoted, word in dict.fromkeys(_MENTION.findall(_FENCED.sub("", prompt))):
         spellings = [quoted] if quoted else _without_punctuation(word)

@@ -35,6 +35,12 @@ _OPENING = re.compile(r'\{\s*"')
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}]', re.DOTALL)
 
 
+def closed_object(**properties: Any) -> dict[str, Any]:
+    """An object's schema as the vendors' strict modes take it: these keys, and all of them."""
+    closed = {"required": list(properties), "additionalProperties": False}
+    return {"type": "object", "properties": properties} | closed
+
+
 def first_fitting(text: str, shape: type[Shape]) -> Shape | None:
     """The first top-level JSON object in `text` that fits `shape`, among prose and fences."""
     for candidate in top_level_objects(text):

@@ -1,20 +1,24 @@
 """Showing a question's progress and its result, on a terminal or in a pipe."""
 
-import sys
 from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError
 from askllm.core.panel import Panel
 from askllm.core.progress import Listener
-from askllm.core.text import inert
-from askllm.frontends.cli import output
+from askllm.frontends.cli import exits, output
 from askllm.frontends.results.answer import answer_fields, answer_text, error_fields
+from askllm.frontends.results.brainstorm import brainstorm_fields, brainstorm_text
 from askllm.frontends.results.panel import panel_fields, panel_text
 from askllm.frontends.results.receipt import receipt_text
+from askllm.workflows.brainstorm.tally import Brainstorm
+
+R = TypeVar("R")
+Call = Callable[[Listener | None], Awaitable[R]]
 
 
-async def show_answer(ask: Callable[[Listener | None], Awaitable[Answer]], as_json: bool) -> int:
+async def show_answer(ask: Call[Answer], as_json: bool) -> int:
     if as_json:
         try:
             answer = await ask(None)
@@ -34,7 +38,7 @@ async def show_answer(ask: Callable[[Listener | None], Awaitable[Answer]], as_js
     else:  # not streamed: a fallback may withdraw text, and a pipe cannot take it back
         answer = await ask(None)
         print_plain(answer)
-    return 0 if answer.status == "complete" else output.PARTIAL
+    return exits.of_result(answer.status)
 
 
 def print_plain(answer: Answer) -> None:
@@ -42,25 +46,44 @@ def print_plain(answer: Answer) -> None:
     output.print_text(answer_text(answer) if answer.dry_run else answer.text)
     output.print_warnings(answer.warnings)
     if answer.context and not answer.dry_run:
-        print(inert(receipt_text(answer.context)), file=sys.stderr)
+        output.print_aside(receipt_text(answer.context))
 
 
-async def show_panel(ask: Callable[[Listener | None], Awaitable[Panel]], as_json: bool) -> int:
+async def show_panel(ask: Call[Panel], as_json: bool) -> int:
+    panel = await _with_rows(ask, as_json)
     if as_json:
-        panel = await ask(None)
         output.print_json(panel_fields(panel))
     elif output.on_terminal():
-        from rich.console import Console
+        from askllm.frontends.cli.terminal.panel import print_panel
 
-        from askllm.frontends.cli.terminal.panel import live_rows, print_panel
-
-        console = Console()
-        async with live_rows(console) as listener:
-            panel = await ask(listener)
-        print_panel(console, panel)
+        print_panel(panel)
     else:
-        panel = await ask(None)
         output.print_text(panel_text(panel))
     if panel.dry_run:
-        return 0 if panel.answers else 1
-    return {"complete": 0, "partial": output.PARTIAL}.get(panel.status, 1)
+        return 0 if panel.answers else exits.FAILED
+    return exits.of_result(panel.status)
+
+
+async def show_brainstorm(hold: Call[Brainstorm], as_json: bool) -> int:
+    held = await _with_rows(hold, as_json)
+    if as_json:
+        output.print_json(brainstorm_fields(held))
+    elif output.on_terminal():
+        from askllm.frontends.cli.terminal.panel import print_brainstorm
+
+        print_brainstorm(held)
+    else:
+        output.print_text(brainstorm_text(held))
+    return exits.of_result(held.status)
+
+
+async def _with_rows(call: Call[R], as_json: bool) -> R:
+    """A person who waits for several seats sees a live row for each."""
+    if as_json or not output.on_terminal():
+        return await call(None)
+    from rich.console import Console
+
+    from askllm.frontends.cli.terminal.panel import answer_rows
+
+    async with answer_rows(Console()) as listener:
+        return await call(listener)

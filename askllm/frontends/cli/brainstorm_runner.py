@@ -4,12 +4,10 @@ Exit status: 0 complete, 1 bad input, 2 partial or failed.
 """
 
 import argparse
-import sys
 from typing import NoReturn
 
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.progress import Progress
-from askllm.core.text import inert
 from askllm.frontends.cli import output
 from askllm.frontends.cli.exits import FAILED, exit_status
 from askllm.frontends.cli.prompt import read_piped
@@ -49,10 +47,10 @@ def _run() -> int:
             raise InvalidInputError("There is no prompt: pipe it in.")
         return with_client(work)
     except AskError as error:
-        print(f"{_NAME} failed: {inert(str(error))}", file=sys.stderr)
+        output.print_aside(f"{_NAME} failed: {error}")
         return FAILED
 
 
 def _tell(progress: Progress) -> None:
     if progress.kind in ("started", "finished"):
-        print(inert(f"{progress.seat}: {progress.kind}"), file=sys.stderr)
+        output.print_aside(f"{progress.seat}: {progress.kind}")

@@ -11,8 +11,8 @@ import trio
 from attrs import evolve, frozen
 
 from askllm.core.errors import AskError, InvalidInputError
-from askllm.core.text import decode, inert
-from askllm.frontends.cli import output
+from askllm.core.text import decode
+from askllm.frontends.cli import exits, output
 from askllm.frontends.results import hosts as words
 from askllm.hosts.adding import Wishes, plan_setup
 from askllm.hosts.changes import Outcome, carry_out
@@ -21,7 +21,6 @@ from askllm.hosts.installation import Installation
 from askllm.hosts.plan import Plan
 from askllm.hosts.removing import plan_removal
 from askllm.hosts.table import HOSTS, Host, hosts_named
-from askllm.system.signals import run_until_signalled
 from askllm.system.tasks import gather, plain_nursery
 
 # Prefixes of the variables, other than keys, that askllm or a provider's CLI obeys.
@@ -73,7 +72,7 @@ def setup(options: Options, *, bundles: bool, roots: Sequence[str]) -> int:
 
         return await _go_through(plans, options, "Set up {}?", change)
 
-    return _run(work)
+    return exits.of_async(work)
 
 
 def remove(options: Options) -> int:
@@ -90,7 +89,7 @@ def remove(options: Options) -> int:
 
         return await _go_through(plans, options, "Remove askllm from {}?", change)
 
-    return _run(work)
+    return exits.of_async(work)
 
 
 async def _go_through(
@@ -155,7 +154,7 @@ async def _ask_for_roots() -> str:
         try:
             return _folders((await _ask(question)).split(os.pathsep))
         except InvalidInputError as error:
-            print(inert(str(error)), file=sys.stderr)
+            output.print_aside(str(error))
 
 
 async def _agrees(question: str) -> bool:
@@ -168,8 +167,3 @@ async def _ask(question: str) -> str:
     # Not `input`: a thread abandoned inside it would hold stdin's lock while Python exits.
     line = await trio.to_thread.run_sync(os.read, 0, 65_536, abandon_on_cancel=True)
     return decode(line).strip()
-
-
-def _run(work: Callable[[], Awaitable[int]]) -> int:
-    status = trio.run(run_until_signalled, work)
-    return status if status >= 0 else 128 - status

@@ -7,8 +7,6 @@ from typing import Any
 
 from askllm.core.text import inert
 
-PARTIAL = 3  # exit status: there is an answer, but not a whole one
-
 
 def on_terminal() -> bool:
     return sys.stdout.isatty()
@@ -24,6 +22,11 @@ def print_text(text: str) -> None:
     sys.stdout.write(text if text.endswith("\n") else f"{text}\n")
 
 
+def print_aside(text: str) -> None:
+    """On stderr, where it stays out of what a script reads."""
+    print(inert(text), file=sys.stderr)
+
+
 def print_warnings(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        print(f"askllm: warning: {inert(warning)}", file=sys.stderr)
+        print_aside(f"askllm: warning: {warning}")

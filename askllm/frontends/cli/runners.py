@@ -7,9 +7,8 @@ prompt, 3 the answer is cut off.
 import sys
 
 from askllm.core.errors import AskError
-from askllm.core.text import inert
 from askllm.frontends.cli import output
-from askllm.frontends.cli.exits import FAILED, exit_status
+from askllm.frontends.cli.exits import FAILED, exit_status, of_result
 from askllm.frontends.cli.prompt import read_piped
 from askllm.frontends.cli.running import with_client
 from askllm.service.client import Client
@@ -50,13 +49,13 @@ def _answer(provider: str) -> int:
         answered = await client.ask(words, piped=piped, provider=provider)
         output.print_text(answered.text)
         output.print_warnings(answered.warnings)
-        return 0 if answered.status == "complete" else output.PARTIAL
+        return of_result(answered.status)
 
     try:
         piped = read_piped()
         if words.strip() or piped.strip():
             return with_client(answer)
-        print(usage, file=sys.stderr)
+        output.print_aside(usage)
     except AskError as error:
-        print(f"{name} failed: {inert(str(error))}", file=sys.stderr)
+        output.print_aside(f"{name} failed: {error}")
     return FAILED

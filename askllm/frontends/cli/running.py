@@ -3,26 +3,21 @@
 import os
 from collections.abc import Awaitable, Callable
 
-import trio
-
+from askllm.core.settings import Settings
+from askllm.frontends.cli import exits
 from askllm.providers.warmth import WARM
 from askllm.service.client import Client
 from askllm.service.connection import connect
 from askllm.system import log
-from askllm.system.signals import run_until_signalled
 
 
 def with_client(work: Callable[[Client], Awaitable[int]], *, lasting: bool = False) -> int:
-    """The work's exit status, or 128 plus the signal that stopped it.
-
-    Only `lasting` work keeps processes warm: a single question would never come back to them.
-    """
+    """Only `lasting` work keeps processes warm: a single question would never use them."""
+    log.configure(Settings(os.environ))  # first, since reading config.toml may log
     environ = None if lasting else {**os.environ, WARM.name: "off"}
 
     async def main() -> int:
         async with connect(environ=environ) as client:
-            log.configure(client.settings)
             return await work(client)
 
-    status = trio.run(run_until_signalled, main)
-    return status if status >= 0 else 128 - status
+    return exits.of_async(main)

@@ -3,12 +3,10 @@
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError
 from askllm.core.job import Brief, Job
-from askllm.frontends.cli import output
+from askllm.frontends.cli import exits, output
 from askllm.frontends.cli.asking import print_plain
 from askllm.frontends.results.answer import error_fields
 from askllm.frontends.results.shapes import shown
-
-_EXIT_STATUS = {"complete": 0, "failed": 1}
 
 
 def show_job(job: Job, brief: Brief | None, as_json: bool) -> int:
@@ -28,4 +26,4 @@ def show_job(job: Job, brief: Brief | None, as_json: bool) -> int:
         print_plain(job.result)
     else:
         output.print_text(shown(job).text)
-    return _EXIT_STATUS.get(job.status, output.PARTIAL)
+    return exits.of_result(job.status)

@@ -14,6 +14,7 @@ from askllm.frontends.results.fields import (
     one_of,
     present,
 )
+from askllm.frontends.results.phrases import warning_notes
 
 USAGE_SCHEMA = object_schema(
     {"provider": STRING, "model": STRING, "durationMs": NUMBER, "fellBack": BOOLEAN},
@@ -52,7 +53,7 @@ def answer_fields(answer: Answer) -> Json:
             "sessionId": answer.session_id,
             "usage": None if answer.dry_run else as_json(answer.usage),
             "harness": answer.harness,
-            "reportedModel": _other_label(answer),
+            "reportedModel": other_label(answer),
             "warnings": list(answer.warnings) or None,
             "context": answer.context and receipt.receipt_fields(answer.context),
             "dryRun": answer.dry_run or None,
@@ -67,7 +68,7 @@ def error_fields(error: AskError) -> Json:
 
 def answer_text(answer: Answer) -> str:
     if answer.dry_run and answer.context:
-        return receipt.receipt_text(answer.context, whole=True)
+        return receipt.dry_run_text(answer.context)
     heading = f"{answer.provider.capitalize()} response"
     if answer.harness == "cursor-agent":
         heading = f"{answer.provider} via Cursor Agent"
@@ -77,19 +78,23 @@ def answer_text(answer: Answer) -> str:
 
 def answer_body(answer: Answer) -> str:
     """Warnings come first: a host that shortens a long result keeps its start."""
-    warnings = "\n".join(f"[Warning: {warning}]" for warning in answer.warnings)
-    label = "Thread ID" if answer.provider == "codex" and not answer.harness else "Session ID"
-    id_line = f"[{label}: {answer.session_id}]" if answer.session_id else ""
+    warnings = "\n".join(warning_notes(answer.warnings))
     job = job_line(answer.job_id) if answer.job_id else ""
-    return "\n\n".join(filter(None, (warnings, answer.text, _footer(answer), job, id_line)))
+    parts = (warnings, answer.text, _footer(answer), job, session_line(answer))
+    return "\n\n".join(filter(None, parts))
 
 
 def plain_text(answer: Answer) -> str:
-    return "\n\n".join((*(f"[Warning: {warning}]" for warning in answer.warnings), answer.text))
+    return "\n\n".join((*warning_notes(answer.warnings), answer.text))
 
 
 def job_line(job_id: str) -> str:
     return f"[Job ID: {job_id}]"
+
+
+def session_line(answer: Answer) -> str:
+    label = "Thread ID" if answer.provider == "codex" and not answer.harness else "Session ID"
+    return f"[{label}: {answer.session_id}]" if answer.session_id else ""
 
 
 def token_counts(usage: Usage, unit: str = "") -> list[str]:
@@ -108,10 +113,10 @@ def _footer(answer: Answer) -> str:
         name, items = answer.provider, [*token_counts(usage), model, f"{usage.duration_ms}ms"]
     else:
         name, items = answer.provider.capitalize(), [*token_counts(usage, " tokens"), model]
-    label = _other_label(answer)
+    label = other_label(answer)
     reported = f"\n[Cursor Agent reported model: {label}]" if label else ""
     return f"[{name} stats: {', '.join(items)}]{reported}"
 
 
-def _other_label(answer: Answer) -> str | None:
+def other_label(answer: Answer) -> str | None:
     return answer.reported_model if answer.reported_model != answer.model else None

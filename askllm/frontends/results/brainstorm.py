@@ -3,9 +3,10 @@
 from askllm.core.errors import AskError
 from askllm.core.models import SOL
 from askllm.core.panel import Outcome, Seat
-from askllm.frontends.results.answer import error_fields
+from askllm.frontends.results.answer import error_fields, other_label
 from askllm.frontends.results.fields import Json, present
 from askllm.frontends.results.panel import panel_fields
+from askllm.frontends.results.phrases import warning_notes
 from askllm.frontends.results.receipt import receipt_text
 from askllm.workflows.brainstorm.attribution import Attribution
 from askllm.workflows.brainstorm.tally import Brainstorm
@@ -19,12 +20,14 @@ def brainstorm_fields(brainstorm: Brainstorm) -> Json:
         "consensusEligible": brainstorm.consensus_eligible,
         "synthesisRule": brainstorm.synthesis_rule,
         "participants": list(map(_participant_fields, outcomes, brainstorm.attributions)),
-    } | present({name: shared.get(name) for name in ("skipped", "context", "jobId")})
+    } | present({name: shared.get(name) for name in ("warnings", "skipped", "context", "jobId")})
 
 
 def brainstorm_text(brainstorm: Brainstorm) -> str:
     panel = brainstorm.panel
-    parts = [verdict_text(brainstorm), *([receipt_text(panel.context)] if panel.context else [])]
+    parts = [verdict_text(brainstorm), *warning_notes(panel.warnings)]
+    if panel.context:
+        parts.append(receipt_text(panel.context, answered=bool(panel.answers)))
     parts += (f"Skipped {entry.provider}: {entry.reason}" for entry in panel.skipped)
     parts += map(_participant_text, panel.outcomes)
     return "\n\n".join(parts)
@@ -62,7 +65,7 @@ def _participant_fields(outcome: Outcome, attribution: Attribution | None) -> Js
         "harness": seat.harness or result.harness,
         "model": result.model,
         "requestedModel": seat.model or result.requested_model,
-        "reportedModel": result.reported_model if result.reported_model != result.model else None,
+        "reportedModel": other_label(result),
         "status": "fulfilled",
         "cutOff": result.status == "partial" or None,
         "warnings": list(result.warnings) or None,
@@ -76,5 +79,4 @@ def _participant_text(outcome: Outcome) -> str:
     if isinstance(result, AskError):
         return f"## {outcome.seat}\n\nFailed: {result}"
     model = "" if result.model == outcome.seat.model else f" ({result.model})"
-    warnings = (f"[Warning: {warning}]" for warning in result.warnings)
-    return "\n\n".join((f"## {outcome.seat}{model}", *warnings, result.text))
+    return "\n\n".join((f"## {outcome.seat}{model}", *warning_notes(result.warnings), result.text))

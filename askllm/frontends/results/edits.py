@@ -1,13 +1,14 @@
 """Proposed edits, a chunk at a time."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 from attrs import frozen
 
-from askllm.frontends.results.answer import answer_fields, job_line
+from askllm.frontends.results.answer import answer_fields, job_line, session_line
 from askllm.frontends.results.fields import Json, as_json, present
+from askllm.frontends.results.markdown import verbatim
+from askllm.frontends.results.phrases import counted, warning_notes
 from askllm.frontends.results.receipt import receipt_text
 from askllm.workflows.edits.edit import Edit, Proposal
 
@@ -54,7 +55,7 @@ def chunk_fields(chunk: Chunk) -> Json:
 def chunk_text(chunk: Chunk) -> str:
     proposal, answer = chunk.proposal, chunk.proposal.answer
     author = f"{answer.provider.capitalize()} ({answer.model})"
-    parts = [f"[Warning: {warning}]" for warning in _warnings(proposal)]
+    parts = warning_notes(_warnings(proposal))
     if proposal.edits:
         title = f"Chunk {chunk.index} of {chunk.count}" if chunk.key else f"Edits from {author}"
         parts = [f"[CHANGEMODE OUTPUT - {title}]", *parts, *_listing(chunk, author)]
@@ -70,9 +71,7 @@ def chunk_text(chunk: Chunk) -> str:
     if proposal.job_id:
         parts.append(job_line(proposal.job_id))
     if answer.session_id:
-        parts.append(
-            f"[{'Thread' if answer.provider == 'codex' else 'Session'} ID: {answer.session_id}]"
-        )
+        parts.append(session_line(answer))
     return "\n\n".join(parts)
 
 
@@ -89,7 +88,7 @@ def _listing(chunk: Chunk, author: str) -> list[str]:
     if chunk.index == 1 and len(everything) > _SUMMARY_ABOVE:
         counts = Counter(edit.file for edit in everything)
         lines = [f"Total edits: {len(everything)}", f"Files affected: {len(counts)}"]
-        lines += (f"- {file}: {n} edit{'s' * (n > 1)}" for file, n in counts.items())
+        lines += (f"- {file}: {counted(n, 'edit')}" for file, n in counts.items())
         parts.append("\n".join(lines))
     parts += (_edit_text(number, edit) for number, edit in enumerate(chunk.edits, 1))
     return [*parts, "---\nApply the edits that you agree with, in order."]
@@ -104,10 +103,5 @@ def _edit_text(number: int, edit: Edit) -> str:
     if edit.check == "new-file":
         lines.append("This is a new file.")
     old_label = f"Old text, from line {edit.start_line}:" if edit.start_line else "Old text:"
-    lines += [f"{old_label}\n{_fenced(edit.old_code)}", f"New text:\n{_fenced(edit.new_code)}"]
+    lines += [f"{old_label}\n{verbatim(edit.old_code)}", f"New text:\n{verbatim(edit.new_code)}"]
     return "\n\n".join(lines)
-
-
-def _fenced(code: str) -> str:
-    fence = "`" * max([2, *map(len, re.findall("`+", code))]) + "`"
-    return f"{fence}\n{code}\n{fence}"

@@ -32,7 +32,11 @@ def paragraphs(text: str) -> str:
 
 
 def fenced(text: str) -> str:
-    text = inert(text)
+    return verbatim(inert(text))
+
+
+def verbatim(text: str) -> str:
+    """In a fence that it cannot close, and otherwise unchanged."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text}\n{fence}"
 

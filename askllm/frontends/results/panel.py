@@ -1,7 +1,9 @@
 """Several providers' answers to one prompt."""
 
+from collections.abc import Sequence
+
 from askllm.core.errors import AskError
-from askllm.core.panel import Outcome, Panel
+from askllm.core.panel import Outcome, Panel, Skipped
 from askllm.frontends.results.answer import (
     CONTEXT_SCHEMAS,
     DETAIL_SCHEMAS,
@@ -21,7 +23,14 @@ from askllm.frontends.results.fields import (
     present,
     timestamp,
 )
-from askllm.frontends.results.receipt import OMITTED_SCHEMA, missed_by, receipt_fields, receipt_text
+from askllm.frontends.results.phrases import seconds, warning_notes
+from askllm.frontends.results.receipt import (
+    OMITTED_SCHEMA,
+    dry_run_text,
+    missed_by,
+    receipt_fields,
+    receipt_text,
+)
 
 _RESULT_SCHEMA = object_schema(
     {"provider": STRING, "ok": BOOLEAN, "durationMs": NUMBER},
@@ -57,31 +66,35 @@ def panel_fields(panel: Panel) -> Json:
     if panel.dry_run:
         del fields["status"]
         fields |= {"successCount": 0, "dryRun": True}
-    fields |= present({"warnings": list(panel.warnings) or None, "jobId": panel.job_id})
-    if panel.context:
-        fields["context"] = receipt_fields(panel.context)
-    skipped = [{"provider": entry.provider, "reason": str(entry.reason)} for entry in panel.skipped]
-    return fields | ({"skipped": skipped} if skipped else {})
+    return fields | present(
+        {
+            "warnings": list(panel.warnings) or None,
+            "jobId": panel.job_id,
+            "context": panel.context and receipt_fields(panel.context),
+            "skipped": skipped_fields(panel.skipped),
+        }
+    )
 
 
 def panel_text(panel: Panel) -> str:
     score = f"{len(panel.answers)}/{len(panel.outcomes)} succeeded"
     if panel.dry_run and panel.context:
-        parts = [receipt_text(panel.context, whole=True), "\nSeats:"]
+        parts = [dry_run_text(panel.context), "\nSeats:"]
         parts += (_rehearsal_text(outcome, panel) for outcome in panel.outcomes)
     else:
         parts = [f"## Multi-LLM Dispatch — {score} ({seconds(panel.duration_ms)} total)\n"]
-        parts += [receipt_text(panel.context)] if panel.context else []
+        if panel.context:
+            parts.append(receipt_text(panel.context, answered=bool(panel.answers)))
         parts += map(_outcome_text, panel.outcomes)
-    parts[1:1] = (f"[Warning: {warning}]" for warning in panel.warnings)
+    parts[1:1] = warning_notes(panel.warnings)
     if panel.skipped:
         parts.append("\n### Skipped\n")
         parts += (f"- {entry.provider}: {entry.reason}" for entry in panel.skipped)
     return "\n".join(parts)
 
 
-def seconds(milliseconds: float) -> str:
-    return f"{milliseconds / 1000:.1f}s"
+def skipped_fields(skipped: Sequence[Skipped]) -> list[Json] | None:
+    return [{"provider": each.provider, "reason": str(each.reason)} for each in skipped] or None
 
 
 def _outcome_fields(outcome: Outcome, panel: Panel) -> Json:

@@ -29,23 +29,26 @@ def receipt_fields(receipt: Receipt) -> Json:
     return fields | ({"moreOmitted": more} if more > 0 else {})
 
 
-def receipt_text(receipt: Receipt, whole: bool = False) -> str:
-    """In brief, or as the whole result of a dry run, with a line for each entry."""
-    place = _shown(receipt.root) + (f" at {receipt.commit[:12]}" if receipt.commit else "")
-    total = f"{sum(entry.bytes for entry in receipt.sent):,} bytes from {place}"
-    omitted = [f"{_shown(entry.path)} ({entry.reason})" for entry in receipt.omitted]
-    redacted = [f"{_shown(one.path)}:{one.line} ({one.kind})" for one in receipt.redactions]
-    if not whole:
-        sent = [_shown(entry.path) for entry in receipt.sent]
-        lists = {f"Sent {total}": sent, "Left out": omitted, "Redacted": redacted}
-        return "\n".join(
-            f"[{title}: {', '.join(_first(items, _MOST_IN_TEXT))}]"
-            for title, items in lists.items()
-            if items
-        )
-    sent = [f"{_shown(entry.path)} ({entry.bytes:,} bytes)" for entry in receipt.sent]
-    lists = {"Would send": sent, "Left out": _first(omitted, _MOST_FIELDS), "Redacted": redacted}
-    parts = [f"Dry run: no model was called. {total}."]
+def receipt_text(receipt: Receipt, *, answered: bool = True, with_place: bool = True) -> str:
+    """In brief. Only an answer shows that the code went out: a seat can fail before or after."""
+    title = f"{'Sent' if answered else 'Prepared'} {_total(receipt, with_place)}"
+    sent = [_shown(entry.path) for entry in receipt.sent]
+    lists = {title: sent, "Left out": _omitted(receipt), "Redacted": _redacted(receipt)}
+    return "\n".join(
+        f"[{title}: {', '.join(_first(items, _MOST_IN_TEXT))}]"
+        for title, items in lists.items()
+        if items
+    )
+
+
+def dry_run_text(receipt: Receipt) -> str:
+    """The whole result of a dry run, with a line for each entry."""
+    lists = {
+        "Would send": [f"{_shown(entry.path)} ({entry.bytes:,} bytes)" for entry in receipt.sent],
+        "Left out": _first(_omitted(receipt), _MOST_FIELDS),
+        "Redacted": _redacted(receipt),
+    }
+    parts = [f"Dry run: no model was called. {_total(receipt)}."]
     parts += ("\n- ".join([f"{title}:", *items]) for title, items in lists.items() if items)
     return "\n\n".join(parts)
 
@@ -57,6 +60,20 @@ def missed_by(seat: Receipt | None, panel: Receipt | None) -> Receipt | None:
     common = set(panel.omitted)
     missed = tuple(entry for entry in seat.omitted if entry not in common)
     return Receipt(root=seat.root, omitted=missed) if missed else None
+
+
+def _total(receipt: Receipt, with_place: bool = True) -> str:
+    size = f"{sum(entry.bytes for entry in receipt.sent):,} bytes"
+    place = _shown(receipt.root) + (f" at {receipt.commit[:12]}" if receipt.commit else "")
+    return f"{size} from {place}" if with_place else size
+
+
+def _omitted(receipt: Receipt) -> list[str]:
+    return [f"{_shown(entry.path)} ({entry.reason})" for entry in receipt.omitted]
+
+
+def _redacted(receipt: Receipt) -> list[str]:
+    return [f"{_shown(entry.path)}:{entry.line} ({entry.kind})" for entry in receipt.redactions]
 
 
 def _first(items: Sequence[str], most: int) -> list[str]:

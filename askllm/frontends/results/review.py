@@ -19,7 +19,8 @@ from askllm.frontends.results.fields import (
     present,
 )
 from askllm.frontends.results.markdown import inline
-from askllm.frontends.results.panel import SKIPPED_SCHEMA, seconds
+from askllm.frontends.results.panel import SKIPPED_SCHEMA, skipped_fields
+from askllm.frontends.results.phrases import seconds
 
 _CLAIM = {"severity": one_of(*SEVERITIES), "confidence": NUMBER} | dict.fromkeys(
     ("title", "evidence", "recommendation"), STRING
@@ -50,7 +51,6 @@ SCHEMA = object_schema(
 
 
 def review_fields(review: Review) -> Json:
-    skipped = [{"provider": each.provider, "reason": str(each.reason)} for each in review.skipped]
     dry_run = review.status == "dry-run"
     return present(
         {
@@ -63,7 +63,7 @@ def review_fields(review: Review) -> Json:
             "hidden": review.hidden or None,
             "jobId": review.job_id,
             "seats": [_seat_fields(report) for report in review.seats],
-            "skipped": skipped or None,
+            "skipped": skipped_fields(review.skipped),
             "context": receipt.receipt_fields(review.context),
         }
     )
@@ -122,8 +122,10 @@ def review_text(review: Review) -> str:
             blocks.append(markdown.fenced(report.response))
     if review.findings:
         blocks.append(words.CAVEAT)
-    if review.context.sent:
-        account = receipt.receipt_text(review.context, whole=review.status == "dry-run")
+    if review.status == "dry-run":
+        blocks.append(markdown.fenced(receipt.dry_run_text(review.context)))
+    elif review.context.sent:
+        account = receipt.receipt_text(review.context, answered=words.was_answered(review))
         blocks.append(markdown.fenced(account))
     return "\n\n".join(blocks)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from askllm.core.findings import SEVERITIES, ReviewFinding
 from askllm.core.panel import Seat
 from askllm.core.review import Review, SeatReport
+from askllm.frontends.results.phrases import counted
 
 CAVEAT = "Quotations were looked up in the code. A real quotation does not make a finding true."
 
@@ -92,6 +93,10 @@ def seat_result(report: SeatReport) -> str:
     return "still running" if report.status == "running" else "would be asked"
 
 
+def was_answered(review: Review) -> bool:
+    return any(report.model for report in review.seats)
+
+
 def all_warnings(review: Review) -> list[str]:
     """A seat's own warnings carry its name, and one that several have is given once."""
     heard: dict[str, list[Seat]] = {}
@@ -104,7 +109,3 @@ def all_warnings(review: Review) -> list[str]:
 def names(seats: Iterable[Seat], conjunction: str = "and") -> str:
     *rest, last = map(str, seats)
     return f"{', '.join(rest)} {conjunction} {last}" if rest else last
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count or 'no'} {noun}{'' if count == 1 else 's'}"

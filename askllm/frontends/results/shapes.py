@@ -9,6 +9,7 @@ from askllm.core.job import Job
 from askllm.frontends.results import answer, edits, panel, review
 from askllm.frontends.results.fields import Json, present
 from askllm.frontends.results.paging import Page
+from askllm.frontends.results.phrases import warning_notes
 from askllm.service.jobs import kinds
 from askllm.service.jobs.work import Kind, R
 
@@ -70,7 +71,7 @@ def shown(job: Job) -> Page:
 def _running(job: Job, so_far: Page) -> Page:
     waiting = [str(seat) for seat in job.waiting]
     lines = [f"Job {job.id} is still running, and waits for {', '.join(waiting) or 'no seat'}."]
-    lines += (f"[Warning: {warning}]" for warning in job.warnings)
+    lines += warning_notes(job.warnings)
     fields = so_far.fields or {}
     warnings = [*fields.get("warnings", ()), *job.warnings]
     more = {"status": "running", "jobId": job.id, "waiting": waiting, "warnings": warnings or None}

@@ -2,7 +2,7 @@
 
 from askllm.core.totals import Tally, Totals
 from askllm.frontends.results.fields import NUMBER, Json, as_json, object_schema
-from askllm.frontends.results.panel import seconds
+from askllm.frontends.results.phrases import seconds
 
 
 def totals_fields(totals: Totals) -> Json:

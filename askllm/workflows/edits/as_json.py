@@ -11,17 +11,12 @@ import msgspec
 from askllm.core.text import well_formed
 from askllm.system.decoding import convert_to
 from askllm.workflows.edits.edit import Edit, Reading
+from askllm.workflows.payloads import closed_object
 
-
-def _strict(**properties: Any) -> dict[str, Any]:
-    required = {"required": list(properties), "additionalProperties": False}
-    return {"type": "object", "properties": properties} | required
-
-
-SCHEMA = _strict(
+SCHEMA = closed_object(
     edits={
         "type": "array",
-        "items": _strict(
+        "items": closed_object(
             file={"type": "string"},
             startLine={"type": ["integer", "null"]},
             oldCode={"type": "string"},

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from askllm.actors.router import Router
-from askllm.core.errors import AskError, InvalidInputError, NotInstalledError, RefusedError
+from askllm.core.errors import InvalidInputError, NotInstalledError, RefusedError
 from askllm.core.question import Question
 from askllm.core.text import inert, well_formed
 from askllm.workflows.machine.request import Request
@@ -18,11 +18,9 @@ _log = logging.getLogger(__name__)
 async def dispatch(router: Router, request: Request, workspace: Path) -> Result:
     """A provider's failure is a result. Only a fault in the request is raised."""
     outcome = await router.consult(_question(router, request, workspace))
-    # A result has no room for causes and remedies.
-    for note in (
-        [outcome.result] if isinstance(outcome.result, AskError) else outcome.result.warnings
-    ):
-        _log.warning("%s", inert(str(note)))
+    notes = outcome.answer.warnings if outcome.answer else (str(outcome.error),)
+    for note in notes:  # a result has no room for causes and remedies
+        _log.warning("%s", inert(note))
     return result_of(request, outcome)
 
 

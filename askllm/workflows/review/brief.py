@@ -6,7 +6,7 @@ import msgspec
 
 from askllm.core.errors import BadOutputError
 from askllm.core.findings import SEVERITIES, Severity
-from askllm.workflows.payloads import Text, parse, top_level_objects
+from askllm.workflows.payloads import Text, closed_object, parse, top_level_objects
 
 _TASK = """\
 Review the attached {subject} as a careful senior engineer. Report real defects: wrong results, \
@@ -37,19 +37,14 @@ def instructions(*, of_change: bool, focus: str, guide: str) -> str:
     return "\n\n".join([*parts, _FORM])
 
 
-def _closed(**properties: Any) -> dict[str, Any]:
-    closed = {"required": list(properties), "additionalProperties": False}
-    return {"type": "object", "properties": properties} | closed
-
-
 _STRING, _NULL = {"type": "string"}, {"type": "null"}
 # The `review` payload as strict modes take it: closed objects, every key required, no `$ref`,
 # and no bounds on lengths, which some APIs refuse. Models write the keys in this order: with the
 # summary first, a small one spends all its tokens there.
-SCHEMA = _closed(
+SCHEMA = closed_object(
     findings={
         "type": "array",
-        "items": _closed(
+        "items": closed_object(
             id=_STRING,
             severity={"type": "string", "enum": list(SEVERITIES)},
             confidence={"type": "integer", "minimum": 0, "maximum": 100},

@@ -25,7 +25,7 @@ def command(
         Providers, or two or more exact routes, provider@harness:model, with commas. Default: the
         first two that are ready.
     """
-    from askllm.frontends.cli.brainstorming import show_brainstorm
+    from askllm.frontends.cli.asking import show_brainstorm
     from askllm.frontends.cli.prompt import read_prompt
     from askllm.frontends.cli.running import with_client
     from askllm.service.brainstorm import brainstorm

@@ -69,6 +69,7 @@ def _tell_all(*, stop: bool) -> list["Status"]:
 
 
 def _settings() -> Settings:
+    """Without config.toml: each caller applies that, and sends its model and effort along."""
     return Settings(dict(os.environ))
 
 

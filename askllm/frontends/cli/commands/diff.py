@@ -25,7 +25,7 @@ def command(
 
     async def work(client: Client) -> int:
         settings = client.settings
-        workspace = await resolve_workspace(settings, await project_folder(settings), ())
+        workspace = await resolve_workspace(settings, await project_folder(settings))
         code = await collect(settings, workspace, Selection(diff=changes))
         output.print_text(code.render() or "There are no changes to show.")
         if code.omitted:

@@ -15,8 +15,8 @@ def command() -> int:
     request = decode_request(sys.stdin.buffer.read(MAX_BYTES + 1) if piped else b"")
 
     from askllm.core.errors import AskError, InvalidInputError
-    from askllm.core.text import inert
     from askllm.frontends.cli.machine_io import BROKEN, write_line
+    from askllm.frontends.cli.output import print_aside
     from askllm.frontends.cli.running import with_client
     from askllm.service.client import Client
     from askllm.system.folders import working_folder
@@ -32,6 +32,6 @@ def command() -> int:
     except InvalidInputError:
         raise
     except Exception as error:
-        cause = inert(str(error)) if isinstance(error, AskError) else describe_bug(error)
-        print(f"askllm: the request could not be dispatched: {cause}", file=sys.stderr)
+        cause = error if isinstance(error, AskError) else describe_bug(error)
+        print_aside(f"askllm: the request could not be dispatched: {cause}")
         return BROKEN

@@ -57,6 +57,7 @@ def command(
             ),
             format,
             fail_on,
+            of_patch=patch is not None,
         )
 
     return with_client(work)

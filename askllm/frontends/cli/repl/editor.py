@@ -1,7 +1,6 @@
 """Line editing, history and completion on a terminal."""
 
 import contextlib
-import sys
 from collections.abc import Iterator
 
 import trio
@@ -13,6 +12,7 @@ from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from askllm.context.secrets import redact
 from askllm.core.settings import Settings
 from askllm.core.text import inert, well_formed
+from askllm.frontends.cli.output import print_warnings
 from askllm.frontends.cli.repl.state import COMMANDS, State
 from askllm.store.database import HISTORY
 from askllm.system.folders import make_private, state_folder
@@ -43,9 +43,8 @@ class Editor:
 
         try:
             return await trio.to_thread.run_sync(edit, abandon_on_cancel=True)
-        except (
-            trio.Cancelled
-        ):  # by a signal; the editor must still take the terminal out of raw mode
+        except trio.Cancelled:
+            # By a signal. The editor must still take the terminal out of raw mode.
             app = self._session.app
             if app.loop:
                 app.loop.call_soon_threadsafe(lambda: app.exit(result=""))
@@ -82,7 +81,7 @@ def _history(settings: Settings) -> History:
             path = make_private(state_folder(settings)) / "repl-history"
             path.touch(0o600)
         except OSError as error:
-            print(f"askllm: warning: history will not be saved: {error}", file=sys.stderr)
+            print_warnings([f"history will not be saved: {error}"])
         else:
             return _FilteredHistory(path)
     return InMemoryHistory()

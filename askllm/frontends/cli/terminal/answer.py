@@ -16,7 +16,7 @@ from askllm.core.receipt import Receipt
 from askllm.core.text import inert
 from askllm.frontends.cli.terminal.live import redrawing
 from askllm.frontends.results.answer import answer_text, token_counts
-from askllm.frontends.results.panel import seconds
+from askllm.frontends.results.phrases import seconds
 from askllm.frontends.results.receipt import receipt_text
 
 _LIVE_CHARS = 20_000  # more than any screen holds, and little enough to lay out ten times a second
@@ -72,8 +72,10 @@ def answer_view(answer: Answer) -> RenderableType:
     return Group(markdown(answer.text), Text(), *notes, footer)
 
 
-def receipt_lines(receipt: Receipt | None) -> list[Text]:
-    return [Text(inert(receipt_text(receipt)), "dim")] if receipt else []
+def receipt_lines(receipt: Receipt | None, *, answered: bool = True) -> list[Text]:
+    """Without the folder, which a person at a terminal knows."""
+    text = receipt and receipt_text(receipt, answered=answered, with_place=False)
+    return [Text(inert(text), "dim")] if text else []
 
 
 def warning_lines(warnings: tuple[str, ...]) -> list[Text]:

@@ -53,7 +53,7 @@ def print_job(job: Job, prompt: str) -> None:
     if isinstance(result, Answer):
         console.print(answer_view(result))
     elif isinstance(result, Panel):
-        print_panel(console, result)
+        print_panel(result)
     elif isinstance(result, Review):
         print_review(result)
     else:

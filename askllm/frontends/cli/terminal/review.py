@@ -4,7 +4,6 @@ import re
 import sys
 import textwrap
 
-from rich import filesize
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.syntax import Syntax
@@ -12,25 +11,17 @@ from rich.table import Table
 from rich.text import Text
 
 from askllm.core.findings import Place, ReviewFinding
-from askllm.core.receipt import Receipt
 from askllm.core.review import Review, SeatReport
 from askllm.core.text import inert, shortened
-from askllm.frontends.cli.terminal.answer import markdown
+from askllm.frontends.cli.terminal.answer import markdown, receipt_lines
+from askllm.frontends.cli.terminal.rows import MARKS
 from askllm.frontends.results import review_words as words
-from askllm.frontends.results.panel import seconds
-from askllm.frontends.results.receipt import receipt_text
+from askllm.frontends.results.phrases import seconds
+from askllm.frontends.results.receipt import dry_run_text
 
 _COLOURS = {"critical": "magenta", "high": "red", "medium": "yellow", "low": "blue"}
-_MARKS = {
-    "complete": Text("✓", "green"),
-    "partial": Text("!", "yellow"),
-    "failed": Text("✗", "red"),
-    "running": Text("…", "cyan"),
-    "not-asked": Text("·", "dim"),
-}
 _WIDEST = 110  # longer lines of prose are hard to follow
 _CODE_LINES = 12
-_SECRETS = 5
 _RESPONSE_CHARS = 1500
 
 
@@ -40,10 +31,11 @@ def print_review(review: Review) -> None:
     blocks = [_head(review), *(_finding(*pair) for pair in enumerate(review.findings, 1))]
     blocks += (_response(report) for report in review.seats if report.response)
     if review.status == "dry-run":
-        blocks.append(Text(inert(receipt_text(review.context, whole=True))))
+        blocks.append(Text(inert(dry_run_text(review.context))))
     elif review.context.sent and review.seats:
-        notes = [*_receipt_lines(review.context), *([words.CAVEAT] if review.findings else [])]
-        blocks.append(Group(*(_line(note, "dim") for note in notes)))
+        caveat = [_line(words.CAVEAT, "dim")] if review.findings else []
+        receipt = receipt_lines(review.context, answered=words.was_answered(review))
+        blocks.append(Group(*receipt, *caveat))
     with console.capture() as captured:
         for number, block in enumerate(blocks):
             console.print(Group(Text(), block) if number else block)
@@ -62,11 +54,10 @@ def _head(review: Review) -> RenderableType:
         heading += _line(words.seat_result(report), "red" if report.error else "")
         heading += Text(inert("".join(f" · {fact}" for fact in facts)), "dim")
         summary = [_line(report.summary, "dim")] if report.summary.strip() else []
-        rows.append(_hanging(_MARKS[report.status], Group(heading, *summary)))
+        rows.append(_hanging(MARKS[report.status], Group(heading, *summary)))
     skipped = [f"{entry.provider}: {entry.reason}" for entry in review.skipped]
-    if (
-        skipped and review.status != "failed"
-    ):  # the reasons matter only when nobody took their place
+    # The reasons matter only when nobody took their place.
+    if skipped and review.status != "failed":
         skipped = [f"not ready, so skipped: {', '.join(e.provider for e in review.skipped)}"]
     rows += (_hanging(Text("-", "dim"), _line(text, "dim")) for text in skipped)
     rows += (
@@ -118,17 +109,6 @@ def _code(place: Place, colour: str) -> RenderableType:
     if place.end_line > shown[-1][0]:
         grid.add_row(Text("⋮", "dim"), Text(f"to line {place.end_line}", "dim"))
     return grid
-
-
-def _receipt_lines(receipt: Receipt) -> list[str]:
-    """In brief: at a terminal the folder is known, and `--dry-run` lists every file."""
-    files = words.counted(len({entry.path for entry in receipt.sent}), "file")
-    size = filesize.decimal(sum(entry.bytes for entry in receipt.sent))
-    left_out = f" Left out: {receipt.name_omitted()}." if receipt.omitted else ""
-    secrets = [f"{each.path}:{each.line} ({each.kind})" for each in receipt.redactions]
-    more = f" and {len(secrets) - _SECRETS} more" if secrets[_SECRETS:] else ""
-    redacted = [f"Redacted: {', '.join(secrets[:_SECRETS])}{more}."] if secrets else []
-    return [f"Sent {files}, {size}.{left_out}", *redacted]
 
 
 def _response(report: SeatReport) -> RenderableType:
