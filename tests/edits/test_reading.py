@@ -135,3 +135,26 @@ async def test_fifty_sets_of_chunks_are_kept_for_ten_minutes(autojump_clock):
     assert [len(shelf.get(key)) for key in keys] == [0] + [2] * 50
     await trio.sleep(2)
     assert shelf.get(keys[-1]) == []
+
+
+def part(side, file, code):
+    return f"{side} * {file} 'start:' 7\n{code}\n// 'end:' 8\n"
+
+
+@pytest.mark.parametrize(
+    ("rest", "status"),
+    [
+        ("That is all.", "complete"),
+        (part("/old/", "b.py", "b") + part("\\new\\", "c.py", "c"), "partial"),
+        (part("/old/", "b.py", "b") + "\\new\\ * b.py 'start:' 7\nhalf", "partial"),
+    ],
+)
+def test_geminis_other_form_is_read_and_only_whole_pairs_count(tmp_path, rest, status):
+    (tmp_path / "my a.py").write_text("def f():\n    x = 1\n")
+    text = part("/old/", "my a.py", "    x = 1") + part(
+        "\\new\\", "my a.py", "    x = 2\n    y = 3"
+    )
+    proposal = proposal_in(answer(f"Try this.\n{text}\n{rest}"), tmp_path)
+    (only,) = proposal.edits
+    assert (only.old_code, only.new_code) == ("    x = 1", "    x = 2\n    y = 3")
+    assert (only.check, only.start_line, proposal.status) == ("matches", 2, status)

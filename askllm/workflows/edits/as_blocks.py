@@ -1,6 +1,7 @@
 """Edits as Markdown blocks, for a model that cannot be held to a schema."""
 
 import re
+from itertools import pairwise
 
 from askllm.workflows.edits.edit import Edit, Reading
 
@@ -25,11 +26,16 @@ _OPENING = re.compile(
 )
 _PLACE = re.compile(r"(.*?)(?::(\d{1,9})(?:-\d+)?)?")
 _FENCE = re.compile(r" {0,3}(`{3,}+)([^`]*+)")
+# A form that Gemini sometimes writes instead. Each part is a heading, code and an end mark.
+_PART = re.compile(r"^(/old/|\\new\\) \* (.{1,4096}?) 'start:' (\d{1,9})[ \t]*+\n", re.MULTILINE)
+_PART_END = re.compile(r"^// 'end:' \d", re.MULTILINE)
 
 
 def read(text: str) -> Reading:
     text = text.replace("\r\n", "\n")
     openings = list(_OPENING.finditer(text))
+    if not openings and _PART.search(text):
+        return _read_parts(text)
     ends = [*(opening.start() for opening in openings), len(text)][1:]
     edits, problems = [], []
     for opening, end in zip(openings, ends, strict=True):
@@ -54,6 +60,22 @@ def read(text: str) -> Reading:
     if (unread := len(re.findall(r"^\*\*FILE:", text, re.MULTILINE)) - len(openings)) > 0:
         problems.append(f"{unread} edit(s) have no OLD part in a code fence, and were left out.")
     return Reading(tuple(edits), tuple(problems))
+
+
+def _read_parts(text: str) -> Reading:
+    _, *pieces = _PART.split(text)
+    parts = [pieces[at : at + 4] for at in range(0, len(pieces), 4)]
+    edits = []
+    for (old, file, line, before), (new, same_file, _, after) in pairwise(parts):
+        codes = [_PART_END.split(code, maxsplit=1) for code in (before, after)]
+        if (old, new, file) == ("/old/", "\\new\\", same_file) and all(code[1:] for code in codes):
+            old_code, new_code = (code[0].rstrip() for code in codes)
+            edits.append(
+                Edit(file=file, start_line=int(line), old_code=old_code, new_code=new_code)
+            )
+    unread = len(parts) - 2 * len(edits)
+    problem = f"{unread} old or new part(s) make no whole edit of one file, and were left out."
+    return Reading(tuple(edits), (problem,) if unread else ())
 
 
 def _closing_line(lines: list[str], width: int) -> tuple[int | None, bool]:
