@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from askllm.core.question import Effort, Sandbox
 from askllm.frontends.mcp.arguments import Arguments, IncludeDirs, Model, Prompt, SessionId, about
-from askllm.frontends.mcp.attaching import Diff, DryRun, Files, Workspace
+from askllm.frontends.mcp.attaching import Diff, DryRun, Files, Workspace, attached
 from askllm.frontends.mcp.following import Background, run_job
-from askllm.frontends.mcp.roots import host_roots
 from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool
 from askllm.frontends.results import answer as results
 
@@ -47,11 +46,7 @@ async def _ask(request: Request, arguments: AskArguments) -> Reply:
         preferred=arguments.preferred,
         sandbox=arguments.sandbox,
         no_fallback=bool(arguments.no_fallback),
-        files=arguments.files,
-        diff=arguments.diff,
-        workspace=arguments.workspace,
-        roots=await host_roots(request.context),
-        dry_run=bool(arguments.dry_run),
+        **await attached(request, arguments),
     )
     return await run_job(request, work, arguments.background)
 

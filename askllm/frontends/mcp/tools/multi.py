@@ -6,9 +6,8 @@ import msgspec
 
 from askllm.core.question import Effort
 from askllm.frontends.mcp.arguments import Arguments, Prompt, about
-from askllm.frontends.mcp.attaching import Diff, DryRun, Files, Workspace
+from askllm.frontends.mcp.attaching import Diff, DryRun, Files, Workspace, attached
 from askllm.frontends.mcp.following import Background, run_job
-from askllm.frontends.mcp.roots import host_roots
 from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool
 from askllm.frontends.results import panel as results
 
@@ -37,11 +36,7 @@ async def _ask_many(request: Request, arguments: MultiArguments) -> Reply:
         providers=arguments.providers,
         effort=arguments.reasoning_effort,
         no_fallback=bool(arguments.no_fallback),
-        files=arguments.files,
-        diff=arguments.diff,
-        workspace=arguments.workspace,
-        roots=await host_roots(request.context),
-        dry_run=bool(arguments.dry_run),
+        **await attached(request, arguments),
     )
     return await run_job(request, work, arguments.background)
 

@@ -6,9 +6,8 @@ import msgspec
 
 from askllm.core.question import Effort
 from askllm.frontends.mcp.arguments import Arguments, about
-from askllm.frontends.mcp.attaching import Diff, DryRun, Files, Workspace
+from askllm.frontends.mcp.attaching import Diff, DryRun, Files, Workspace, attached
 from askllm.frontends.mcp.following import Background, run_job
-from askllm.frontends.mcp.roots import host_roots
 from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool
 from askllm.frontends.results import review as results
 
@@ -30,14 +29,10 @@ class ReviewArguments(Arguments):
 async def _review(request: Request, arguments: ReviewArguments) -> Reply:
     work = await request.client.plan_review(
         providers=arguments.providers,
-        diff=arguments.diff,
-        files=arguments.files,
         focus=arguments.focus,
-        workspace=arguments.workspace,
-        roots=await host_roots(request.context),
         min_confidence=arguments.min_confidence or 0,
         effort=arguments.reasoning_effort,
-        dry_run=bool(arguments.dry_run),
+        **await attached(request, arguments),
     )
     return await run_job(request, work, arguments.background)
 
