@@ -10,14 +10,13 @@ import trio
 
 from askllm.context.attachment import Line, Piece
 from askllm.context.git import LARGEST_FILE
+from askllm.context.ranges import Span
 from askllm.context.screen import MARKER_LINES, Screen, signed_by_generator
 from askllm.context.secrets import redact
 from askllm.core.errors import InvalidInputError
 from askllm.core.receipt import Omitted, Reason, Redaction
 from askllm.core.settings import Settings
 from askllm.core.text import REDACTED, decode, well_formed
-
-Span = tuple[int, int]  # the first line and the last
 
 _OPENING_BYTES = 8192
 _KEY_LINES = 200  # read past a range, to see the end of a private key that it cuts

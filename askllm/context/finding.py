@@ -9,7 +9,7 @@ from typing import NamedTuple
 import trio
 from pathspec import GitIgnoreSpec
 
-from askllm.context.files import Span
+from askllm.context.ranges import Span, split_range
 from askllm.context.screen import Screen, is_outside
 from askllm.context.workspace import expand_home
 from askllm.core.errors import InvalidInputError
@@ -17,7 +17,6 @@ from askllm.core.receipt import Reason
 from askllm.core.settings import Settings
 from askllm.core.text import decode
 
-_RANGE = re.compile(r"(.+):(\d{1,9})(?:-(\d{1,9}))?", re.DOTALL)
 _WILDCARD = re.compile(r"[*?\[{]")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _MOST_ALTERNATIVES = 256
@@ -62,19 +61,21 @@ class Finder:
         else:
             found = [match for pattern in _alternatives(path) for match in self._glob(pattern)]
         if not found:
-            raise InvalidInputError(f"{shown}, which matches no file in {self._screen.root}.")
+            raise InvalidInputError(
+                f"{shown}, which matches no file in {self._screen.root}: "
+                "give one path, folder, glob or path:10-40 to an entry."
+            )
         return found
 
     def _split(self, entry: str) -> tuple[str, Span | None]:
-        found = _RANGE.fullmatch(entry)
-        if not found or os.path.lexists(self._screen.root / entry):
+        name, span = split_range(entry)
+        if not span or os.path.lexists(self._screen.root / entry):
             return entry, None
-        first, last = int(found[2]), int(found[3] or found[2])
-        if not 0 < first <= last:
+        if not 0 < span[0] <= span[1]:
             raise InvalidInputError(
                 f"`files` names {entry[:200]!r}, but a range counts upwards from 1, as in :10-40."
             )
-        return found[1], (first, last)
+        return name, span
 
     def _placed(self, name: str) -> str:
         absolute = os.path.normpath(self._screen.root / expand_home(self._settings, name))

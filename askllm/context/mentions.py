@@ -4,10 +4,11 @@ import os
 import re
 from pathlib import Path
 
+from askllm.context.ranges import split_range
+
 _FENCED = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)", re.MULTILINE | re.DOTALL)
 _MENTION = re.compile(r"""(?<![^\s(\[{"'`,])@(?:"([^"\n]{1,1024})"|([^\s@]\S{0,1023}))""")
 _PUNCTUATION = ".,;:!?)]}\"'`"
-_RANGE = re.compile(r":\d+(-\d+)?$")
 
 
 def mentions(prompt: str, workspace: Path) -> list[str]:
@@ -35,4 +36,4 @@ def _without_punctuation(word: str) -> list[str]:
 
 
 def _exists(workspace: Path, name: str) -> bool:
-    return any(os.path.exists(workspace / path) for path in (name, _RANGE.sub("", name)) if path)
+    return any(os.path.exists(workspace / path) for path in (name, split_range(name)[0]))

@@ -25,8 +25,9 @@ def test_piped_text_reads_the_same_however_it_was_saved(world, mock, encoding):
 
 
 def test_a_session_goes_on_from_one_command_to_the_next(world, mock):
-    first = json.loads(world.run("ask", "-p", "ollama", "--session", "new", "--json", "one").stdout)
-    world.run("ask", "-p", "ollama", "--session", first["sessionId"], "--", "--version")
+    first = world.run("ask", "-p", "ollama", "--session", "new", "one")
+    session = first.stderr.removeprefix("[Session ID: ").removesuffix("]\n")
+    world.run("ask", "-p", "ollama", "--session", session, "--", "--version")
     assert mock.asked()[-1].text == "one\nok\n--version"
 
 

@@ -176,3 +176,10 @@ def test_any_bytes_parse_as_a_patch(patch):
     for change in parse_patch(patch):
         assert "\0" not in change.old + change.new
         assert all(line.mark in " +-" for hunk in change.hunks for line in hunk)
+
+
+@pytest.mark.parametrize("lines", [":2-3", "#L2-L3", "#L2-3"])
+async def test_a_range_is_read_as_editors_and_code_hosts_write_it(project, lines):
+    project.write({"a.py": "a\nb\nc\nd\n"})
+    found = await project.collect(prompt=f"Is @a.py{lines}, in all, right?")
+    assert bodies(found) == {"a.py": "2| b\n3| c\n"}

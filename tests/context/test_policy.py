@@ -4,6 +4,10 @@ import pytest
 
 import askllm
 from askllm.core.question import Question
+from askllm.frontends.results.brainstorm import brainstorm_text
+from askllm.frontends.results.panel import panel_text
+from askllm.frontends.results.review import review_text
+from askllm.workflows.brainstorm.tally import tally
 from tests.context.project import bodies, reasons
 from tests.support.world import ASKLLM
 
@@ -50,6 +54,18 @@ def test_no_command_does(project, world, started):
         done = world.run(*command)
         assert ".askllm.toml" in done.stdout + done.stderr
     assert started() == []
+
+
+async def test_the_receipt_says_sent_only_if_a_seat_answered(world):
+    world.write(".askllm.toml", 'providers = ["ollama"]')
+    world.write("a.py", "a = 1\n")
+    async with world.connect() as llm:
+        for seats, word in (("codex,grok", "[Prepared "), ("codex,ollama", "[Sent ")):
+            panel = await llm.ask_many("Well?", providers=seats, files="a.py")
+            review = await llm.review(providers=seats, files="a.py")
+            assert word in panel_text(panel)
+            assert word in brainstorm_text(tally(panel))
+            assert word in review_text(review)
 
 
 async def test_no_workflow_can(world, mock, started):

@@ -36,7 +36,7 @@ async def test_codex_begins_gemini_challenges_and_the_terminal_goes_on(world, mo
     assert done.stdout == "Measure it.\n"
     assert "Changed since the earlier turn, and sent as it is now: a.py." in done.stderr
 
-    done = world.run("ask", "--continue", second.fields["jobId"], "Go on.", "--json")
+    done = world.run("ask", "Go on.", f"--continue={second.fields['jobId']}", "--json")
     assert json.loads(done.stdout)["provider"] == "gemini"
     assert "Measure it." not in mock.asked("gemini")[-1].text
 

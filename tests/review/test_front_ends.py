@@ -71,6 +71,12 @@ def test_a_piped_patch_is_reviewed_and_the_text_is_plain(world):
     assert not re.search(r"\x1b| $", done.stdout, re.MULTILINE)
 
 
+def test_an_empty_patch_points_at_the_pipe(world):
+    done = review(world, "--diff", "-", "--json")
+    assert json.loads(done.stdout)["status"] == "empty"
+    assert "piped patch is empty" in done.stderr
+
+
 def test_a_patch_piped_without_the_flag_gets_a_hint(world):
     change(world)
     git(world, "commit", "-qam", "Change")

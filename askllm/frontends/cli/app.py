@@ -1,15 +1,15 @@
 """Finding the command, and running it."""
 
 import importlib
+import shlex
 import shutil
-import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from askllm import __version__
-from askllm.core.text import inert
+from askllm.core.errors import InvalidInputError
 from askllm.frontends.cli import commands
-from askllm.frontends.cli.exits import BAD_USAGE, exit_status
+from askllm.frontends.cli.exits import exit_status
 from askllm.frontends.cli.overview import PURPOSE, command_files, overview
 
 if TYPE_CHECKING:
@@ -38,18 +38,29 @@ def build_app(only: str | None = None) -> "App":
 
 def run(arguments: Sequence[str]) -> int:
     match arguments:
-        case [] | ["--help" | "-h"]:
+        case [] | ["--help" | "-h" | "help"]:
             return exit_status(lambda: _say(overview(shutil.get_terminal_size().columns)))
         case ["--version" | "-V"]:
             return exit_status(lambda: _say(__version__))
-    from cyclopts import CycloptsError
+        case ["help", *command]:
+            return run([*command, "--help"])
+    return exit_status(lambda: _run_command(arguments))
+
+
+def _run_command(arguments: Sequence[str]) -> int:
+    from cyclopts import CycloptsError, UnusedCliTokensError
+
+    from askllm.frontends.cli.tokens import untangled
 
     app = build_app(arguments[0])
     try:
-        return exit_status(lambda: int(app(arguments, exit_on_error=False, print_error=False) or 0))
+        return int(app(untangled(arguments), exit_on_error=False, print_error=False) or 0)
     except CycloptsError as error:
-        print(f"askllm: {inert(str(error))}\nUsage: askllm COMMAND; see --help.", file=sys.stderr)
-        return BAD_USAGE
+        name = " ".join(["askllm", *(error.command_chain or ())])
+        cause = str(error)
+        if isinstance(error, UnusedCliTokensError):
+            cause = f"`{name}` has no use for {shlex.join(error.unused_tokens or ())}"
+        raise InvalidInputError(cause, f"See `{name} --help`.") from error
 
 
 def _say(text: str) -> int:

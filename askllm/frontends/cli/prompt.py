@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TypedDict
 
 from askllm.core import limits
 from askllm.core.errors import InvalidInputError
@@ -12,16 +12,21 @@ from askllm.core.text import decode
 _FLAG = re.compile(r"--?[A-Za-z][\w-]*(=\S*)?")
 
 
-class Said(NamedTuple):
-    """Piped text is kept apart: it is filtered for secrets, and an `@` in it names no file."""
+class Attached(TypedDict):
+    """What goes with a prompt, as the arguments of a call.
 
-    prompt: str
+    Piped text is kept apart: it is filtered for secrets, and an `@` in it names no file.
+    """
+
     piped: str
+    files: Sequence[str] | None
     diff: str | None
     patch: str | None
 
 
-def read_prompt(words: Sequence[str], diff: str | None = None) -> Said:
+def read_prompt(
+    words: Sequence[str], files: Sequence[str] | None, diff: str | None
+) -> tuple[str, Attached]:
     # A prompt may begin with a Markdown bullet, but a misspelt flag must not cost quota.
     verbatim = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
     for word in words:
@@ -31,7 +36,7 @@ def read_prompt(words: Sequence[str], diff: str | None = None) -> Said:
     prompt, piped = " ".join(words), read_piped() if patch is None else ""
     if not (prompt.strip() or piped.strip()):
         raise InvalidInputError("There is no prompt: give one as an argument, or pipe it in.")
-    return Said(prompt, piped, diff, patch)
+    return prompt, Attached(piped=piped, files=files, diff=diff, patch=patch)
 
 
 def read_patch(diff: str | None) -> tuple[str | None, str | None]:

@@ -38,32 +38,35 @@ def command(
     session
         The id of a session to continue, or "new" to open one.
     carry_on
-        Go on from the job whose id comes before the prompt, or from the project's latest answer.
+        Go on from the job whose id follows, or else from the project's latest answer.
     """
-    from askllm.core.job import ID_PREFIX
+    from askllm.frontends.cli import output
     from askllm.frontends.cli.asking import show_answer
     from askllm.frontends.cli.prompt import read_prompt
     from askllm.frontends.cli.running import with_client
+    from askllm.frontends.cli.tokens import is_job
+    from askllm.frontends.results.answer import session_line
 
     job = None
-    if carry_on and words and words[0].startswith(ID_PREFIX) and " " not in words[0]:
+    if carry_on and words and is_job(words[0]):
         job, words = words[0], words[1:]
-    said = read_prompt(words, diff)
+    prompt, attached = read_prompt(words, files, diff)
 
     async def ask(client: "Client", listener: "Listener | None") -> "Answer":
-        return await client.ask(
-            said.prompt,
+        answer = await client.ask(
+            prompt,
             provider=provider,
             model=model,
             effort=effort,
             session_id="" if session == "new" else session,
             continue_from=(job or await client.jobs.history.latest_answer()) if carry_on else None,
-            files=files,
-            diff=said.diff,
-            patch=said.patch,
-            piped=said.piped,
             dry_run=dry_run,
             on_progress=listener,
+            **attached,
         )
+        # JSON and a terminal show the id anyway.
+        if session == "new" and answer.session_id and not (json or output.on_terminal()):
+            output.print_aside(session_line(answer))
+        return answer
 
     return with_client(lambda client: show_answer(partial(ask, client), json))

@@ -30,19 +30,16 @@ def command(
     from askllm.frontends.cli.running import with_client
     from askllm.service.brainstorm import brainstorm
 
-    said = read_prompt(words, diff)
+    prompt, attached = read_prompt(words, files, diff)
     return with_client(
         lambda client: show_brainstorm(
             lambda listener: brainstorm(
                 client,
-                said.prompt,
+                prompt,
                 participants=None if participants is None else participants.split(","),
-                piped=said.piped,
-                files=files,
-                diff=said.diff,
-                patch=said.patch,
                 effort=effort,
                 on_progress=listener,
+                **attached,
             ),
             json,
         )

@@ -20,19 +20,16 @@ def command(
     from askllm.frontends.cli.prompt import read_prompt
     from askllm.frontends.cli.running import with_client
 
-    said = read_prompt(words, diff)
+    prompt, attached = read_prompt(words, files, diff)
     return with_client(
         lambda client: show_panel(
             lambda listener: client.ask_many(
-                said.prompt,
+                prompt,
                 providers=providers,
                 effort=effort,
-                files=files,
-                diff=said.diff,
-                patch=said.patch,
-                piped=said.piped,
                 dry_run=dry_run,
                 on_progress=listener,
+                **attached,
             ),
             json,
         )

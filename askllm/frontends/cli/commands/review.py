@@ -1,8 +1,9 @@
 """`askllm review`"""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
 
 from askllm.frontends.cli import options
 
@@ -10,6 +11,13 @@ if TYPE_CHECKING:
     from askllm.service.client import Client
 
 Format = Literal["text", "json", "markdown", "sarif"]
+
+
+def _whole(_: type, tokens: Sequence[Token]) -> int:
+    """cyclopts would round 0.8 to 1, where 80 was meant."""
+    if not (digits := tokens[0].value.removesuffix("%")).isdecimal():
+        raise ValueError("Give a whole number from 0 to 100.")
+    return int(digits)
 
 
 def command(
@@ -20,9 +28,11 @@ def command(
     files: options.Files = None,
     focus: Annotated[str | None, Parameter(help="What to look at above all.")] = None,
     min_confidence: Annotated[
-        int, Parameter(help="Hide findings whose confidence, 0 to 100, is lower.")
+        int,
+        Parameter(converter=_whole, help="Hide findings whose confidence, 0 to 100, is lower."),
     ] = 0,
     format: Annotated[Format, Parameter(help="How to print the review.")] = "text",
+    json: Annotated[bool, Parameter(help="The same as --format json.")] = False,
     fail_on: Annotated[
         Literal["critical", "high", "medium", "low"] | None,
         Parameter(help="Exit 1 for a finding of this severity or worse."),
@@ -55,7 +65,7 @@ def command(
                 dry_run=dry_run,
                 on_progress=listener,
             ),
-            format,
+            "json" if json else format,
             fail_on,
             of_patch=patch is not None,
         )

@@ -1,0 +1,49 @@
+"""What people type that cyclopts would take for words of the prompt, without complaint."""
+
+import os
+from collections.abc import Sequence
+from itertools import takewhile
+
+from askllm.core.errors import InvalidInputError
+from askllm.core.job import ID_PREFIX
+
+_CONTINUE = ("--continue", "-c")
+_FILE = ("--file", "-f")
+
+
+def untangled(arguments: Sequence[str]) -> list[str]:
+    """`arguments` begin with the command's name. What follows `--` is left alone."""
+    flagged = list(takewhile("--".__ne__, arguments))
+    rest = arguments[len(flagged) :]
+    _refuse_stray_paths(flagged)
+    return [*(_job_first(flagged) if flagged[:1] == ["ask"] else flagged), *rest]
+
+
+def is_job(word: str) -> bool:
+    return word.startswith(ID_PREFIX) and " " not in word
+
+
+def _job_first(words: list[str]) -> list[str]:
+    """cyclopts has no flag whose value is optional, so the job becomes the first word."""
+    for at, word in enumerate(words):
+        flag, equals, job = word.partition("=")
+        after = words[at + 1 :]
+        if flag in _CONTINUE and not equals and after:
+            job, *after = after
+        if flag in _CONTINUE and is_job(job):
+            return [words[0], job, *words[1:at], flag, *after]
+        if flag in _CONTINUE and equals:
+            raise InvalidInputError(f"{job[:80]!r} is no job's id", "`askllm history` lists them.")
+    return words
+
+
+def _refuse_stray_paths(words: list[str]) -> None:
+    """A shell turns `-f src/*.py` into several paths, of which only the first would be sent."""
+    for at in (at for at, word in enumerate(words) if word in _FILE):
+        for path in takewhile(os.path.exists, words[at + 2 :]):
+            if os.path.isfile(path) or os.path.dirname(path):  # `tests` may just be a word
+                raise InvalidInputError(
+                    f"{words[at]} takes one path, but {path!r} follows it too",
+                    f"Put a glob in quotes, or repeat {words[at]}. "
+                    "If the prompt begins with that name, put -- before it.",
+                )

@@ -1,0 +1,58 @@
+"""Arguments as people type them, and what they are told about a slip."""
+
+import pytest
+
+from askllm.core.errors import InvalidInputError
+from askllm.frontends.cli import app
+from askllm.frontends.cli.tokens import untangled
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    (tmp_path / "tests/unit").mkdir(parents=True)
+    for name in ("a.py", "b.py"):
+        (tmp_path / name).touch()
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("ask --continue=job-1 why", "ask job-1 --continue why"),
+        ("ask why -c job-1 -p grok", "ask job-1 why -c -p grok"),
+        ("ask -c why job-1", "ask -c why job-1"),
+        ("ask why -c", "ask why -c"),
+        ("ask -- --continue=job-1", "ask -- --continue=job-1"),
+        ("ask -f a.py -- b.py is newer", "ask -f a.py -- b.py is newer"),
+        ("ask -f a.py tests fail", "ask -f a.py tests fail"),
+    ],
+)
+def test_a_job_is_taken_from_after_its_flag_and_nothing_else_moves(project, typed, meant):
+    assert untangled(typed.split()) == meant.split()
+
+
+@pytest.mark.parametrize("paths", ["a.py b.py", "a.py tests b.py", "a.py tests/unit"])
+def test_a_glob_that_the_shell_expanded_does_not_become_the_prompt(project, paths):
+    with pytest.raises(InvalidInputError, match=r"takes one path.*glob in quotes"):
+        untangled(["compare", "-f", *paths.split(), "Why?"])
+
+
+@pytest.mark.parametrize(
+    ("typed", "words"),
+    [
+        ("review a.py", "has no use for a.py. See `askllm review --help`."),
+        ("review --min-confidence 0.8", "a whole number from 0 to 100"),
+        ("ask --continue=last why", "'last' is no job's id"),
+        ("history clear --all", "See `askllm history clear --help`."),
+        ("reveiw", "See `askllm --help`."),
+    ],
+)
+def test_a_slip_is_named_with_the_help_to_read(project, capsys, typed, words):
+    assert app.run(typed.split()) == 2
+    assert words in capsys.readouterr().err
+
+
+def test_help_is_also_a_command(capsys):
+    assert app.run(["help"]) == app.run(["help", "review"]) == 0
+    assert "Usage: askllm COMMAND" in (shown := capsys.readouterr().out)
+    assert "--fail-on" in shown
