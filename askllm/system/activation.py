@@ -14,30 +14,17 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from askllm.system.detached import open_log, python_argv
+from askllm.system.locks import Lock, try_lock
+
 _SECONDS = 10
 _BUFFER_BYTES = 2**18  # macOS has 8 KB by default, and a sender blocks until the rest is read
-_LOG_BYTES = 2**20
 _DESCRIPTORS = "ASK_LLM_INHERITED"
 
 if sys.platform == "win32":
     _FAMILY = socket.AF_UNSPEC
-
-    def _lock(path: Path) -> int | None:
-        raise OSError("Windows has no Unix sockets")
-
 else:
-    import fcntl
-
     _FAMILY = socket.AF_UNIX
-
-    def _lock(path: Path) -> int | None:
-        descriptor = os.open(path.with_suffix(".lock"), os.O_CREAT | os.O_RDWR, 0o600)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(descriptor)
-            return None
-        return descriptor
 
 
 def deliver(path: Path, message: bytes, arguments: Sequence[str] | None) -> bool:
@@ -45,11 +32,9 @@ def deliver(path: Path, message: bytes, arguments: Sequence[str] | None) -> bool
     give_up = time.monotonic() + _SECONDS
     while not _send(path, message) and arguments is not None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if (lock := _lock(path)) is not None:
-            try:
+        if lock := try_lock(path.with_suffix(".lock")):
+            with lock:
                 _start(path, lock, message, arguments)
-            finally:
-                os.close(lock)
             return True
         if time.monotonic() > give_up:
             raise TimeoutError(f"a process holds the lock of {path}, and does not listen")
@@ -87,25 +72,21 @@ def _send(path: Path, message: bytes) -> bool:
     return True
 
 
-def _start(path: Path, lock: int, message: bytes, arguments: Sequence[str]) -> None:
+def _start(path: Path, lock: Lock, message: bytes, arguments: Sequence[str]) -> None:
     path.unlink(missing_ok=True)
-    with socket.socket(_FAMILY) as listener, open(path.with_suffix(".log"), "ab") as log:
+    with socket.socket(_FAMILY) as listener, open_log(path.with_suffix(".log")) as log:
         with contextlib.chdir(path.parent):
             listener.bind(path.name)
         path.chmod(0o600)
         listener.listen(128)
-        if log.tell() > _LOG_BYTES:
-            log.truncate(0)
-        # Through a shell that leaves at once, so that it is nobody's child. -P keeps a project's
-        # own `askllm` folder from being imported.
         subprocess.run(
-            ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-P", *arguments],
+            python_argv(arguments),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=log,
-            env={**os.environ, _DESCRIPTORS: f"{listener.fileno()} {lock}"},
+            env={**os.environ, _DESCRIPTORS: f"{listener.fileno()} {lock.fileno()}"},
             cwd="/",
-            pass_fds=(listener.fileno(), lock),
+            pass_fds=(listener.fileno(), lock.fileno()),
             start_new_session=True,
         )
     _send(path, message)

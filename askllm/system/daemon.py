@@ -15,11 +15,11 @@ import trio
 
 from askllm.core.errors import UnavailableError
 from askllm.core.settings import DEPTH
+from askllm.system.detached import open_log, python_argv
 from askllm.system.folders import make_private
 from askllm.system.locks import is_held, try_lock
 from askllm.system.sockets import NOT_ON_WINDOWS, is_listening, open_listener
 
-_LOG_BYTES = 2**20
 _POLL_SECONDS = 0.02
 
 
@@ -37,24 +37,16 @@ async def start_detached(arguments: Sequence[str], env: Mapping[str, str], log: 
     if sys.platform == "win32":
         raise OSError(NOT_ON_WINDOWS)
     make_private(log.parent)
-    # -P keeps a project's own `askllm` folder from being imported.
-    argv = ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-P", "-m", "askllm", *arguments]
-    descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-    with trio.CancelScope(shield=True):
-        try:
-            if os.fstat(descriptor).st_size > _LOG_BYTES:
-                os.ftruncate(descriptor, 0)
-            shell = await trio.lowlevel.open_process(
-                argv,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=descriptor,
-                env={name: text for name, text in env.items() if name != DEPTH.name},
-                cwd="/",
-                start_new_session=True,
-            )
-        finally:
-            os.close(descriptor)
+    with trio.CancelScope(shield=True), open_log(log) as errors:
+        shell = await trio.lowlevel.open_process(
+            python_argv(["-m", "askllm", *arguments]),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            env={name: text for name, text in env.items() if name != DEPTH.name},
+            cwd="/",
+            start_new_session=True,
+        )
         await shell.wait()
     assert shell.stdout
     async with shell.stdout:

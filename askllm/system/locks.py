@@ -15,6 +15,11 @@ class Lock:
         self.path = path
         self._descriptor: int | None = descriptor
 
+    def fileno(self) -> int:
+        """On POSIX, a child that is passed this holds the lock until it ends."""
+        assert self._descriptor is not None
+        return self._descriptor
+
     def release(self, *, remove: bool = False) -> None:
         """Removing the file is safe: a taker checks that what it locked is still in place."""
         descriptor, self._descriptor = self._descriptor, None
