@@ -50,7 +50,7 @@ class JobStore:
         self._owners.close()
 
     async def save(self, job: Job, brief: Brief | None, *, running: bool) -> None:
-        """`job.status` is that of its result. The brief need only be given the first time."""
+        """`job.status` is that of its result. A brief need only be given when it is new."""
 
         def write(db: sqlite3.Connection) -> None:
             if running:
@@ -71,7 +71,8 @@ class JobStore:
             db.execute(
                 f"""INSERT INTO jobs ({", ".join(row)}) VALUES (:{", :".join(row)})
                 ON CONFLICT (id) DO UPDATE
-                SET owner = :owner, waiting = :waiting, status = :status, result = :result""",
+                SET owner = :owner, waiting = :waiting, status = :status, result = :result,
+                    follows = coalesce(:follows, follows)""",
                 row,
             )
             if isinstance(job.result, Answer) and job.result.session_id:

@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import threading
 
 import pytest
+import trio
 
 from askllm import InvalidInputError, QuotaError, RefusedError
 from tests.mock import big_text, say
@@ -76,6 +78,22 @@ async def test_turns_that_named_a_session_are_part_of_the_conversation(world, mo
         third = await llm.ask("My third words.", provider="ollama", session_id=first.session_id)
         other = await llm.ask("And that.", provider="grok", continue_from=third.job_id)
     assert other.warnings == ("The replay was shortened: its first turns are no longer stored.",)
+
+
+async def test_a_turn_that_waited_follows_the_one_that_it_waited_for(world, mock):
+    gate = threading.Event()
+    async with world.connect() as llm:
+        session = (await llm.ask("My first words.", provider="ollama", session_id="")).session_id
+        mock.script = lambda request: gate.wait(60) and say("ok")
+        for words in ("My second words.", "My third words."):
+            last = llm.jobs.start(await llm.plan_ask(words, provider="ollama", session_id=session))
+            await llm.jobs.follow(last, deadline=0)
+        while not await llm.jobs.history.store.brief(last):  # noqa: ASYNC110
+            await trio.sleep(0.02)
+        gate.set()
+        await llm.jobs.follow(last)
+        await llm.ask("Challenge that.", provider="grok", continue_from=last)
+    assert all(f"My {n} words." in mock.asked()[-1].text for n in ("first", "second", "third"))
 
 
 async def test_a_repeated_follow_up_joins_the_one_in_the_session(world, mock):

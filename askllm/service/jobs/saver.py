@@ -26,7 +26,7 @@ class Saver:
     def __init__(self, run: Run, history: History) -> None:
         self._run = run
         self._history = history
-        self._has_brief = False
+        self._stored_brief: Brief | None = None
 
     async def keep_saving(self) -> None:
         """Also obeys a cancel that another process has left in the store."""
@@ -46,9 +46,10 @@ class Saver:
     async def save(self, job: Job, *, running: bool) -> None:
         run, warnings = self._run, []
         try:
-            brief = None if self._has_brief else await self._brief()
-            await self._history.store.save(job, brief, running=running)
-            self._has_brief = True
+            brief = await self._brief()
+            is_new = brief != self._stored_brief
+            await self._history.store.save(job, brief if is_new else None, running=running)
+            self._stored_brief = brief
         except Exception as error:
             cause = str(error) if isinstance(error, StoreError) else f"{describe_bug(error)}."
             _log.info("a job was not saved: %s", cause)
@@ -65,11 +66,11 @@ class Saver:
             await self.save(self._run.job, running=False)
 
     async def _brief(self) -> Brief:
-        """A turn of a session follows the one before it, just as with `continueFrom`."""
+        """A turn of a session follows the one before it, which may end while this one waits."""
         work = self._run.work
-        brief = await brief_of(work)
+        brief = self._stored_brief or await brief_of(work)
         session_id = next((question.session_id for question in work.questions), None)
-        if brief.follows or not session_id:
+        if work.follows or not session_id:
             return brief
         earlier = await self._history.store.latest_turn(session_id, self._run.job.started_at)
         # With no such job, any other id still tells a replay that earlier turns are missing.
