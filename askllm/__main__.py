@@ -3,14 +3,14 @@
 import sys
 
 _SPLIT_SERVERS = ("gemini", "codex", "claude", "grok", "ollama", "antigravity")
+_QUICK = {"hook": "askllm.frontends.hooks.entry", "doctor": "askllm.frontends.cli.doctor"}
 
 
 def main() -> None:
     """`askllm`, `ask-llm` and `python -m askllm`."""
     arguments = sys.argv[1:]
-    shortcuts = {"hook": hook, "doctor": doctor}
-    if arguments and arguments[0] in shortcuts and not {"-h", "--help"}.intersection(arguments):
-        sys.exit(shortcuts[arguments[0]](arguments[1:]))
+    if arguments and arguments[0] in _QUICK and not {"-h", "--help"}.intersection(arguments):
+        sys.exit(_quickly(_QUICK[arguments[0]], arguments[1:]))
     if arguments == ["serve"]:
         sys.exit(serve())
     for provider in _SPLIT_SERVERS:
@@ -30,16 +30,37 @@ def command_line(arguments: list[str]) -> int:
     return status
 
 
-def hook(arguments: list[str]) -> int:
-    """The host waits for this at each edit, so the collector stays out of it, as for `doctor`."""
+def _quickly(module: str, arguments: list[str]) -> int:
+    """Run a short command without cyclopts or garbage collection, which would double its time."""
     import gc
 
     gc.disable()
-    from askllm.frontends.hooks.entry import run
-
-    status = run(arguments)
+    status: int = __import__(module, fromlist=["run"]).run(arguments)
     gc.freeze()
     return status
+
+
+def serve(
+    view: str = "askllm.frontends.mcp.views:unified",
+    connection: str = "askllm.service.connection:connect",
+) -> int:
+    """Serve MCP. Each name is `module:function`, to be imported with garbage collection off."""
+    import gc
+    import pkgutil
+
+    # The SDK builds some 600 modules that live for ever. Keeping garbage collection off them
+    # shortens the start, and cuts the exit from 320 ms to 30: Claude Code allows half a second.
+    gc.disable()
+    from askllm.frontends.mcp.stdio import run
+
+    make_view, open_client = map(pkgutil.resolve_name, (view, connection))
+    gc.freeze()
+    gc.enable()
+    return run(make_view, open_client)
+
+
+def serve_provider(provider: str) -> int:
+    return serve(f"askllm.frontends.mcp.split:{provider}")
 
 
 def codex_pair_log() -> int:
@@ -79,41 +100,6 @@ def ask_antigravity_mcp() -> int:
 
 def antigravity_mcp() -> int:
     return serve("askllm.frontends.mcp.scoped:view", "askllm.frontends.mcp.scoped:open_client")
-
-
-def doctor(options: list[str]) -> int:
-    """Without cyclopts or the collector, which together would cost half of its own time."""
-    import gc
-
-    gc.disable()
-    from askllm.frontends.cli.doctor import run
-
-    status = run(options)
-    gc.freeze()
-    return status
-
-
-def serve_provider(provider: str) -> int:
-    return serve(f"askllm.frontends.mcp.split:{provider}")
-
-
-def serve(
-    view: str = "askllm.frontends.mcp.views:unified",
-    connection: str = "askllm.service.connection:connect",
-) -> int:
-    """Serve MCP. Each name is `module:function`, and is imported here with the collector off."""
-    import gc
-    import pkgutil
-
-    # The SDK builds some 600 modules that live for ever. Keeping the collector away from them
-    # shortens the start, and cuts the exit from 320 ms to 30: Claude Code allows half a second.
-    gc.disable()
-    from askllm.frontends.mcp.stdio import run
-
-    make_view, open_client = map(pkgutil.resolve_name, (view, connection))
-    gc.freeze()
-    gc.enable()
-    return run(make_view, open_client)
 
 
 if __name__ == "__main__":

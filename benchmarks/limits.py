@@ -56,13 +56,22 @@ async def huge_files(world, server):
     assert result.fields["context"]["omitted"]
 
 
-async def deaf_host(server):
-    """1,000 calls for 100 KB each, of which the host reads none until the server has settled."""
+async def full_calls(world, server):
+    """One emoji makes Python spend four bytes on each character of a prompt."""
+    for number in range(10):
+        world.write(f"full/{number}.py", "# 🎉\n" + f"value_{number} = compute(one, two)\n" * 1200)
+    async with trio.open_nursery() as nursery:
+        for number in range(400):
+            nursery.start_soon(partial(server.ask, "claude", f"Call {number}", files=["full"]))
+
+
+async def deaf_host(calls, size, server):
+    """The host reads no answer until the server has settled."""
     process, numbers = psutil.Process(server.process.pid), []
 
     async def send():
-        for number in range(1000):
-            arguments = {"provider": "ollama", "prompt": f"{number} [[big:100000]]"}
+        for number in range(calls):
+            arguments = {"provider": "ollama", "prompt": f"{number} [[big:{size}]]"}
             call = {"name": "ask-llm", "arguments": arguments}
             numbers.append(await server.begin("tools/call", call))
 
@@ -100,7 +109,9 @@ async def peaks(world):
         "8 endless answers from a CLI": lambda s: many(8, s, "claude", order("endless answer")),
         "8 endless lines from a CLI": lambda s: many(8, s, "claude", order("endless line")),
         "400 calls of 100,000 characters": lambda s: many(400, s, "ollama", "WORD" + " x" * 49_990),
-        "a host that stops reading": deaf_host,
+        "400 calls that attach 400 KB": partial(full_calls, world),
+        "a host that stops reading 1,000 answers of 100 KB": partial(deaf_host, 1000, 100_000),
+        "a host that stops reading 250 answers of 1 MB": partial(deaf_host, 250, 1_000_000),
     }
     for label, case in cases.items():
         async with world.serve() as server, trio.open_nursery() as nursery:

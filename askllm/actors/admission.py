@@ -8,18 +8,16 @@ from typing import get_args
 from askllm.context.policy import Policy, read_policy
 from askllm.core import limits
 from askllm.core.errors import InvalidInputError, RefusedError, SessionError
+from askllm.core.models import is_model_name
 from askllm.core.question import Question, Sandbox
 from askllm.core.receipt import PIPED, Receipt
 from askllm.core.settings import DEPTH
 from askllm.providers.base import Option, Provider, Spec
 
-# A leading dash would reach a CLI as a flag.
-_MODEL = re.compile(r"[^\s\x00-\x1f-][^\x00-\x1f\ud800-\udfff]{0,1023}")
-
 
 def admit(question: Question, provider: Provider, policy: Policy | None = None) -> None:
     """`policy` is the workspace's, for a caller that has read it already."""
-    if provider.settings.given(DEPTH) not in ("", "0"):
+    if provider.settings.is_nested:
         raise RefusedError(
             f"This askllm was started by a model that askllm is consulting ({DEPTH.name} is set).",
             "Answer the question yourself.",
@@ -29,7 +27,7 @@ def admit(question: Question, provider: Provider, policy: Policy | None = None) 
     if not question.prompt.strip():
         raise InvalidInputError("`prompt` is empty.")
     for model in (question.model, question.fallback_model):
-        if model and not _MODEL.fullmatch(model):
+        if model and not is_model_name(model):
             raise InvalidInputError(f"`model` is {model[:80]!r}, which is not a model's name.")
     _check_options(question, provider.spec)
     _check_include_dirs(question)

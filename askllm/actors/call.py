@@ -5,7 +5,7 @@ from typing import Literal
 import trio
 
 from askllm.core import limits
-from askllm.core.answer import Answer, Usage
+from askllm.core.answer import CUT_OFF, Answer, Usage
 from askllm.core.errors import AskError, BadOutputError, TimedOutError, UnavailableError
 from askllm.core.panel import Seat
 from askllm.core.progress import Listener, Progress
@@ -112,7 +112,7 @@ class Call:
         model = model or f"{self.provider.spec.program} default"
         warnings = [*self.warnings, *transcript.notices]
         if cut_off:
-            warnings.insert(0, f"The answer is cut off: {cut_off.removesuffix('.')}.")
+            warnings.insert(0, f"{CUT_OFF}{cut_off.removesuffix('.')}.")
         return Answer(
             provider=provider,
             text=transcript.text,

@@ -38,6 +38,10 @@ class Directory:
         self.providers = tuple(providers)
         self._settings = settings
 
+    async def search_path(self) -> str:
+        """The PATH on which every provider looks for its program."""
+        return await self.providers[0].runtime.path.value()
+
     def names(self) -> list[str]:
         """The providers that callers are offered, whether or not they are ready."""
         own = (p for p in self.providers if p.is_offered() and not p.spec.answers_for)

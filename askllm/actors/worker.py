@@ -1,6 +1,5 @@
 """The actor that runs one provider's calls."""
 
-import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -18,9 +17,7 @@ from askllm.providers.base import Attempt, Provider
 from askllm.providers.warmth import warmth
 from askllm.store.sessions import Sessions
 from askllm.system.folders import working_folder
-from askllm.system.log import describe_bug
-
-_log = logging.getLogger(__name__)
+from askllm.system.log import describe_bug, report_bug
 
 _CAPACITY = limits.CALLS_AT_ONCE + limits.QUEUED_CALLS
 
@@ -41,21 +38,21 @@ class Worker:
         self._post, self._mailbox = trio.open_memory_channel[Call](_CAPACITY)
         self._slots = trio.CapacityLimiter(limits.CALLS_AT_ONCE)
         self._taken: set[Call] = set()
-        self._unread = 0
+        self._unread: set[Call] = set()
         self._session_turns: dict[str, trio.StrictFIFOLock] = {}
         self._starts = 0
 
     def post_nowait(self, call: Call) -> None:
-        if len(self._taken) + self._unread >= _CAPACITY:
-            cause = f"{limits.QUEUED_CALLS} calls are already waiting"
+        if cause := _excess([call, *self._taken, *self._unread]):
             call.fail(UnavailableError(cause, "Ask again when some have finished."))
         else:
             self._post.send_nowait(call)
-            self._unread += 1
+            self._unread.add(call)
 
     def statistics(self) -> WorkerStatistics:
         running = self._slots.borrowed_tokens
-        return WorkerStatistics(running, len(self._taken) - running + self._unread, self._starts)
+        waiting = len(self._taken) + len(self._unread) - running
+        return WorkerStatistics(running, waiting, self._starts)
 
     async def run(self) -> None:
         self._starts += 1
@@ -64,7 +61,7 @@ class Worker:
                 if warmth(self.provider.settings) == "all":
                     self.provider.tasks.start_soon(self._warm_up)
                 async for call in self._mailbox:
-                    self._unread -= 1
+                    self._unread.remove(call)
                     self._taken.add(call)
                     self.provider.tasks.start_soon(self._serve, call)
                     # Trio starts new tasks in no fixed order; turns must queue as they came.
@@ -97,9 +94,7 @@ class Worker:
         except AskError as error:
             call.fail(error)
         except Exception as bug:  # one call's bug must not cost its neighbours their answers
-            _log.error("a %s call failed: %s", self.provider.spec.route, describe_bug(bug))
-            cause = f"askllm met a bug of its own ({describe_bug(bug)})"
-            call.fail(UnavailableError(cause, "Try again, and please report it."))
+            call.fail(report_bug(bug, f"a {self.provider.spec.route} call"))
         self._taken.discard(call)
 
     @asynccontextmanager
@@ -114,3 +109,12 @@ class Worker:
         finally:
             if not turn.locked() and self._session_turns.get(session_id) is turn:
                 del self._session_turns[session_id]
+
+
+def _excess(calls: list[Call]) -> str | None:
+    """Why one worker cannot hold all of these, if it cannot."""
+    if len(calls) > _CAPACITY:
+        return f"{limits.QUEUED_CALLS} calls are already waiting"
+    if calls[1:] and sum(len(call.question.prompt) for call in calls) > limits.HELD_CHARS:
+        return f"its calls would hold over {limits.HELD_CHARS:,} characters of prompts and code"
+    return None

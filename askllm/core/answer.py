@@ -6,6 +6,8 @@ from attrs import frozen
 
 from askllm.core.receipt import Receipt
 
+CUT_OFF = "The answer is cut off: "  # and its cause: a partial answer's first warning
+
 
 @frozen(kw_only=True)
 class Usage:

@@ -1,5 +1,7 @@
 """Every model id that askllm chooses by itself."""
 
+import re
+
 from attrs import frozen
 
 from askllm.core.settings import Variable
@@ -45,3 +47,8 @@ EARLIER_ANTIGRAVITY = {
     "gemini-4-hydrogen-high": "gemini-3.6-flash-high",
     "gemini-4-hydrogen-low": "gemini-3.6-flash-low",
 }
+
+
+def is_model_name(text: str) -> bool:
+    # A leading dash would reach a CLI as a flag.
+    return bool(re.fullmatch(r"[^\s\x00-\x1f-][^\x00-\x1f\ud800-\udfff]{0,1023}", text))

@@ -65,6 +65,11 @@ class Settings:
             value = variable.default
         return value in ("1", "true")
 
+    @property
+    def is_nested(self) -> bool:
+        """Whether a model that askllm is consulting has started this askllm."""
+        return self.given(DEPTH) not in ("", "0")
+
     def time_limit(self, variable: Variable) -> tuple[float, Variable]:
         """A provider's limit in seconds, and the variable that set it or would."""
         for layer in (self.environ, self.saved):

@@ -3,9 +3,12 @@
 import logging
 import traceback
 
+from askllm.core.errors import UnavailableError
 from askllm.core.settings import Settings, Variable
 
 LEVEL = Variable("GMCPT_LOG_LEVEL", "`debug`, `info`, `warn` or `error`.", "warn")
+
+_log = logging.getLogger(__name__)
 
 _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "error": logging.ERROR}
 
@@ -24,3 +27,10 @@ def describe_bug(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     place = f" in {frames[-1].name}, line {frames[-1].lineno}" if frames else ""
     return f"{type(error).__name__}{place}"
+
+
+def report_bug(error: BaseException, during: str) -> UnavailableError:
+    """Log it, and give the error that the caller gets in its place."""
+    _log.error("%s failed: %s", during, describe_bug(error))
+    cause = f"askllm met a bug of its own ({describe_bug(error)})"
+    return UnavailableError(cause, "Try again, and please report it.")

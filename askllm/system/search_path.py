@@ -17,6 +17,7 @@ from askllm.core.errors import AskError
 from askllm.core.settings import DEPTH, Settings, Variable
 from askllm.system.process import Command, capture
 from askllm.system.shims import DEFAULT_EXTENSIONS, find_with_extension
+from askllm.system.user_folders import home_folder
 
 OVERRIDE = Variable("ASK_LLM_PATH", "The whole PATH on which providers are found and run.")
 SHELL = Variable("SHELL", "The login shell whose PATH is added to the inherited one.", "/bin/zsh")
@@ -70,7 +71,7 @@ async def _login_folders(settings: Settings) -> list[str]:
 
 
 def _usual_folders(settings: Settings) -> list[str]:
-    home = Path(settings.environ.get("HOME") or os.path.expanduser("~"))
+    home = Path(home_folder(settings.environ))
     versions = {
         tuple(map(int, re.findall(r"\d+", folder.parent.name))): folder
         for folder in home.glob(".nvm/versions/node/v*/bin")

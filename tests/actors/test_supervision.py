@@ -8,6 +8,7 @@ import trio.testing
 
 import askllm
 from askllm.actors.supervisor import supervise
+from askllm.context.attachment import BUDGET
 from askllm.core import limits
 from askllm.providers import events
 from tests.actors.scripted import LIMIT, question, router_of
@@ -125,6 +126,17 @@ async def test_turns_of_one_session_run_in_order(autojump_clock):
             nursery.start_soon(router.ask, question("a", turn, session_id="same"))
             await trio.testing.wait_all_tasks_blocked()
     assert heard == [("0", 0), ("1", 1), ("2", 2), ("3", 3)]
+
+
+async def test_a_hundred_full_calls_wait_and_more_text_is_refused_at_once(autojump_clock):
+    full = question("a", "x" * (BUDGET + 5000))
+    async with router_of(a=echo_after_a_second) as router:
+        outcomes = await router.fan_out([full] * 110)
+        assert (await router.ask(full)).status == "complete"
+    refused = [outcome for outcome in outcomes if not outcome.answer]
+    assert 0 < len(refused) <= 10
+    assert all("42,000,000 characters" in str(each.result) for each in refused)
+    assert {each.duration_ms for each in refused} == {0}
 
 
 async def test_a_cancel_frees_the_worker(autojump_clock):

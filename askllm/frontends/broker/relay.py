@@ -8,7 +8,7 @@ from pathlib import Path
 import trio
 
 from askllm.actors.router import Router
-from askllm.core.answer import Answer
+from askllm.core.answer import CUT_OFF, Answer
 from askllm.core.errors import AskError
 from askllm.core.progress import Progress
 from askllm.core.question import Question
@@ -19,7 +19,6 @@ from askllm.system.websocket import Link, LinkClosedError
 
 # The client's router words the outcome for the user, so this one's wording is taken off.
 _FAILED = f"{Codex.spec.title} failed: "
-_CUT_OFF = "The answer is cut off: "
 
 
 async def relay(router: Router, request: messages.Ask, link: Link) -> None:
@@ -88,7 +87,7 @@ def _question(request: messages.Ask) -> Question:
 def _answered(answer: Answer) -> messages.Answered:
     usage, notices, cut_off = answer.usage, answer.warnings, None
     if answer.status == "partial":
-        cut_off, notices = notices[0].removeprefix(_CUT_OFF), notices[1:]
+        cut_off, notices = notices[0].removeprefix(CUT_OFF), notices[1:]
     tokens = (usage.input_tokens, usage.output_tokens, usage.cached_tokens, usage.thinking_tokens)
     return messages.Answered(answer.text, tokens, cut_off, answer.reported_model, notices)
 

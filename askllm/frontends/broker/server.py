@@ -41,7 +41,7 @@ _FIRST_CALL_SECONDS = 10  # its starter needs a moment to connect, however short
 
 async def serve(settings: Settings) -> int:
     daemon.require_daemons("The broker", "Codex calls work without it.")
-    if settings.given(DEPTH) not in ("", "0"):
+    if settings.is_nested:
         raise RefusedError(
             f"A model that askllm is consulting cannot start the broker ({DEPTH.name} is set)."
         )

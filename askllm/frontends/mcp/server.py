@@ -1,7 +1,6 @@
 """A view's tools, its prompts and the usage resource, as handlers of the SDK's low-level server."""
 
 import json
-import logging
 from contextlib import nullcontext
 from typing import Any
 
@@ -25,9 +24,7 @@ from askllm.frontends.mcp.tools.get_result import GET_RESULT
 from askllm.frontends.results.fields import present
 from askllm.frontends.results.usage import totals_fields
 from askllm.service.client import Client
-from askllm.system.log import describe_bug
-
-_log = logging.getLogger(__name__)
+from askllm.system.log import report_bug
 
 Context = ServerRequestContext[Any]
 
@@ -117,20 +114,17 @@ async def _call(
         return Reply(f"{_INVALID}There is no tool {params.name[:80]}, only {known}.", is_error=True)
     try:
         arguments = decode_arguments(tool.name, tool.arguments, params.arguments or {})
-    except AskError as error:
-        return Reply(f"{_INVALID}Input validation error: {error}", is_error=True)
+    except AskError as refusal:
+        return Reply(f"{_INVALID}Input validation error: {refusal}", is_error=True)
 
     prefix = view.error_prefix.format(tool=tool.name)
     reporter = Reporter(tool.name, context.session.report_progress)
     async with reporter.reporting() if tool.reports_progress else nullcontext():
         try:
             reply = await tool.run(Request(client, reporter.hear, context, caller), arguments)
-        except AskError as error:
+        except Exception as raised:
+            error = raised if isinstance(raised, AskError) else report_bug(raised, tool.name)
             reply = Reply(f"{prefix}{error}", is_error=True, error_kind=error.kind)
-        except Exception as bug:
-            _log.error("%s failed: %s", tool.name, describe_bug(bug))
-            words = f"askllm met a bug of its own ({describe_bug(bug)}). Please report it."
-            reply = Reply(prefix + words, is_error=True)
         reporter.failed = reply.is_error
     return reply
 

@@ -13,7 +13,9 @@ from askllm.frontends.mcp.server import build_server
 from askllm.frontends.mcp.tool import View
 from askllm.service.client import Client
 from askllm.service.connection import connect
+from askllm.store.database import HISTORY
 from askllm.system import log
+from askllm.system.outbox import Outbox
 from askllm.system.signals import run_until_signalled
 from askllm.system.stdio import claim_stdio
 from askllm.system.tasks import background_tasks
@@ -40,10 +42,11 @@ def run(
 async def serve(stream: trio.abc.Stream, view: View, client: Client) -> None:
     departures = Departures()
     server = build_server(view, client, departures)
-    async with background_tasks() as tasks:
+    outbox = Outbox(may_use_disk=client.settings.flag(HISTORY))
+    async with background_tasks() as tasks, outbox.sending(stream):
         # The login shell can take seconds, so ask it before the first call has to.
-        tasks.start_soon(client.router.directory.providers[0].runtime.path.value)
-        wire: Any = _Wire(stream, tasks.cancel_scope, departures)
+        tasks.start_soon(client.router.directory.search_path)
+        wire: Any = _Wire(stream, outbox, departures)
         async with stdio_server(wire, wire) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
@@ -51,14 +54,10 @@ async def serve(stream: trio.abc.Stream, view: View, client: Client) -> None:
 class _Wire:
     """A stream, as the two text files that the SDK expects."""
 
-    def __init__(
-        self, stream: trio.abc.Stream, serving: trio.CancelScope, departures: Departures
-    ) -> None:
-        self._stream = stream
+    def __init__(self, stream: trio.abc.Stream, outbox: Outbox, departures: Departures) -> None:
         self._lines = request_lines(stream.receive_some)
-        self._writing = trio.StrictFIFOLock()
+        self._outbox = outbox
         self._intake = 0
-        self._serving = serving
         self._departures = departures
 
     def __aiter__(self) -> Self:
@@ -75,20 +74,16 @@ class _Wire:
     async def _next_line(self) -> bytes:
         """A host that has stopped reading is still heard for a while, as it may cancel or leave."""
         if self._intake > _INTAKE_BYTES:
-            await self.write("")
+            await self._outbox.wait_sent()
         try:
             line = await anext(self._lines)
         except trio.BrokenResourceError:
             raise StopAsyncIteration from None
-        self._intake = self._intake + len(line) + _REPLY_BYTES if self._writing.locked() else 0
+        self._intake = self._intake + len(line) + _REPLY_BYTES if self._outbox.unsent else 0
         return line
 
     async def write(self, text: str) -> None:
-        try:
-            async with self._writing:
-                await self._stream.send_all(text.encode())
-        except trio.BrokenResourceError:  # the host has gone
-            self._serving.cancel()
+        self._outbox.send_nowait(text.encode())
 
     async def flush(self) -> None:
-        """Nothing is buffered."""
+        """The outbox sends as fast as the host reads."""

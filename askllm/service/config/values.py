@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from urllib.parse import urlsplit
 
 from askllm.core.errors import InvalidInputError
+from askllm.core.models import is_model_name
 from askllm.core.panel import Seat, parse_seats
 
 Check = Callable[[object], object]
@@ -19,8 +20,7 @@ class UnfitError(Exception):
 
 
 def model(value: object) -> str:
-    # A leading dash would reach a CLI as a flag.
-    if isinstance(value, str) and re.fullmatch(r"[^-\x00-\x1f][^\x00-\x1f]{0,1023}", value.strip()):
+    if isinstance(value, str) and is_model_name(value.strip()):
         return value.strip()
     raise UnfitError("a model's name, in quotes")
 

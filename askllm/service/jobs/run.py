@@ -1,6 +1,5 @@
 """A job in the process that runs it."""
 
-import logging
 import secrets
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from attrs import Factory, define, evolve
 
 from askllm.actors.call import seat_of
 from askllm.actors.router import Router
-from askllm.core.answer import Answer, Usage
+from askllm.core.answer import CUT_OFF, Answer, Usage
 from askllm.core.errors import AskError, UnavailableError
 from askllm.core.job import ID_PREFIX, Job, Status
 from askllm.core.panel import Outcome, Seat
@@ -22,9 +21,7 @@ from askllm.core.text import well_formed
 from askllm.service.jobs.briefs import title_of
 from askllm.service.jobs.project import project_of
 from askllm.service.jobs.work import Work
-from askllm.system.log import describe_bug
-
-_log = logging.getLogger(__name__)
+from askllm.system.log import report_bug
 
 _ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"  # none that looks like another
 STOPPED = "askllm stopped while the model was at work"
@@ -99,9 +96,7 @@ class Run:
         except AskError as error:
             return evolve(self.job, status="failed", result=error)
         except Exception as bug:  # one job's bug must not end the service
-            _log.error("a job of kind %s failed: %s", self.job.kind, describe_bug(bug))
-            cause = f"askllm met a bug of its own ({describe_bug(bug)})."
-            failure = UnavailableError(cause, "Please report it.")
+            failure = report_bug(bug, f"a job of kind {self.job.kind}")
             return evolve(self.job, status="failed", result=failure)
         status: Status = result.status if result.status in ("partial", "failed") else "complete"
         return evolve(self.job, status=status, result=result)
@@ -137,7 +132,7 @@ class Run:
             model=model,
             usage=Usage(provider=seat.provider, model=model, duration_ms=took),
             status="partial",
-            warnings=(f"The answer is cut off: {cause}.", *question.warnings),
+            warnings=(f"{CUT_OFF}{cause}.", *question.warnings),
             context=question.context,
         )
         return Outcome(seat, answer, took)

@@ -25,7 +25,9 @@ class AskArguments(Arguments):
         Annotated[Literal["provider-default", "xai-api", "grok-cli"], about("Grok's route.")] | None
     ) = None
     include_dirs: IncludeDirs | None = None
-    reasoning_effort: Annotated[Effort, about("Codex; Grok up to xhigh.")] | None = None
+    reasoning_effort: (
+        Annotated[Effort, about("Codex; Grok and Antigravity up to xhigh.")] | None
+    ) = None
     preferred: Annotated[bool, about("Codex: try the preferred model first.")] | None = None
     sandbox: Annotated[Sandbox, about("Codex. Read-only unless the user wants edits.")] | None = (
         None
@@ -33,7 +35,7 @@ class AskArguments(Arguments):
     no_fallback: Annotated[bool, about("Fail rather than switch model.")] | None = None
 
 
-async def _ask(request: Request, arguments: AskArguments) -> Reply:
+async def ask(request: Request, arguments: AskArguments) -> Reply:
     work = await request.client.plan_ask(
         arguments.prompt,
         provider=arguments.provider,
@@ -61,5 +63,5 @@ def ask_llm(providers: list[str]) -> Tool[AskArguments]:
         choices={"provider": providers},
         output_schema=results.SCHEMA,
         reports_progress=True,
-        run=_ask,
+        run=ask,
     )

@@ -9,7 +9,7 @@ from askllm.core.question import Effort, Sandbox
 from askllm.frontends.mcp.arguments import Arguments, IncludeDirs, Model, Prompt, SessionId, about
 from askllm.frontends.mcp.following import Background
 from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool
-from askllm.frontends.mcp.tools.ask import AskArguments, ask_llm
+from askllm.frontends.mcp.tools.ask import AskArguments, ask
 from askllm.frontends.results import answer as results
 
 GrokHarness = Annotated[Literal["xai-api", "grok-cli"], about("The xAI API, or Grok Build.")]
@@ -56,12 +56,10 @@ class CursorArguments(Arguments):
 
 
 async def ask_one(request: Request, arguments: Arguments, **fixed: Any) -> Reply:
-    return await ask_llm([]).run(
-        request, AskArguments(**msgspec.structs.asdict(arguments), **fixed)
-    )
+    return await ask(request, AskArguments(**msgspec.structs.asdict(arguments), **fixed))
 
 
-def _ask(
+def _tool(
     provider: str,
     arguments: type[Arguments],
     sight: str,
@@ -88,12 +86,12 @@ def _ask(
 _BROWSES = "It can read the project's files."
 _BLIND = "Write @path to send it a file."
 
-ASK_GEMINI = _ask("gemini", CliArguments, _BROWSES)
-ASK_CODEX = _ask("codex", CodexArguments, _BROWSES)  # not read-only: it takes `workspace-write`
-ASK_CLAUDE = _ask("claude", CliArguments, _BROWSES, read_only=True)
-ASK_GROK = _ask("grok", GrokArguments, _BLIND, read_only=True)
-ASK_OLLAMA = _ask("ollama", OllamaArguments, _BLIND, open_world=False)
-ASK_ANTIGRAVITY = _ask("antigravity", AntigravityArguments, _BROWSES, qualifier=" (experimental)")
+ASK_GEMINI = _tool("gemini", CliArguments, _BROWSES)
+ASK_CODEX = _tool("codex", CodexArguments, _BROWSES)  # not read-only: it takes `workspace-write`
+ASK_CLAUDE = _tool("claude", CliArguments, _BROWSES, read_only=True)
+ASK_GROK = _tool("grok", GrokArguments, _BLIND, read_only=True)
+ASK_OLLAMA = _tool("ollama", OllamaArguments, _BLIND, open_world=False)
+ASK_ANTIGRAVITY = _tool("antigravity", AntigravityArguments, _BROWSES, qualifier=" (experimental)")
 ASK_CURSOR_AGENT: Tool[Any] = Tool(
     name="ask-cursor-agent",
     title="Ask via Cursor Agent",

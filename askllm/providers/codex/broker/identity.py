@@ -12,6 +12,7 @@ from attrs import field, frozen
 from askllm import __version__
 from askllm.core.settings import Settings
 from askllm.system.folders import state_folder
+from askllm.system.user_folders import home_folder
 
 # These choose the account, the service or the way to it.
 _DECISIVE = ("HOME", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS")
@@ -33,7 +34,7 @@ class Identity:
     @classmethod
     def of(cls, settings: Settings, program: str) -> Self:
         environ = settings.environ
-        home = environ.get("CODEX_HOME") or Path(environ.get("HOME") or Path.home(), ".codex")
+        home = environ.get("CODEX_HOME") or Path(home_folder(environ), ".codex")
         variables = {name: text for name, text in environ.items() if text and _is_decisive(name)}
         return cls(__version__, os.path.realpath(program), Path(home).absolute(), variables)
 
