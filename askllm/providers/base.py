@@ -43,6 +43,7 @@ class Spec:
     session_pattern: str = UUID
     has_own_default: bool = False  # it picks a model when given none
     on_default_panel: Literal["always", "if-alone", "never"] = "always"
+    prompt_bytes: int | None = None  # the most that its program passes on to the model
     secrets: tuple[str, ...] = ()  # variables kept from every other provider, and from errors
     remedies: Mapping[str, str] = Factory(dict)  # by error kind; `{model}` is filled in
 
@@ -103,6 +104,10 @@ class Provider(ABC):
     async def models_for(self, question: Question) -> Models:
         """The spec's models, unless they depend on the question or on the installed version."""
         return self.spec.models
+
+    async def context_limit(self, model: str) -> int | None:
+        """How many tokens a prompt and its answer may have together, where that is known."""
+        return None
 
     async def probe(self) -> None:
         """Raise the error that a call is known to meet. Never calls a model."""

@@ -1,7 +1,6 @@
 """Adding collected code to a question, as much of it as that seat can take."""
 
 import contextlib
-from typing import Protocol, runtime_checkable
 
 import trio
 from attrs import evolve
@@ -16,11 +15,6 @@ _LONGEST_PROMPT = 1_048_576  # Codex refuses more, and few models' windows hold 
 _ANSWER_TOKENS = 2048
 _BYTES_PER_TOKEN = 2.5  # code with line numbers is denser than prose
 _LOOKUP_SECONDS = 5
-
-
-@runtime_checkable
-class _HasWindow(Protocol):
-    async def context_limit(self, model: str) -> int | None: ...
 
 
 async def attach(
@@ -40,6 +34,8 @@ async def attach(
 async def room_for(router: Router, question: Question) -> int:
     """How many bytes may be added to the prompt."""
     room = min(BUDGET, _LONGEST_PROMPT - len(question.prompt))
+    if most := router.directory.find(question.provider, question.harness).spec.prompt_bytes:
+        room = min(room, most - len(question.prompt.encode()))
     if tokens := await _window(router, question):
         usable = (tokens - min(_ANSWER_TOKENS, tokens // 4)) * _BYTES_PER_TOKEN
         room = min(room, int(usable) - len(question.prompt.encode()))
@@ -50,7 +46,6 @@ async def _window(router: Router, question: Question) -> int | None:
     # A seat that is about to be refused is not asked even this.
     with contextlib.suppress(AskError), trio.move_on_after(_LOOKUP_SECONDS):
         provider = router.check(question)
-        if isinstance(provider, _HasWindow):
-            model = question.model or provider.settings.text(provider.spec.models.default)
-            return await provider.context_limit(model)
+        model = question.model or provider.settings.text(provider.spec.models.default)
+        return await provider.context_limit(model)
     return None

@@ -134,6 +134,20 @@ async def test_a_prompt_too_long_for_an_argument_goes_to_stdin_or_is_refused(wor
         await ask(world, prompt)
 
 
+async def test_nothing_is_sent_that_agy_would_cut(world):
+    agy = install_agy(world)
+    for name in ("a.py", "b.py", "c.py"):
+        world.write(name, f"{name} = '{'é' * 400}'\n" * 100)
+    answer = await ask(world, "Why?", files="*.py")
+    assert [entry.path for entry in answer.context.sent] == ["a.py", "b.py"]
+    assert answer.warnings == ("Left out for size: c.py.",)
+    await ask(world, "x" * 190_000)
+    assert max(len(call["prompt"].encode()) for call in agy.calls) < 191_000
+    with pytest.raises(errors.InvalidInputError, match="190,002 bytes, and agy would cut it"):
+        await ask(world, "é" * 95_001)
+    assert len(agy.calls) == 2
+
+
 async def test_a_session_id_is_refused_rather_than_ignored(world):
     with pytest.raises(errors.InvalidInputError, match="does not take `sessionId`"):
         await ask(world, "hello", session_id="0429a1f0-5d1c-4c57-9a0e-7f3b2c6d8e41")
@@ -179,6 +193,26 @@ def test_every_sign_of_a_cut_off_counts_despite_exit_0(fields, stderr):
 def test_what_is_no_answer_fails(status, stdout, stderr, kind):
     (failed,) = reply.parse(Output(status, stdout, stderr))
     assert failed.error.kind == kind
+
+
+def test_an_answer_beside_an_error_is_partial_unless_the_run_failed():
+    def ending(exit_status, error):
+        stdout = json.dumps({"status": "ERROR", "response": "Use a lock.", "error": error})
+        return reply.parse(Output(exit_status, stdout, ""))
+
+    text, finished = ending(0, "The stream was interrupted.")
+    assert text == events.WholeText("Use a lock.")
+    assert "The stream was interrupted." in finished.cut_off
+    assert ending(3, "The stream was interrupted.")[0].error.kind == "unavailable"
+    assert ending(0, "Individual quota reached.")[0].error.kind == "quota"
+
+
+def test_a_line_break_that_agy_left_unescaped_costs_no_answer():
+    stdout = '{"status":"SUCCESS","response":"One.\n\nTwo.\n","num_turns":1}\n'
+    assert reply.parse(Output(0, stdout, "")) == [
+        events.WholeText("One.\n\nTwo."),
+        events.Finished(),
+    ]
 
 
 def test_bare_text_is_the_answer_and_only_agys_own_words_mark_a_cut_off():

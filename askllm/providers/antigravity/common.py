@@ -5,12 +5,13 @@ from abc import abstractmethod
 from attrs import evolve
 
 from askllm.core import limits
-from askllm.core.errors import BadOutputError, NotInstalledError
+from askllm.core.errors import BadOutputError, InvalidInputError, NotInstalledError
 from askllm.core.models import EARLIER_ANTIGRAVITY, Models
+from askllm.core.question import Question
 from askllm.core.settings import Variable
 from askllm.providers import events
 from askllm.providers.antigravity import reply, versions
-from askllm.providers.antigravity.request import Request, command_line
+from askllm.providers.antigravity.request import PROMPT_BYTES, Request, command_line
 from askllm.providers.antigravity.versions import Version
 from askllm.providers.base import Attempt, Provider
 from askllm.providers.exits import exit_status
@@ -31,6 +32,13 @@ class Agy(Provider):
     @abstractmethod
     def request(self, attempt: Attempt, transcript: Transcript) -> Request:
         """What to ask of agy. A setting that is ignored is noted in `transcript`."""
+
+    def check(self, question: Question) -> None:
+        if (size := len(question.prompt.encode(errors="replace"))) > PROMPT_BYTES:
+            raise InvalidInputError(
+                f"The prompt has {size:,} bytes, and agy would cut it after {PROMPT_BYTES:,}.",
+                "Send less: agy can read the project's files itself.",
+            )
 
     async def probe(self) -> None:
         await self.version()

@@ -8,7 +8,7 @@ from askllm.core.question import EFFORTS, Question
 from askllm.core.settings import Variable
 from askllm.providers import events
 from askllm.providers.antigravity.common import INSTALL_HINT, REMEDIES, SECRETS, Agy
-from askllm.providers.antigravity.request import Request, holds_tier, print_timeout
+from askllm.providers.antigravity.request import PROMPT_BYTES, Request, holds_tier, print_timeout
 from askllm.providers.base import Attempt, Spec, timeout_variable
 from askllm.providers.transcript import Transcript
 
@@ -35,6 +35,7 @@ class Antigravity(Agy):
         options=frozenset({"includeDirs", "reasoningEffort"}),
         efforts=EFFORTS[:4],
         has_own_default=True,
+        prompt_bytes=PROMPT_BYTES,
         secrets=SECRETS,
         remedies=REMEDIES | {"timeout": f"Ask for less, or raise {_TIMEOUT.name}."},
     )
@@ -45,6 +46,7 @@ class Antigravity(Agy):
                 "Antigravity is off, because read-only behaviour cannot be guaranteed for agy.",
                 f"Ask another provider, or accept that with {ALLOW.name}=1.",
             )
+        super().check(question)
 
     async def models_for(self, question: Question) -> models.Models:
         return await self.suited(self.spec.models)
@@ -66,10 +68,8 @@ class Antigravity(Agy):
         )
 
     def _effort(self, attempt: Attempt, transcript: Transcript) -> str | None:
-        model, chosen = (
-            attempt.model,
-            attempt.question.effort or self.settings.given(EFFORT).lower(),
-        )
+        model = attempt.model
+        chosen = attempt.question.effort or self.settings.given(EFFORT).lower()
         if chosen and chosen not in self.spec.efforts:
             efforts = ", ".join(self.spec.efforts)
             transcript.add(events.Notice(f"{EFFORT.name} was ignored: it takes {efforts}."))

@@ -1,5 +1,7 @@
 """What a finished agy run printed."""
 
+import contextlib
+import json
 import re
 from typing import Any
 
@@ -27,6 +29,7 @@ _UNKNOWN_MODEL = re.compile(r"invalid model selection|not recognized as a known 
 _SHELL_NOISE = re.compile(r"\[[\d:/.]+:(?:INFO|WARNING|ERROR):.*?\]|\(electron\)", re.IGNORECASE)
 _LISTED_MODEL = re.compile(r"^([a-z0-9][\w.]*-[\w.-]+)(?:\t| {2}|$)", re.MULTILINE)
 _ERROR_MARK = "AGY_ERROR:"
+_FATAL = (errors.QuotaError, errors.OverloadedError, errors.ModelError)  # another model may do
 
 
 class _Usage(msgspec.Struct):
@@ -77,7 +80,11 @@ def parse(output: Output) -> list[events.Event]:
         cut_off = _hinted_cut_off(envelope, stderr)
 
     if failed and not cut_off:
-        return [events.Failed(_failure(envelope, lines, output.status, stderr))]
+        error = _failure(envelope, lines, output.status, stderr)
+        # One failed tool call, or a stream that it mended, marks a run that went on to answer.
+        if output.status or not (text and envelope.error) or isinstance(error, _FATAL):
+            return [events.Failed(error)]
+        cut_off = f"agy reported an error beside it ({error.cause})"
     if not text:
         return [events.Failed(_silence(cut_off, denied, stderr))]
     found: list[events.Event] = [events.WholeText(text)]
@@ -107,6 +114,9 @@ def _envelope(output: Output) -> _Envelope:
         return streamed.result
     for candidate in (stdout.encode(), last_line):
         if (envelope := decode_as(_ENVELOPE, candidate)) and (envelope.status or envelope.response):
+            return envelope
+    with contextlib.suppress(ValueError, RecursionError):  # 1.1.8 leaves line breaks unescaped
+        if (envelope := convert_to(_Envelope, json.loads(stdout, strict=False))) is not None:
             return envelope
     # Early releases print the bare answer whatever format is asked for.
     return _Envelope() if stdout.startswith(("{", "[")) else _Envelope(response=stdout)

@@ -12,6 +12,8 @@ from askllm.providers.antigravity.versions import Version
 from askllm.system.arguments import longest_argument
 
 ARGUMENT_BYTES = longest_argument()
+# agy drops whatever follows the first 192,000 bytes of a message, and still reports success.
+PROMPT_BYTES = 190_000
 
 # Coming first, it also keeps a prompt from being read as a flag or a slash command.
 _NOTE = (

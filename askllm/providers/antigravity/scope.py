@@ -6,6 +6,7 @@ from pathlib import Path
 from askllm.core.errors import InvalidInputError, RefusedError
 from askllm.core.settings import Settings, Variable
 from askllm.system.folders import working_folder
+from askllm.system.user_folders import with_home
 
 PROJECT_ROOT = Variable(
     "AGY_PROJECT_ROOT", "The project that `ask_antigravity` sees. Default: the working folder."
@@ -57,12 +58,6 @@ def resolve_scope(settings: Settings, workspace: str | None) -> Path:
     return folder
 
 
-def home_expanded(settings: Settings, path: str) -> str:
-    """No shell has seen a value from a host's configuration or a tool's argument."""
-    if path == "~" or path.startswith("~/"):
-        return (settings.environ.get("HOME") or os.path.expanduser("~")) + path[1:]
-    return path
-
-
 def _real(settings: Settings, base: Path, path: str) -> Path:
-    return Path(os.path.realpath(base / home_expanded(settings, path)))
+    """No shell has seen a value from a host's configuration or a tool's argument."""
+    return Path(os.path.realpath(base / with_home(settings.environ, path)))

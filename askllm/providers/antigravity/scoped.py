@@ -11,10 +11,10 @@ from askllm.core.question import Question
 from askllm.core.settings import Variable
 from askllm.providers.antigravity import versions
 from askllm.providers.antigravity.common import INSTALL_HINT, REMEDIES, SECRETS, Agy
-from askllm.providers.antigravity.request import Request, print_timeout
-from askllm.providers.antigravity.scope import home_expanded
+from askllm.providers.antigravity.request import PROMPT_BYTES, Request, print_timeout
 from askllm.providers.base import Attempt, Spec
 from askllm.providers.transcript import Transcript
+from askllm.system.user_folders import with_home
 
 PROGRAM = Variable("AGY_BIN", "The agy that `ask_antigravity` runs.", "~/.local/bin/agy")
 TIMEOUT = Variable("AGY_TIMEOUT_MS", "Time limit for a whole `ask_antigravity` call.", "120000")
@@ -33,12 +33,13 @@ class ScopedAntigravity(Agy):
         options=frozenset({"reasoningEffort"}),
         efforts=("low", "high"),
         has_own_default=True,
+        prompt_bytes=PROMPT_BYTES,
         secrets=SECRETS,
         remedies=REMEDIES | {"timeout": f"Ask for less, or raise {TIMEOUT.name}."},
     )
 
     async def locate(self) -> str:
-        path = home_expanded(self.settings, self.settings.text(PROGRAM))
+        path = with_home(self.settings.environ, self.settings.text(PROGRAM))
         if found := await self.runtime.path.find(path):
             return os.path.abspath(found)
         if self.settings.given(PROGRAM):
