@@ -9,6 +9,7 @@ from typing import NamedTuple
 import trio
 from pathspec import GitIgnoreSpec
 
+from askllm.context.policy import as_typed
 from askllm.context.ranges import Span, split_range
 from askllm.context.screen import Screen, is_outside
 from askllm.context.workspace import expand_home
@@ -169,7 +170,7 @@ class Finder:
         if rules is None:
             return path in (self._ignored or ())
         for folder, spec in reversed(rules):
-            if (verdict := spec.check_file(path[len(folder) :]).include) is not None:
+            if (verdict := spec.check_file(as_typed(path[len(folder) :])).include) is not None:
                 return verdict
         return False
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from attrs import frozen
 
 from askllm.core.errors import InvalidInputError, RefusedError
+from askllm.core.text import decode
 from askllm.system.toml_file import read_toml
 
 if TYPE_CHECKING:
@@ -117,9 +118,17 @@ def _strings(source: Path, table: dict[str, Any], key: str) -> list[str]:
     return [item.strip() for item in value]
 
 
+def as_typed(path: str) -> str:
+    """As a pattern would spell it. Bytes that the locale cannot read reach us as surrogates."""
+    try:
+        return decode(path.encode("utf-8", "surrogateescape"))
+    except UnicodeEncodeError:
+        return path
+
+
 def _folded(path: str) -> str:
     """On macOS, other spellings of a path open the same file."""
-    return unicodedata.normalize("NFC", path).lower()
+    return unicodedata.normalize("NFC", as_typed(path)).lower()
 
 
 def _mistake(source: Path, fault: str) -> InvalidInputError:

@@ -1,5 +1,7 @@
 """`.askllm.toml`"""
 
+import json
+
 import pytest
 
 import askllm
@@ -117,6 +119,18 @@ async def test_exclude_holds_for_files_links_and_diffs(project, encoding, patter
     (project.root / "link").unlink()
     project.git("mv", "private/a.py", "public.py")
     assert reasons(await project.collect(diff="working")) == {"public.py": "excluded"}
+
+
+def test_patterns_with_accents_hold_in_an_ascii_locale(world):
+    world.write(".askllm.toml", 'exclude = ["données/"]')
+    world.write(".gitignore", "été.txt")
+    for name in ("données/a.txt", "été.txt", "b.py"):
+        world.write(name, "x\n")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = world.run("ask", "-p", "ollama", "-f", ".", "--json", "Well?", **ascii_only)
+    context = json.loads(done.stdout)["context"]
+    assert [entry["path"] for entry in context["sent"]] == [".askllm.toml", ".gitignore", "b.py"]
+    assert {entry["reason"] for entry in context["omitted"]} == {"excluded", "ignored"}
 
 
 async def test_a_subfolders_file_narrows_further(project, world, mock):
