@@ -12,13 +12,15 @@ from attrs import define, field
 
 from askllm.core.errors import AskError, BadOutputError, RefusedError, UnavailableError
 from askllm.providers import events
-from askllm.providers.exits import exit_status
-from askllm.providers.failures import classify, ended_early, ending_for
+from askllm.providers.exits import why_gone
+from askllm.providers.failures import classify, ending_for
 from askllm.providers.transcript import Transcript
 from askllm.system.decoding import convert_to
 from askllm.system.jsonrpc import Peer, PeerGoneError, RemoteError
 from askllm.system.process import Child, Command, open_child
 from askllm.system.tasks import background_tasks
+
+ACP_COUNTS = ("inputTokens", "outputTokens", "cachedReadTokens")
 
 _RETRY = re.compile(r"\[Retry (\d{1,6})/\d+\] (.*)\. Retrying in (\d{1,9})s", re.DOTALL)
 _CANCEL_AGAIN = 0.25
@@ -184,9 +186,7 @@ class Agent:
             self._fault = error
 
     async def _gone(self) -> AskError:
-        if self._fault:
-            return self._fault
-        return ended_early(self._program, await exit_status(self.child), self.child.stderr)
+        return self._fault or await why_gone(self.child, self._program)
 
     def _on_notification(self, method: str, params: Any) -> None:
         notification = convert_to(_Notification, params) if method == "session/update" else None

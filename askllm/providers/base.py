@@ -16,14 +16,18 @@ from askllm.core.models import Models
 from askllm.core.question import Effort, Message, Question
 from askllm.core.settings import DEPTH, Settings, Variable
 from askllm.providers.exits import Exits
+from askllm.providers.failures import ended_early
 from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import warmth
-from askllm.system.process import Command
+from askllm.system.process import Command, capture
 from askllm.system.search_path import SearchPath
 
 Option = Literal["sessionId", "includeDirs", "reasoningEffort", "preferred", "sandbox"]
 
 UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+STORED_ID = r"[A-Za-z0-9_-]{8,128}"  # of a session that askllm keeps
+
+_LISTING_SECONDS = 15
 
 
 @frozen(kw_only=True)
@@ -79,6 +83,10 @@ class Attempt:
     history: tuple[Message, ...] = ()
     time_limit: float = float("inf")  # seconds left of the call, for a CLI that wants to be told
 
+    @property
+    def messages(self) -> list[Message]:
+        return [*self.history, Message("user", self.question.prompt)]
+
 
 class Provider(ABC):
     spec: Spec
@@ -116,6 +124,14 @@ class Provider(ABC):
     async def warm_up(self, attempt: Attempt) -> None:  # noqa: B027
         """Have a process ready for attempts like this one. Never calls a model."""
 
+    def sample_arguments(self, attempt: Attempt) -> list[str]:
+        """What its program would be given, so that the doctor can look the flags up."""
+        return []
+
+    def probe_environment(self, scratch: Path) -> dict[str, str]:
+        """More variables for the doctor's runs of its program, which must leave no trace."""
+        return {}
+
     async def list_models(self) -> list[str] | None:
         """The exact ids that the provider lists, or None if it has no way to list them."""
         return None
@@ -147,3 +163,11 @@ class Provider(ABC):
         """The provider's program with these arguments, and `env` added to its environment."""
         program = await self.locate()
         return Command((program, *arguments), await self.environment() | dict(env or {}), cwd)
+
+    async def listing(self, *arguments: str, env: Mapping[str, str] | None = None) -> str:
+        """What the program prints when asked for a list. It may have to ask its service."""
+        command = await self.command(*arguments, env=env)
+        output = await capture(command, _LISTING_SECONDS)
+        if output.status:
+            raise ended_early(command.name, output.status, output.stderr or output.stdout)
+        return output.stdout

@@ -7,13 +7,19 @@ So chunks are matched by pattern: a strict shape would drop text over a field th
 from typing import Any
 
 from askllm.core.errors import RefusedError
-from askllm.core.question import Message
 from askllm.providers import events, sse
 from askllm.providers.base import Attempt
 from askllm.providers.failures import classify, damaged
+from askllm.providers.usage import tokens
 from askllm.system.decoding import ANY_JSON, decode_as
 
 _NATURAL_ENDS = ("stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete")
+_COUNTS = (
+    "prompt_tokens",
+    "completion_tokens",
+    "prompt_tokens_details.cached_tokens",
+    "completion_tokens_details.reasoning_tokens",
+)
 _CAPS = ("length", "max_tokens", "model_length")
 
 
@@ -21,7 +27,7 @@ def request_body(attempt: Attempt) -> dict[str, Any]:
     question = attempt.question
     body: dict[str, Any] = {
         "model": attempt.model,
-        "messages": [*attempt.history, Message("user", question.prompt)],
+        "messages": attempt.messages,
         "stream": True,
         "stream_options": {"include_usage": True},
     }
@@ -52,7 +58,7 @@ class ChatParser:
         if isinstance(model := chunk.get("model"), str) and model:
             found.append(events.ModelReported(model))
         if isinstance(usage := chunk.get("usage"), dict) and usage:
-            found.append(_tokens(usage))
+            found.append(tokens(usage, *_COUNTS))
         match chunk.get("choices"):
             case [dict(choice), *_]:
                 found += self._parse_choice(choice)
@@ -99,21 +105,6 @@ def _part_text(part: Any) -> str:
         case str(text) | {"type": "text", "text": str(text)}:
             return text
     return ""
-
-
-def _tokens(usage: dict[str, Any]) -> events.Tokens:
-    def count(*path: str) -> int | None:
-        value: Any = usage
-        for key in path:
-            value = value.get(key) if isinstance(value, dict) else None
-        return value if type(value) is int and 0 <= value < 2**53 else None
-
-    return events.Tokens(
-        count("prompt_tokens"),
-        count("completion_tokens"),
-        count("prompt_tokens_details", "cached_tokens"),
-        count("completion_tokens_details", "reasoning_tokens"),
-    )
 
 
 def _failed(error: Any) -> events.Failed:

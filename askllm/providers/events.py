@@ -1,5 +1,7 @@
 """What any provider can report during a turn. Each parser translates into these."""
 
+from collections.abc import Callable, Iterable
+
 from attrs import frozen
 
 from askllm.core.errors import AskError
@@ -119,5 +121,7 @@ Event = (
     | Finished
     | Failed
 )
+
+Parser = Callable[[bytes], Iterable[Event]]  # of one line
 
 TOKEN_CAP = "the model reached its output token limit"

@@ -1,10 +1,12 @@
-"""Letting a CLI exit behind its answer."""
+"""How a CLI exits: behind its answer, or too early."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import trio
 
+from askllm.core.errors import AskError
+from askllm.providers.failures import ended_early
 from askllm.providers.pool import Owner
 from askllm.providers.transcript import Transcript
 from askllm.system.process import Child, Command, open_child
@@ -56,3 +58,8 @@ async def exit_status(child: Child) -> int | None:
     with trio.move_on_after(_EXIT_SECONDS):
         return await child.wait()
     return None
+
+
+async def why_gone(child: Child, program: str) -> AskError:
+    """For a program whose output has ended while more was expected."""
+    return ended_early(program, await exit_status(child), child.stderr)

@@ -1,17 +1,11 @@
 """A CLI that takes one prompt on stdin and reports one turn in lines."""
 
 import re
-from collections.abc import Callable, Iterable
 
-from askllm.providers.events import Event
-from askllm.providers.exits import Exits, exit_status
-from askllm.providers.failures import ended_early
+from askllm.providers.events import Parser
+from askllm.providers.exits import Exits, exit_status, why_gone
 from askllm.providers.transcript import Transcript
 from askllm.system.process import Child, Command, open_child
-
-__all__ = ["Parser", "exit_status", "plain_prompt", "read_turn", "run_once"]
-
-Parser = Callable[[bytes], Iterable[Event]]
 
 
 async def run_once(
@@ -34,7 +28,7 @@ async def read_turn(child: Child, program: str, parse: Parser, transcript: Trans
         transcript.extend(parse(line))
         if transcript.ending:
             return
-    raise ended_early(program, await exit_status(child), child.stderr)
+    raise await why_gone(child, program)
 
 
 def plain_prompt(prompt: str, marks: str = "/") -> str:

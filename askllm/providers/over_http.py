@@ -13,8 +13,8 @@ from askllm.core.errors import AskError, AuthError, BadOutputError, TimedOutErro
 from askllm.core.text import shortened, without_secrets
 from askllm.providers import events, sse
 from askllm.providers.base import Provider, Runtime
+from askllm.providers.events import Parser
 from askllm.providers.failures import classify
-from askllm.providers.one_shot import Parser
 from askllm.providers.transcript import Transcript
 from askllm.system.decoding import ANY_JSON, decode_as
 from askllm.system.http import Http, Response, retry_delay

@@ -5,10 +5,10 @@ from typing import Any
 import msgspec
 
 from askllm.core.errors import BadOutputError, RefusedError
-from askllm.core.question import Message
 from askllm.providers import events
 from askllm.providers.base import Attempt
 from askllm.providers.failures import classify, damaged
+from askllm.providers.usage import tokens
 from askllm.system.decoding import convert_to, decode_as, is_damaged
 
 
@@ -16,7 +16,7 @@ def request_body(attempt: Attempt) -> dict[str, Any]:
     question = attempt.question
     body: dict[str, Any] = {"model": attempt.model, "input": question.prompt}
     if attempt.history:
-        body["input"] = [*attempt.history, Message("user", question.prompt)]
+        body["input"] = attempt.messages
     if question.output_schema is not None:
         output = {"type": "json_schema", "name": "ask_llm_response", "strict": True}
         body["text"] = {"format": output | {"schema": question.output_schema}}
@@ -50,16 +50,7 @@ class _Item(msgspec.Struct):
 
 
 class _Details(msgspec.Struct):
-    cached_tokens: int | None = None
-    reasoning_tokens: int | None = None
     reason: str | None = None
-
-
-class _Usage(msgspec.Struct):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    input_tokens_details: _Details | None = None
-    output_tokens_details: _Details | None = None
 
 
 class _Error(msgspec.Struct):
@@ -87,6 +78,12 @@ class _Event(msgspec.Struct):
 
 _DECODER = msgspec.json.Decoder(_Event)
 _WHOLE = msgspec.json.Decoder(_Response)
+_COUNTS = (
+    "input_tokens",
+    "output_tokens",
+    "input_tokens_details.cached_tokens",
+    "output_tokens_details.reasoning_tokens",
+)
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -118,10 +115,7 @@ def _parse_ending(kind: str, response: _Response) -> list[events.Event]:
         found.append(events.WholeText(text))
     if response.model:
         found.append(events.ModelReported(response.model))
-    if used := convert_to(_Usage, response.usage):
-        cached = (used.input_tokens_details or _Details()).cached_tokens
-        thinking = (used.output_tokens_details or _Details()).reasoning_tokens
-        found.append(events.Tokens(used.input_tokens, used.output_tokens, cached, thinking))
+    found.append(tokens(response.usage, *_COUNTS))
     if kind == "response.completed" and response.status != "incomplete":
         return [*found, events.Finished()]
     reason = (response.incomplete_details or _Details()).reason or "no reason given"

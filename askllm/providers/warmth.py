@@ -1,7 +1,6 @@
 """Whether processes are kept, and what a kept one must have in common with a new one."""
 
 import hashlib
-import os
 from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
@@ -12,6 +11,7 @@ import msgspec
 from askllm.core.settings import Settings, Variable
 from askllm.system.decoding import decode_as
 from askllm.system.process import Command
+from askllm.system.user_folders import home_folder
 
 WARM = Variable(
     "ASK_LLM_WARM",
@@ -37,7 +37,7 @@ def warmth(settings: Settings) -> Literal["used", "all", "off"]:
 def home(command: Command, variable: str = "HOME", within_home: str = "") -> Path:
     """The folder that `variable` names for the command, or else that one in its user's home."""
     chosen = command.env.get(variable)
-    return Path(chosen or Path(command.env.get("HOME") or os.path.expanduser("~"), within_home))
+    return Path(chosen or Path(home_folder(command.env), within_home))
 
 
 def fingerprint(command: Command, read_at_start: Iterable[Path] = ()) -> object:

@@ -123,22 +123,27 @@ async def test_calls_share_one_connection(world, gateway, team, mock_clock, prov
 
 
 @pytest.mark.parametrize(
-    "replies",
-    [
-        [answer(then="close")],
-        [answer(), Canned(status=None)],
-        [answer(), Canned("", None, {}, "break")],
-    ],
-    ids=["closed when idle", "closed on use", "reset on use"],
+    "breakdown", [Canned(status=None), Canned("", None, {}, "break")], ids=["closed", "reset"]
 )
-async def test_a_stale_connection_costs_no_error(world, gateway, team, mock_clock, replies):
-    gateway.replies += [*replies, answer("second")]
+async def test_a_kept_connection_that_breaks_on_use_costs_a_warning(
+    world, gateway, team, mock_clock, breakdown
+):
+    gateway.replies += [answer(), breakdown, answer("second")]
     async with world.connect() as llm:
         await llm.ask("hi", provider="team")
         second = await llm.ask("hi", provider="team")
-    assert (second.text, gateway.connections) == ("second", 2)
-    if len(gateway.requests) == 3:
-        assert "sent again" in second.warnings[0]
+    assert (second.text, gateway.connections, len(gateway.requests)) == ("second", 2, 3)
+    assert "sent again" in second.warnings[0]
+
+
+async def test_a_connection_that_was_closed_when_idle_costs_no_error(
+    world, gateway, team, mock_clock
+):
+    gateway.replies += [answer(then="close"), answer("second")]
+    async with world.connect() as llm:
+        await llm.ask("hi", provider="team")
+        second = await llm.ask("hi", provider="team")
+    assert (second.text, gateway.connections, len(gateway.requests)) == ("second", 2, 2)
 
 
 async def test_a_request_on_a_new_connection_is_not_sent_twice(world, gateway, team):

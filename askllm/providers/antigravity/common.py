@@ -15,7 +15,6 @@ from askllm.providers.antigravity.request import PROMPT_BYTES, Request, command_
 from askllm.providers.antigravity.versions import Version
 from askllm.providers.base import Attempt, Provider
 from askllm.providers.exits import exit_status
-from askllm.providers.failures import ended_early
 from askllm.providers.transcript import Transcript
 from askllm.system.process import Child, Output, capture, open_child
 
@@ -67,10 +66,12 @@ class Agy(Provider):
         return Models(earlier(models.default), models.fallback and earlier(models.fallback))
 
     async def list_models(self) -> list[str]:
-        listing = await capture(await self.command("models"), seconds=15)
-        if listing.status:
-            raise ended_early("agy", listing.status, listing.stderr)
-        return reply.model_ids(listing.stdout)
+        return reply.model_ids(await self.listing("models"))
+
+    def sample_arguments(self, attempt: Attempt) -> list[str]:
+        """As for the oldest release: newer flags go only to the versions that have them."""
+        request = evolve(self.request(attempt, Transcript()), effort="low", sandbox=True)
+        return command_line(request, versions.OLDEST)[0]
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
         version = await self.version()

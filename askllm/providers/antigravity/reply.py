@@ -11,6 +11,7 @@ from askllm.core import errors
 from askllm.core.text import inert
 from askllm.providers import events
 from askllm.providers.failures import classify, ended_early
+from askllm.providers.usage import tokens
 from askllm.system.decoding import convert_to, decode_as
 from askllm.system.process import Output
 
@@ -29,14 +30,8 @@ _UNKNOWN_MODEL = re.compile(r"invalid model selection|not recognized as a known 
 _SHELL_NOISE = re.compile(r"\[[\d:/.]+:(?:INFO|WARNING|ERROR):.*?\]|\(electron\)", re.IGNORECASE)
 _LISTED_MODEL = re.compile(r"^([a-z0-9][\w.]*-[\w.-]+)(?:\t| {2}|$)", re.MULTILINE)
 _ERROR_MARK = "AGY_ERROR:"
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "thinking_tokens")
 _FATAL = (errors.QuotaError, errors.OverloadedError, errors.ModelError)  # another model may do
-
-
-class _Usage(msgspec.Struct):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cache_read_tokens: int | None = None
-    thinking_tokens: int | None = None
 
 
 class _Envelope(msgspec.Struct):
@@ -88,8 +83,8 @@ def parse(output: Output) -> list[events.Event]:
     if not text:
         return [events.Failed(_silence(cut_off, denied, stderr))]
     found: list[events.Event] = [events.WholeText(text)]
-    if used := convert_to(_Usage, envelope.usage):
-        found.append(events.Tokens(*msgspec.structs.astuple(used)))
+    if envelope.usage:
+        found.append(tokens(envelope.usage, *_COUNTS))
     if denied:
         found.append(events.Notice(f"agy denied {len(denied)} action(s): {', '.join(denied)}"))
     return [*found, events.Finished(cut_off)]

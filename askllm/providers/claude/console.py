@@ -5,8 +5,7 @@ from contextlib import asynccontextmanager
 
 from askllm.core.errors import BadOutputError
 from askllm.providers.claude import wire
-from askllm.providers.exits import exit_status
-from askllm.providers.failures import ended_early
+from askllm.providers.exits import why_gone
 from askllm.system.process import Child, Command, open_child
 
 
@@ -35,7 +34,7 @@ class Console:
 
     async def _next_line(self) -> bytes:
         if (line := await anext(self.child.lines, None)) is None:
-            raise ended_early("claude", await exit_status(self.child), self.child.stderr)
+            raise await why_gone(self.child, "claude")
         return line
 
 

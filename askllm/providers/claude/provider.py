@@ -69,6 +69,9 @@ class Claude(Provider):
     async def warm_up(self, attempt: Attempt) -> None:
         self.pool.prepare(_recipe(await self._command(attempt)))
 
+    def sample_arguments(self, attempt: Attempt) -> list[str]:
+        return wire.arguments(attempt)
+
     async def _command(self, attempt: Attempt) -> Command:
         folder = attempt.question.workspace
         return await self.command(*wire.arguments(attempt), cwd=folder, env=wire.ENVIRONMENT)

@@ -10,7 +10,8 @@ from askllm.providers import events
 from askllm.providers.base import Attempt
 from askllm.providers.failures import classify, ending_for
 from askllm.providers.one_shot import plain_prompt
-from askllm.system.decoding import convert_to, decode_as
+from askllm.providers.usage import busiest_model, tokens
+from askllm.system.decoding import decode_as
 
 # Otherwise `@path` in a prompt pulls that file in, even from outside the folder.
 ENVIRONMENT = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
@@ -20,6 +21,7 @@ _CUT_OFF = {
     "model_context_window_exceeded": "the model's context window was full",
     "pause_turn": "the model paused its turn",
 }
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens")
 _ROLE = (
     "Another assistant or a developer is asking for your independent opinion. "
     "You can read files but not change them, so put everything you have to say in your reply."
@@ -72,17 +74,6 @@ class _StreamEvent(msgspec.Struct):
     type: str
     delta: _Delta | None = None
     message: _Message | None = None
-
-
-class _Usage(msgspec.Struct):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-
-
-class _ModelUsage(msgspec.Struct, rename="camel"):
-    input_tokens: int = 0
-    output_tokens: int = 0
 
 
 class _Line(msgspec.Struct):
@@ -150,9 +141,6 @@ def _parse_result(line: _Line) -> list[events.Event]:
         found.append(events.WholeText(json.dumps(line.structured_output, ensure_ascii=False)))
     elif line.result:
         found.append(events.FinalMessage(line.result))
-    if used := convert_to(dict[str, _ModelUsage], line.model_usage):
-        busiest = max(used, key=lambda name: used[name].input_tokens + used[name].output_tokens)
-        found.append(events.ModelReported(busiest))
-    if counts := convert_to(_Usage, line.usage):  # this turn's; `modelUsage` adds up over a session
-        found.append(events.Tokens(*msgspec.structs.astuple(counts)))
+    found += busiest_model(line.model_usage)
+    found.append(tokens(line.usage, *_COUNTS))  # this turn's; `modelUsage` adds up over a session
     return [*found, events.Finished(_CUT_OFF.get(line.stop_reason or ""))]

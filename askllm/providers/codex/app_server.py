@@ -10,8 +10,8 @@ from askllm import __version__
 from askllm.core.errors import AskError, BadOutputError, UnavailableError
 from askllm.providers.base import Attempt
 from askllm.providers.codex import app_wire
-from askllm.providers.exits import exit_status
-from askllm.providers.failures import classify, ended_early
+from askllm.providers.exits import why_gone
+from askllm.providers.failures import classify
 from askllm.providers.transcript import Transcript
 from askllm.system.jsonrpc import Peer, PeerGoneError, RemoteError
 from askllm.system.process import Child, Command, open_child
@@ -45,7 +45,7 @@ class AppServer:
         except RemoteError as error:
             raise classify(f"{error.message} {error.data or ''}") from None
         except PeerGoneError:
-            raise await self._gone() from None
+            raise await why_gone(self._child, "codex") from None
 
     async def _listen(self) -> None:
         failure = None
@@ -54,14 +54,11 @@ class AppServer:
         except AskError as error:
             failure = error
         self._heard = False
-        failure = failure or await self._gone()
+        failure = failure or await why_gone(self._child, "codex")
         if not isinstance(failure, BadOutputError):  # other turns have written to its stderr too
             failure = UnavailableError(failure.cause)
         for turn in self.turns.values():
             turn.end(failure)
-
-    async def _gone(self) -> AskError:
-        return ended_early("codex", await exit_status(self._child), self._child.stderr)
 
     def _on_notification(self, method: str, params: Any) -> None:
         thread = params.get("threadId") if isinstance(params, dict) else None

@@ -10,8 +10,10 @@ from askllm.providers import events
 from askllm.providers.base import Attempt
 from askllm.providers.codex.wire import message_event
 from askllm.providers.failures import classify, ending_for
+from askllm.providers.usage import tokens
 from askllm.system.decoding import convert_to
 
+_COUNTS = ("inputTokens", "outputTokens", "cachedInputTokens", "reasoningOutputTokens")
 _BY_CODE: dict[str, type[errors.AskError]] = {
     "contextWindowExceeded": errors.InvalidInputError,
     "usageLimitExceeded": errors.QuotaError,
@@ -95,22 +97,11 @@ class _Item(msgspec.Struct):
     phase: str | None = None
 
 
-class _Counts(msgspec.Struct, rename="camel"):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cached_input_tokens: int | None = None
-    reasoning_output_tokens: int | None = None
-
-
-class _Usage(msgspec.Struct):
-    total: _Counts
-
-
 class _Params(msgspec.Struct, rename="camel"):
     item_id: str = ""
     delta: str = ""
     item: _Item | None = None
-    token_usage: _Usage | None = None
+    token_usage: Any = None
     turn: _Turn | None = None
     error: _Error | None = None
     will_retry: bool = False
@@ -133,8 +124,8 @@ class TurnParser:
                     return [events.FinalMessage(delta)]
             case "item/completed", _Params(item=_Item("agentMessage", text, phase)) if text.strip():
                 return [message_event(text, phase)]
-            case "thread/tokenUsage/updated", _Params(token_usage=_Usage(total)):
-                return [events.Tokens(*msgspec.structs.astuple(total))]
+            case "thread/tokenUsage/updated", _Params(token_usage={"total": total}):
+                return [tokens(total, *_COUNTS)]
             case "model/rerouted", _Params(to_model=model) if model:
                 notice = f"Codex passed the question to {model}."
                 return [events.ModelReported(model), events.Notice(notice)]

@@ -60,6 +60,9 @@ class Codex(Provider):
         output = await capture(await self.command("debug", "models"), seconds=10)
         return wire.listed_models(output.stdout) if output.status == 0 else None
 
+    def sample_arguments(self, attempt: Attempt) -> list[str]:
+        return wire.arguments(attempt, self.settings, Path("schema.json"))
+
     def explain(self, error: AskError, model: str | None) -> str:
         if "archived" in error.cause:
             return "Bring it back with `codex unarchive` and its id."

@@ -11,13 +11,15 @@ from askllm.core.settings import Settings, Variable
 from askllm.providers import events
 from askllm.providers.base import Attempt
 from askllm.providers.failures import classify, ending_for
-from askllm.system.decoding import convert_to, decode_as
+from askllm.providers.usage import tokens
+from askllm.system.decoding import decode_as
 
 EFFORT = Variable("ASK_CODEX_REASONING_EFFORT", "Codex effort when a call names none.", "medium")
 LOAD_USER_CONFIG = Variable(
     "ASK_CODEX_LOAD_USER_CONFIG", "`1` lets Codex load your configuration, MCP servers and rules."
 )
 
+_COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "reasoning_output_tokens")
 _RECONNECTING = re.compile(r"Reconnecting\.\.\. (\d{1,6})/\d+ \((.*)\)", re.DOTALL)
 
 
@@ -56,13 +58,6 @@ class _Item(msgspec.Struct):
     phase: str | None = None
 
 
-class _Usage(msgspec.Struct):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cached_input_tokens: int | None = None
-    reasoning_output_tokens: int | None = None
-
-
 class _Error(msgspec.Struct):
     message: str = ""
 
@@ -92,8 +87,7 @@ def parse(line: bytes, *, ephemeral: bool = False) -> list[events.Event]:
         case _Line("item.completed", item=_Item("agent_message", text, phase)) if text.strip():
             return [message_event(text, phase)]
         case _Line("turn.completed", usage=usage):
-            counts = msgspec.structs.astuple(convert_to(_Usage, usage) or _Usage())
-            return [events.Tokens(*counts), events.Finished()]
+            return [tokens(usage, *_COUNTS), events.Finished()]
         case _Line("turn.failed", error=error, message=message):
             return [ending_for(error.message if error else message)]
         case _Line("error", message=message) if retry := _RECONNECTING.match(message):

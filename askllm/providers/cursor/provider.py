@@ -8,10 +8,8 @@ from askllm.core.question import Question
 from askllm.providers.base import Attempt, Provider, Spec, timeout_variable
 from askllm.providers.cursor import wire
 from askllm.providers.cursor.families import FAMILIES, family_of
-from askllm.providers.failures import ended_early
 from askllm.providers.one_shot import plain_prompt, run_once
 from askllm.providers.transcript import Transcript
-from askllm.system.process import capture
 
 _PICK_A_MODEL = "Name an exact id that `agent --list-models` shows."
 
@@ -60,10 +58,10 @@ class Cursor(Provider):
             raise
 
     async def list_models(self) -> list[str]:
-        listing = await capture(await self.command("--list-models"), seconds=10)
-        if listing.status:
-            raise ended_early("agent", listing.status, listing.stderr or listing.stdout)
-        return wire.model_ids(listing.stdout)
+        return wire.model_ids(await self.listing("--list-models"))
+
+    def sample_arguments(self, attempt: Attempt) -> list[str]:
+        return wire.arguments(attempt.question, attempt.model or "")
 
 
 def _check_family(provider: str, model: str) -> None:

@@ -11,6 +11,7 @@ from askllm.core.text import inert
 from askllm.providers import events
 from askllm.providers.cursor.families import family_of
 from askllm.providers.failures import classify
+from askllm.providers.usage import tokens
 from askllm.system.decoding import decode_as
 
 _OWN_WORDS: tuple[tuple[type[AskError], re.Pattern[str]], ...] = (
@@ -58,12 +59,8 @@ class _Line(msgspec.Struct):
 
 _DECODER = msgspec.json.Decoder(_Line)
 # Cursor documents no counts, and both spellings are reported.
-_COUNTS = (
-    ("inputTokens", "input_tokens"),
-    ("outputTokens", "output_tokens"),
-    ("cacheReadTokens", "cached_tokens"),
-    ("reasoningTokens", "reasoning_tokens"),
-)
+_COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "reasoningTokens")
+_SNAKE_COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
 
 
 def parse(line: bytes, *, family: str, ephemeral: bool = False) -> list[events.Event]:
@@ -74,7 +71,9 @@ def parse(line: bytes, *, family: str, ephemeral: bool = False) -> list[events.E
         return [events.Failed(error)] if error else []
     found: list[events.Event] = []
     if event.usage and isinstance(event.usage, dict):
-        found.append(_tokens(event.usage))
+        found.append(
+            tokens(event.usage, *(_COUNTS if _COUNTS[0] in event.usage else _SNAKE_COUNTS))
+        )
     match event:
         case _Line("system", "init", session, label):
             if family_of(label) not in (None, family):
@@ -100,8 +99,3 @@ def recognise(words: str) -> AskError | None:
 
 def model_ids(listing: str) -> list[str]:
     return _LISTED_MODEL.findall(inert(listing))
-
-
-def _tokens(usage: dict[str, object]) -> events.Tokens:
-    counts = (usage.get(camel, usage.get(snake)) for camel, snake in _COUNTS)
-    return events.Tokens(*(count if isinstance(count, int) else None for count in counts))

@@ -7,7 +7,7 @@ from askllm.core.models import Models
 from askllm.core.question import EFFORTS, Question
 from askllm.core.settings import SavedEndpoint, Variable
 from askllm.providers import responses_api
-from askllm.providers.base import Attempt, Runtime, Spec
+from askllm.providers.base import STORED_ID, Attempt, Runtime, Spec
 from askllm.providers.chat_api import ChatParser
 from askllm.providers.endpoint import wire
 from askllm.providers.over_http import Body, HttpProvider, probe_limit
@@ -19,13 +19,17 @@ class _NoSuchPageError(UnavailableError):
     pass
 
 
+def _table(name: str) -> str:
+    return f"[providers.{name}] of config.toml"
+
+
 def spec_for(endpoint: SavedEndpoint) -> Spec:
     name, key, fallback = endpoint.name, endpoint.api_key_env, endpoint.fallback_model
 
     def variable(role: str, meaning: str, saved: str) -> Variable:
         return Variable(f"ASK_{name.upper().replace('-', '_')}_{role}", meaning, saved)
 
-    table = f"[providers.{name}] of config.toml"
+    table = _table(name)
     return Spec(
         name=name,
         title=name,
@@ -43,7 +47,7 @@ def spec_for(endpoint: SavedEndpoint) -> Spec:
         ),
         efforts=EFFORTS if endpoint.reasoning_effort else (),
         replays_sessions=True,
-        session_pattern=r"[A-Za-z0-9_-]{8,128}",
+        session_pattern=STORED_ID,
         on_default_panel="never",
         secrets=(key,) if key else (),
         remedies={
@@ -101,7 +105,7 @@ class Endpoint(HttpProvider):
 
     async def refusal(self, response: Response) -> AskError:
         error = await super().refusal(response)
-        table = f"[providers.{self.spec.name}] of config.toml"
+        table = _table(self.spec.name)
         if 300 <= response.status < 400:
             return UnavailableError(
                 f"the server redirects elsewhere (HTTP {response.status}), and askllm sends a "

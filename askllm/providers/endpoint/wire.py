@@ -1,14 +1,12 @@
 """What is sent to an endpoint, and where."""
 
 import re
-from typing import Any
 from urllib.parse import urlsplit
 
 from askllm.core.settings import SavedEndpoint
 from askllm.providers import chat_api, events, responses_api
 from askllm.providers.base import Attempt
-
-Body = dict[str, Any]
+from askllm.providers.over_http import Body
 
 _SCHEMA_COMPLAINT = re.compile(r"response.format|json.schema|text\.format|structured.output", re.I)
 _SCHEMA_DROPPED = "The server refused the answer's schema, so the model was not held to it."
@@ -52,8 +50,7 @@ def amended(body: Body, complaint: str) -> tuple[Body, list[events.Notice]] | No
 
 def truncation_notices(attempt: Attempt, tokens: events.Tokens) -> list[events.Notice]:
     """Ollama's /v1 drops what does not fit its window, and only the count of tokens shows it."""
-    sent = [attempt.question.prompt, *(message.content for message in attempt.history)]
-    words = sum(len(text.split()) for text in sent)
+    words = sum(len(message.content.split()) for message in attempt.messages)
     # A word takes at least about one token. Some servers count cached tokens apart.
     if not tokens.input or words < 1000 or tokens.input + (tokens.cached or 0) > 0.8 * words:
         return []

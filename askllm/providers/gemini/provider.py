@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 
 from askllm.core import limits, models
 from askllm.core.errors import AskError, AuthError, QuotaError
@@ -95,6 +96,13 @@ class Gemini(Provider):
         command = await self.command("--list-models", env=wire.ENVIRONMENT)
         listing = await capture(command, seconds=20)
         return None if listing.status else wire.model_ids(listing.stdout) or None
+
+    def sample_arguments(self, attempt: Attempt) -> list[str]:
+        return wire.arguments(attempt, self.settings)
+
+    def probe_environment(self, scratch: Path) -> dict[str, str]:
+        """It litters its home even for `--version`."""
+        return wire.ENVIRONMENT | {"GEMINI_CLI_HOME": str(scratch)}
 
     async def environment(self) -> dict[str, str]:
         environment = await super().environment()

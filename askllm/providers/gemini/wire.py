@@ -13,8 +13,9 @@ import msgspec
 from askllm.core.errors import BadOutputError, InvalidInputError
 from askllm.core.settings import Settings, Variable
 from askllm.providers import events
-from askllm.providers.acp import parse_stop
+from askllm.providers.acp import ACP_COUNTS, parse_stop
 from askllm.providers.base import Attempt
+from askllm.providers.usage import busiest_model, tokens
 from askllm.system.decoding import convert_to
 
 REQUIRE_TRUST = Variable(
@@ -47,16 +48,9 @@ def model_ids(listing: str) -> list[str]:
     return re.findall(r"^(\S+) \(.*\)$", listing, re.MULTILINE)
 
 
-class _Usage(msgspec.Struct, rename="camel"):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cached_read_tokens: int | None = None
-    thought_tokens: int | None = None
-
-
 class _ModelUsage(msgspec.Struct):
     model: str
-    token_count: dict[str, int] = {}
+    token_count: Any = None
 
 
 class _Quota(msgspec.Struct):
@@ -77,26 +71,22 @@ def parse_reply(raw: Any, *, broke_off: bool = False) -> list[events.Event]:
     reply = convert_to(_Reply, raw)
     if not reply:
         return [events.Failed(BadOutputError("gemini ended the turn without saying how"))]
-    found: list[events.Event] = []
-    if used := convert_to(_Usage, reply.usage):
-        counts = used.input_tokens, used.output_tokens, used.cached_read_tokens, used.thought_tokens
-        found.append(events.Tokens(*counts))
-    if (meta := convert_to(_Meta, reply.meta)) and meta.quota.model_usage:
-        busiest = max(meta.quota.model_usage, key=lambda entry: sum(entry.token_count.values()))
-        found.append(events.ModelReported(busiest.model))
+    used, meta = tokens(reply.usage, *ACP_COUNTS, "thoughtTokens"), convert_to(_Meta, reply.meta)
+    by_model = {entry.model: entry.token_count for entry in meta.quota.model_usage} if meta else {}
+    found = [used, *busiest_model(by_model)]
     if reply.stop_reason == "max_tokens":  # it says so of the input, before it asks the model
         words = "the prompt and the files that it read exceed the model's context window"
         return [events.Failed(InvalidInputError(words))]
-    if reply.stop_reason == "end_turn" and (cause := _hidden_cut_off(used or _Usage(), broke_off)):
+    if reply.stop_reason == "end_turn" and (cause := _hidden_cut_off(used, broke_off)):
         return [*found, events.Finished(cause)]
     return [*found, parse_stop(reply.stop_reason)]
 
 
-def _hidden_cut_off(used: _Usage, broke_off: bool) -> str | None:
+def _hidden_cut_off(used: events.Tokens, broke_off: bool) -> str | None:
     """The CLI says `end_turn` for a capped or broken stream too. Only the counts tell."""
-    produced = (used.output_tokens or 0) + (used.thought_tokens or 0)
+    produced = (used.output or 0) + (used.thinking or 0)
     if produced >= _NEAR_OUTPUT_LIMIT:
         return f"at {produced:,} tokens, the model has probably reached its output token limit"
-    if broke_off or used.input_tokens == 0:  # after a tool call, the counts are the earlier reply's
+    if broke_off or used.input == 0:  # after a tool call, the counts are the earlier reply's
         return "the model's reply broke off or was blocked"
     return None

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-import msgspec
+from attrs import evolve
 
 from askllm.core.errors import BadOutputError
 from askllm.core.question import Question
 from askllm.core.settings import Settings
 from askllm.providers import events
-from askllm.providers.acp import parse_stop
+from askllm.providers.acp import ACP_COUNTS, parse_stop
 from askllm.providers.base import Attempt
 from askllm.providers.grok import wire
 from askllm.providers.grok.common import effort
-from askllm.system.decoding import convert_to
+from askllm.providers.usage import busiest_model, tokens
 
 # This mode accepts --no-memory and ignores it, which would carry one call over into the next.
 ENVIRONMENT = wire.ENVIRONMENT | {
@@ -47,33 +47,15 @@ def prompt_options(question: Question) -> dict[str, Any]:
     return {"verbatim": True, **schema}
 
 
-class _ModelUsage(msgspec.Struct, rename="camel"):
-    total_tokens: int = 0
-
-
-class _Usage(msgspec.Struct, rename="camel"):
-    input_tokens: int
-    output_tokens: int | None = None
-    cached_read_tokens: int | None = None
-    reasoning_tokens: int | None = None
-    model_usage: dict[str, _ModelUsage] = {}
-
-
-class _Reply(msgspec.Struct, rename="camel"):
-    stop_reason: str
-    meta: dict[str, Any] = msgspec.field(default_factory=dict, name="_meta")
-
-
 def parse_reply(raw: Any) -> list[events.Event]:
-    reply = convert_to(_Reply, raw)
-    if not reply:
-        return [events.Failed(BadOutputError("grok ended the turn without saying how"))]
-    found: list[events.Event] = []
-    if used := convert_to(_Usage, reply.meta.get("usage")):
-        # The one-shot mode counts cached tokens apart, and the two must agree.
-        fresh = used.input_tokens - (used.cached_read_tokens or 0)
-        counts = fresh, used.output_tokens, used.cached_read_tokens, used.reasoning_tokens
-        found.append(events.Tokens(*counts))
-        if models := used.model_usage:
-            found.append(events.ModelReported(max(models, key=lambda m: models[m].total_tokens)))
-    return [*found, parse_stop(reply.stop_reason)]
+    match raw:
+        case {"stopReason": str(reason), "_meta": {"usage": dict(usage)}}:
+            used = tokens(usage, *ACP_COUNTS, "reasoningTokens")
+            if (
+                used.input and used.cached
+            ):  # the one-shot mode counts them apart; the two must agree
+                used = evolve(used, input=used.input - used.cached)
+            return [used, *busiest_model(usage.get("modelUsage")), parse_stop(reason)]
+        case {"stopReason": str(reason)}:
+            return [parse_stop(reason)]
+    return [events.Failed(BadOutputError("grok ended the turn without saying how"))]

@@ -10,7 +10,6 @@ from askllm.core import limits
 from askllm.core.errors import AskError
 from askllm.providers.acp import Agent, open_agent
 from askllm.providers.base import Attempt, Provider, Runtime
-from askllm.providers.failures import ended_early
 from askllm.providers.grok import agent_wire, wire
 from askllm.providers.grok.common import KEY, SPEC
 from askllm.providers.one_shot import run_once
@@ -18,7 +17,6 @@ from askllm.providers.pool import Limits, Pool, Recipe
 from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, home
 from askllm.system.arguments import as_file
-from askllm.system.process import capture
 
 _LIMITS = Limits(turns_at_once=limits.CALLS_AT_ONCE, wear=100, age=OLDEST_SECONDS)
 _READ_AT_START = ("auth.json", "config.toml", "sandbox.toml", "trusted_folders.toml")
@@ -95,10 +93,10 @@ class GrokCli(Provider):
         return Recipe(command, start, fingerprint(command, files))
 
     async def list_models(self) -> list[str]:
-        listing = await capture(await self.command("models", env=wire.ENVIRONMENT), seconds=10)
-        if listing.status:
-            raise ended_early("grok", listing.status, listing.stderr)
-        return wire.model_ids(listing.stdout)
+        return wire.model_ids(await self.listing("models", env=wire.ENVIRONMENT))
+
+    def sample_arguments(self, attempt: Attempt) -> list[str]:
+        return wire.arguments(attempt, self.settings)
 
     def explain(self, error: AskError, model: str | None) -> str:
         if "sandbox" in error.cause:

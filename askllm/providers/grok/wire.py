@@ -15,7 +15,8 @@ from askllm.providers.base import Attempt
 from askllm.providers.failures import ending_for
 from askllm.providers.grok.common import effort
 from askllm.providers.one_shot import plain_prompt
-from askllm.system.decoding import convert_to, decode_as
+from askllm.providers.usage import busiest_model, tokens
+from askllm.system.decoding import decode_as
 
 # By default it pays for a summary of each turn, and starts other assistants' servers and hooks.
 ENVIRONMENT = dict.fromkeys(
@@ -41,6 +42,7 @@ RESTRICTIONS = (
     "--no-auto-update",
 )
 
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "reasoning_tokens")
 _MENTION = re.compile(r"@(?=(\S{1,4096}))")
 _LINE_RANGE = re.compile(r"[:#]L?\d+(?:-L?\d+)?$")
 _WORD_JOINER = "\u2060"
@@ -74,18 +76,6 @@ def model_ids(listing: str) -> list[str]:
     return re.findall(r"^[ \t]*[*-] (\S+)", listing, re.MULTILINE)
 
 
-class _Usage(msgspec.Struct):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    reasoning_tokens: int | None = None
-
-
-class _ModelUsage(msgspec.Struct, rename="camel"):
-    input_tokens: int = 0
-    output_tokens: int = 0
-
-
 class _Line(msgspec.Struct, rename="camel"):
     type: str
     data: Any = None
@@ -107,12 +97,5 @@ def parse(line: bytes) -> list[events.Event]:
         case _Line("error", message=message):
             return [ending_for(message)]
         case _Line("end", usage=usage, model_usage=by_model, stop_reason=reason):
-            counts = msgspec.structs.astuple(convert_to(_Usage, usage) or _Usage())
-            found: list[events.Event] = [events.Tokens(*counts)]
-            if used := convert_to(dict[str, _ModelUsage], by_model):
-                name = max(
-                    used, key=lambda name: used[name].input_tokens + used[name].output_tokens
-                )
-                found.append(events.ModelReported(name))
-            return [*found, parse_stop(reason)]
+            return [tokens(usage, *_COUNTS), *busiest_model(by_model), parse_stop(reason)]
     return []

@@ -10,7 +10,7 @@ from askllm.core import models
 from askllm.core.errors import AskError, InvalidInputError, ModelError, NotInstalledError
 from askllm.core.settings import Variable
 from askllm.providers import events
-from askllm.providers.base import Attempt, Spec, timeout_variable
+from askllm.providers.base import STORED_ID, Attempt, Spec, timeout_variable
 from askllm.providers.ollama import wire
 from askllm.providers.over_http import HttpProvider, probe_limit
 from askllm.providers.transcript import Transcript
@@ -47,7 +47,7 @@ class Ollama(HttpProvider):
         install_hint=f"Install it from ollama.com and run `ollama serve`, or set {HOST.name}.",
         options=frozenset({"sessionId"}),
         replays_sessions=True,
-        session_pattern=r"[A-Za-z0-9_-]{8,128}",
+        session_pattern=STORED_ID,
         secrets=("OLLAMA_API_KEY",),
         remedies={
             "model": "Run `ollama pull {model}`, or name a model that `ollama list` shows.",
@@ -66,7 +66,7 @@ class Ollama(HttpProvider):
         raise NotInstalledError("no Ollama server answers", self.spec.install_hint)
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
-        size = sum(len(message.content.encode()) for message in wire.messages(attempt))
+        size = sum(len(message.content.encode()) for message in attempt.messages)
         try:
             window = await self._window(attempt, size // _BYTES_PER_TOKEN)
             try:

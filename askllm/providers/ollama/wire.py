@@ -5,7 +5,6 @@ from typing import Any
 
 import msgspec
 
-from askllm.core.question import Message
 from askllm.providers import events
 from askllm.providers.base import Attempt
 from askllm.providers.failures import classify, damaged
@@ -36,12 +35,8 @@ def base_url(setting: str) -> str:
     return f"{scheme.lower() or 'http'}://{login}{at}{host}:{number}/{prefix}".rstrip("/")
 
 
-def messages(attempt: Attempt) -> list[Message]:
-    return [*attempt.history, Message("user", attempt.question.prompt)]
-
-
 def request_body(attempt: Attempt, window: int | None) -> dict[str, Any]:
-    body: dict[str, Any] = {"model": attempt.model, "messages": messages(attempt), "stream": True}
+    body: dict[str, Any] = {"model": attempt.model, "messages": attempt.messages, "stream": True}
     # By default Ollama drops whatever does not fit the window, before or during the answer, and
     # tells only its log.
     body |= {"truncate": False, "shift": False}

@@ -12,14 +12,7 @@ from attrs import evolve
 
 from askllm.core.errors import AskError
 from askllm.core.question import Question
-from askllm.providers.antigravity import request as agy
-from askllm.providers.antigravity.versions import OLDEST
 from askllm.providers.base import Attempt, Provider
-from askllm.providers.claude import wire as claude
-from askllm.providers.codex import wire as codex
-from askllm.providers.cursor import wire as cursor
-from askllm.providers.gemini import wire as gemini
-from askllm.providers.grok import wire as grok
 from askllm.system.tasks import gather
 from askllm.workflows.doctor.probe import Probe
 
@@ -27,7 +20,7 @@ _FLAG = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*")
 _NONSENSE = "--askllm-probe"
 
 
-def command_lines(provider: Provider) -> list[list[str]]:
+def _command_lines(provider: Provider) -> list[list[str]]:
     """The arguments of a new call and of a follow-up, each with every option given."""
     new = Question(
         provider=provider.spec.name,
@@ -38,29 +31,12 @@ def command_lines(provider: Provider) -> list[list[str]]:
         output_schema={},
     )
     follow_up = evolve(new, session_id="x", ephemeral=False, include_dirs=None)
-    attempts, settings = [Attempt(new, "x"), Attempt(follow_up, "x")], provider.settings
-    match provider.spec.program:
-        case "codex":
-            return [codex.arguments(attempt, settings, Path("x")) for attempt in attempts]
-        case "claude":
-            return [claude.arguments(attempt) for attempt in attempts]
-        case "gemini":
-            return [gemini.arguments(attempt, settings) for attempt in attempts]
-        case "grok":
-            return [grok.arguments(attempt, settings) for attempt in attempts]
-        case "agent":
-            return [cursor.arguments(attempt.question, "x") for attempt in attempts]
-        case "agy":  # newer flags are passed only to the versions that have them
-            request = agy.Request(
-                prompt="x", model="x", effort="low", folders=("x",), seconds=1, sandbox=True
-            )
-            return [agy.command_line(request, OLDEST)[0]]
-    return []
+    return [provider.sample_arguments(Attempt(question, "x")) for question in (new, follow_up)]
 
 
 async def missing_flags(probe: Probe) -> list[str]:
     try:
-        lines = command_lines(probe.provider)
+        lines = _command_lines(probe.provider)
     except AskError:  # a bad setting, which a call will name
         return []
     needed: dict[tuple[str, ...], dict[str, list[str]]] = {}  # by subcommand, each with its value

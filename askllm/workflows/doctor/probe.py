@@ -8,7 +8,6 @@ from attrs import frozen
 from askllm.core.errors import AskError
 from askllm.core.text import well_formed, without_secrets
 from askllm.providers.base import Provider
-from askllm.providers.gemini import wire as gemini
 from askllm.system.process import Command, Output, capture
 
 SECONDS = 5.0
@@ -21,13 +20,12 @@ class Probe:
     provider: Provider
     folder: Path
 
-    async def run(self, *arguments: str, without: str = "", seconds: float = 0) -> Output:
+    async def run(self, *arguments: str, without: str = "") -> Output:
         """`without` names a variable to withhold."""
         command = await self.provider.command(*arguments)
         env = {name: value for name, value in command.env.items() if name != without}
-        if self.provider.spec.name == "gemini":  # it litters its home even for `--version`
-            env |= gemini.ENVIRONMENT | {"GEMINI_CLI_HOME": str(self.folder)}
-        return await capture(Command(command.argv, env, self.folder), seconds or SECONDS)
+        env |= self.provider.probe_environment(self.folder)
+        return await capture(Command(command.argv, env, self.folder), SECONDS)
 
     async def attempt(self, *arguments: str, without: str = "") -> Output | None:
         """For a probe whose failure only leaves something unknown."""
