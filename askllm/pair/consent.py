@@ -13,7 +13,7 @@ from typing import NamedTuple
 from askllm.pair.git import ask_git, in_repository
 from askllm.pair.marker import FOLDER, MARKER
 from askllm.pair.project import Project
-from askllm.pair.records import h16, read_record, timestamp, write_record
+from askllm.pair.records import h16, is_first_touch, read_record, timestamp, write_record
 
 _REVOKED = "consent was revoked"
 
@@ -65,11 +65,8 @@ def decide(project: Project, *, allowed: bool) -> None:
 def is_news(project: Project, objection: str) -> bool:
     """True once for each objection, unless it is the user's own."""
     project.user_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    try:
-        (project.user_folder / f"{project.name}.{h16(objection)}.told").touch(exist_ok=False)
-    except FileExistsError:
-        return False
-    return objection != _REVOKED
+    told = project.user_folder / f"{project.name}.{h16(objection)}.told"
+    return is_first_touch(told) and objection != _REVOKED
 
 
 def _doubt(project: Project) -> str:

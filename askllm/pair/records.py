@@ -59,6 +59,15 @@ def write_record(path: Path, record: NamedTuple) -> None:
     write_json(path, record._asdict())
 
 
+def is_first_touch(path: Path) -> bool:
+    """True for the one caller that creates the file."""
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
+
+
 def listed(folder: Path) -> list[Path]:
     """The records in `folder`, oldest first."""
     dated = []

@@ -11,6 +11,7 @@ from askllm.pair.project import Project
 from askllm.pair.records import (
     content_hash,
     h16,
+    is_first_touch,
     listed,
     read_json,
     read_record,
@@ -103,11 +104,7 @@ class Session:
 
     def is_news(self, text: str) -> bool:
         """True once for each text."""
-        try:
-            (self.folder / f"{h16(text)}.told").touch(exist_ok=False)
-        except FileExistsError:
-            return False
-        return True
+        return is_first_touch(self.folder / f"{h16(text)}.told")
 
     def begin_turn(self) -> None:
         (self.folder / "turn").touch()

@@ -26,12 +26,17 @@ def socket_of(project: Project) -> Path:
 def wake(session: Session, *, hurry: bool = False, start: bool = True) -> bool:
     """Have the session's edits looked at; with `hurry`, at once. True if it started a supervisor.
 
-    The environment goes along and never to disk, so each review has its own host's keys.
+    The environment goes along and never to disk, so each review has its own host's keys. If no
+    supervisor can be reached, each edit gets a verdict that says so.
     """
     project = session.project
     message = {"session": session.name, "hurry": hurry, "environ": dict(project.environ)}
     arguments = ["-m", "askllm.pair", str(project.root)] if start else None
-    return activation.deliver(socket_of(project), json.dumps(message).encode(), arguments)
+    try:
+        return activation.deliver(socket_of(project), json.dumps(message).encode(), arguments)
+    except OSError as error:
+        _abandon(session, f"the supervisor cannot be reached ({error})")
+        return False
 
 
 def wait_until(
@@ -43,18 +48,15 @@ def wait_until(
         if now >= remind:
             remind = now + _REMIND_SECONDS
             may_start = starts < _MOST_STARTS
-            try:
-                starts += wake(session, hurry=hurry, start=may_start)
-            except OSError as error:
-                return abandon(session, f"the supervisor cannot be reached ({error})")
+            starts += wake(session, hurry=hurry, start=may_start)
             if not may_start and not activation.is_served(socket_of(session.project)):
                 log = socket_of(session.project).with_suffix(".log")
-                return abandon(session, f"the supervisor keeps ending; see {log}")
+                _abandon(session, f"the supervisor keeps ending; see {log}")
+                return
         time.sleep(_POLL_SECONDS)
-    return None
 
 
-def abandon(session: Session, reason: str) -> None:
+def _abandon(session: Session, reason: str) -> None:
     """Say of each owed review that it will not come."""
     for edit in session.edits():
         digest = content_hash(edit.file)

@@ -9,7 +9,8 @@ import trio
 from askllm.frontends.hooks.entry import EVENTS
 from askllm.frontends.hooks.outputs import joined
 from askllm.pair.marker import find_root
-from askllm.pair.session import Verdict
+from askllm.pair.records import h16
+from askllm.pair.session import Session, Verdict
 from tests.broker.support import Brokers, routes
 from tests.mock import say
 from tests.pair.host import BUG, FIXED, TITLE, Host, careful_reviewer, context
@@ -258,6 +259,16 @@ def test_a_supervisor_that_cannot_start_is_reported(world, host):
     world.write(world.home / "broken/trio.py", "raise ImportError")
     world.env["PYTHONPATH"] += f":{world.home / 'broken'}"
     assert "could not review: the supervisor keeps ending" in context(host.edit())
+
+
+def test_the_end_of_a_turn_reports_a_supervisor_that_cannot_be_reached(world, host):
+    host.mark()
+    session = Session(host.project, h16(host.session))
+    session.open()
+    session.record_edit(str(world.write("cart.py", BUG)), "Edit", "")
+    world.write(host.project.user_folder, "a file, where its socket's folder should be")
+    assert "could not review: the supervisor cannot be reached" in host.stop()["systemMessage"]
+    assert host.is_settled()
     assert host.is_settled()
 
 

@@ -12,7 +12,7 @@ from askllm.pair.project import Project
 from askllm.pair.records import h16, timestamp, write_json
 from askllm.pair.session import Session, Verdict, close_abandoned, landmark
 from askllm.pair.skips import is_skipped
-from askllm.pair.wake import LONGEST_WAIT, abandon, wait_until, wake
+from askllm.pair.wake import LONGEST_WAIT, wait_until, wake
 
 _SEARCHED_BYTES = 2**21
 _RESUMED = "codex-pair has ended its automatic pause, and reviews edits again."
@@ -62,7 +62,7 @@ def _post_tool_use(event: Event, sessions: list[Session]) -> Output:
     else:
         session.record_edit(event.file, event.tool, event.host, _landmarks(event))
         if project.settings.debounce_ms or event.host:
-            _wake(session)
+            wake(session)
         else:
             wait_until(session, lambda: not session.edit(event.file), LONGEST_WAIT, hurry=False)
     if event.host or not (text := joined(session.drain())):
@@ -90,18 +90,11 @@ def _landmarks(event: Event) -> tuple[str, ...]:
     return tuple({landmark(max(half, key=lambda line: len(line.strip()))) for half in halves})
 
 
-def _wake(session: Session) -> None:
-    try:
-        wake(session)
-    except OSError as error:
-        abandon(session, f"the supervisor cannot be reached ({error})")
-
-
 def _user_prompt_submit(event: Event, sessions: list[Session]) -> Output:
     for session in sessions:
         session.begin_turn()
         if session.edits():
-            _wake(session)  # in case its supervisor has died
+            wake(session)  # in case its supervisor has died
     if event.host:
         return {}
     return to_model(event.name, joined([one for session in sessions for one in session.drain()]))
