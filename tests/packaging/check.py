@@ -25,7 +25,7 @@ from uv import find_uv_bin
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 PYTHONS = ("3.11", "3.13")
-WAYS = list(itertools.product(PYTHONS, ("wheel", "git"), ("pip", "uv")))
+WAYS = [*itertools.product(PYTHONS, ("wheel", "git"), ("pip", "uv")), (PYTHONS[-1], "git", "pipx")]
 UV = find_uv_bin()
 
 
@@ -65,6 +65,10 @@ def install(place, python, source, installer):
     if installer == "pip":
         run(python, "-m", "venv", place)
         run(place / "bin/python", "-m", "pip", "install", "--no-compile", source, cwd=place)
+    elif installer == "pipx":
+        folders = {"PIPX_HOME": place / "pipx", "PIPX_BIN_DIR": place / "bin"}
+        pipx = [UV, "tool", "run", "--python", python, "pipx", "install", "--python", python]
+        run(*pipx, source, cwd=place.parent, PIPX_MAN_DIR=place / "man", **folders)
     else:
         folders = {"UV_TOOL_DIR": place / "tools", "UV_TOOL_BIN_DIR": place / "bin"}
         run(UV, "tool", "install", "--python", python, source, cwd=place.parent, **folders)
