@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import attrs
 
+from askllm.context.private_keys import private_keys
 from askllm.context.secret_rules import (
     ASSIGNED,
     KEYS,
@@ -56,7 +57,9 @@ def redact(text: str) -> Redacted:
     """Replaces the keys, tokens and passwords in source code or a diff."""
     # One byte for each character, so that offsets carry over.
     plain = text.encode("ascii", "replace")
-    spans = [*_private_keys(text)]
+    spans: list[_Span] = []
+    for first, *rest in private_keys(text):
+        spans += (_Span(*first, "private key"), *(_Span(*line, "") for line in rest))
     for start, end in _lines_with_runs(plain):
         spans += _keys(text, start, end)
     folded = plain.lower()
@@ -120,6 +123,7 @@ _UNSPEAKABLE = re.compile(r"^[^aeiouy]+$|[^aeiouy]{5}|q[^u]|j[^aeious]", re.IGNO
 _TYPE_NAME = re.compile("P(?:rivate|ublic)Key|Token|Secret|Credential|Password")
 _HEXADECIMAL = re.compile(r"[0-9a-fA-F-]{24,}")
 _DIGITS = re.compile(r"\d+")
+_HUNK_HEADING = re.compile(r"@@ [-+, \d]+ @@ ((?=.*[G-Zg-z])[A-Za-z0-9+/]{64,76})\r?$")
 
 
 def _lines_with_runs(text: bytes) -> Iterator[tuple[int, int]]:
@@ -217,49 +221,3 @@ def _is_password(match: re.Match[str]) -> bool:
         return not re.fullmatch(r"[A-Za-z_./:-]+", value) or _looks_random(value)
     # Without quotes it may as well be a variable.
     return not _NAME.fullmatch(value) or _looks_random(value)
-
-
-# Private keys
-
-_ARMOUR = re.compile(r"-----(BEGIN|END) [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
-# Between two lines of a key: diff markers, quotes, comment signs, escaped newlines, headers.
-_GAP = r"(?:\\[nr]|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,100}|[^A-Za-z0-9=\[]){0,200}+"
-_LONG = r"[A-Za-z0-9+/]{32,}+=*"
-_NEXT_LINE = re.compile(
-    rf"{_GAP}({_LONG}|[A-Za-z0-9+/=]{{1,31}}+(?={_GAP}(?:END |=[A-Za-z0-9+/]{{4}}|{_LONG})))"
-)
-_WHOLE_LINE = re.compile(r"""[^A-Za-z0-9]*+([A-Za-z0-9+/=]++)(?:\\[nr]|[^A-Za-z0-9])*+""")
-_HUNK_HEADING = re.compile(r"@@ [-+, \d]+ @@ ((?=.*[G-Zg-z])[A-Za-z0-9+/]{64,76})\r?$")
-
-
-def _private_keys(text: str) -> Iterator[_Span]:
-    """Blanks the lines of each key and leaves its armour, which tells a reviewer what it was."""
-    done, begun = 0, False
-    for armour in _ARMOUR.finditer(text):
-        lines: list[tuple[int, int]] = []
-        if armour[1] == "BEGIN":
-            at = armour.end()
-            while line := _NEXT_LINE.match(text, at):
-                if line[1] in ("END", "BEGIN"):
-                    break
-                lines.append(line.span(1))
-                at = line.end()
-        elif not begun:
-            lines = _lines_before(text, done, armour.start())
-        done, begun = armour.end(), armour[1] == "BEGIN"
-        if any(end - start >= 32 for start, end in lines):
-            yield _Span(*lines[0], "private key")
-            yield from (_Span(*line, "") for line in lines[1:])
-
-
-def _lines_before(text: str, floor: int, at: int) -> list[tuple[int, int]]:
-    """The tail of a key whose beginning lies outside the hunk or the range of lines."""
-    lines = []
-    end = text.rfind("\n", floor, at)
-    while end > floor:
-        start = max(text.rfind("\n", floor, end) + 1, floor)
-        if not (line := _WHOLE_LINE.fullmatch(text, start, end)):
-            break
-        lines.append(line.span(1))
-        end = start - 1
-    return lines[::-1]

@@ -8,6 +8,7 @@ from pathlib import Path
 from askllm.context.git import Repository
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.settings import Settings, Variable
+from askllm.system import user_folders
 from askllm.system.folders import working_folder
 
 ROOTS = Variable(
@@ -50,11 +51,11 @@ def is_too_wide(settings: Settings, folder: Path) -> bool:
 
 
 def home_folder(settings: Settings) -> Path:
-    return _real(Path(settings.environ.get("HOME") or os.path.expanduser("~")))
+    return _real(Path(user_folders.home_folder(settings.environ)))
 
 
 def expand_home(settings: Settings, path: str) -> Path:
-    return home_folder(settings) / path[2:] if path == "~" or path[:2] == "~/" else Path(path)
+    return Path(user_folders.with_home(settings.environ, path))
 
 
 def _is_in(folder: Path, places: Sequence[Path]) -> bool:
