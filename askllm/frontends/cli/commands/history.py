@@ -58,12 +58,19 @@ def _list(
 
 @command.command
 def clear() -> int:
-    """Erase the stored jobs, sessions and usage of every project."""
+    """Erase the stored jobs, sessions and usage of every project, and the REPL's history."""
+    from askllm.core.errors import UnavailableError
+    from askllm.frontends.cli.repl import HISTORY_FILE
     from askllm.frontends.cli.running import with_client
     from askllm.service.jobs.history import erase
+    from askllm.system.folders import state_folder
 
     async def work(client: "Client") -> int:
         removed, running = await erase(client.settings)
+        try:
+            (state_folder(client.settings) / HISTORY_FILE).unlink(missing_ok=True)
+        except OSError as error:
+            raise UnavailableError(f"The REPL's history stays: {error}", "Delete it.") from error
         kept = f" Kept {running} still running." if running else ""
         print(f"Erased {removed:,} job{'' if removed == 1 else 's'}, sessions and usage.{kept}")
         return 0

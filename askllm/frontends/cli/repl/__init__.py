@@ -1,1 +1,3 @@
 """The interactive prompt."""
+
+HISTORY_FILE = "repl-history"  # in the state folder

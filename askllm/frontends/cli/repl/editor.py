@@ -13,6 +13,7 @@ from askllm.context.secrets import redact
 from askllm.core.settings import Settings
 from askllm.core.text import inert, well_formed
 from askllm.frontends.cli.output import print_warnings
+from askllm.frontends.cli.repl import HISTORY_FILE
 from askllm.frontends.cli.repl.state import COMMANDS, State
 from askllm.store.database import HISTORY
 from askllm.system.folders import make_private, state_folder
@@ -78,7 +79,7 @@ class _FilteredHistory(FileHistory):
 def _history(settings: Settings) -> History:
     if settings.flag(HISTORY):
         try:
-            path = make_private(state_folder(settings)) / "repl-history"
+            path = make_private(state_folder(settings)) / HISTORY_FILE
             path.touch(0o600)
         except OSError as error:
             print_warnings([f"history will not be saved: {error}"])
