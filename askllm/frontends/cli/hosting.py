@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.text import decode
-from askllm.frontends.cli import exits, output
+from askllm.frontends.cli import exits, output, piping
 from askllm.frontends.results import hosts as words
 from askllm.hosts.adding import Wishes, plan_setup
 from askllm.hosts.changes import Outcome, carry_out
@@ -39,7 +39,7 @@ class Options:
         hosts = HOSTS if self.hosts is None else hosts_named(self.hosts)
         if self.json and not self.dry_run:
             raise InvalidInputError("--json prints only a plan", "Add --dry-run.")
-        if not (self.yes or self.dry_run or (sys.stdin and sys.stdin.isatty())):
+        if not (self.yes or self.dry_run or piping.is_typed()):
             remedy = "Add --yes to agree to every change, or --dry-run to see them."
             raise InvalidInputError("there is no terminal on which to ask", remedy)
         return hosts
@@ -164,6 +164,4 @@ async def _agrees(question: str) -> bool:
 async def _ask(question: str) -> str:
     sys.stdout.flush()
     print(question, end=" ", file=sys.stderr, flush=True)
-    # Not `input`: a thread abandoned inside it would hold stdin's lock while Python exits.
-    line = await trio.to_thread.run_sync(os.read, 0, 65_536, abandon_on_cancel=True)
-    return decode(line).strip()
+    return decode(await piping.receive()).strip()

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 from typing import TypedDict
 
-from askllm.core import limits
 from askllm.core.errors import InvalidInputError
 from askllm.core.text import decode
+from askllm.frontends.cli import piping
 
 _FLAG = re.compile(r"--?[A-Za-z][\w-]*(=\S*)?")
 
@@ -43,9 +43,9 @@ def read_patch(diff: str | None) -> tuple[str | None, str | None]:
     """`--diff` as the `diff` and `patch` of a call."""
     if diff != "-":
         return diff, None
-    if sys.stdin is None or sys.stdin.isatty():
+    if not piping.is_piped():
         raise InvalidInputError("`--diff -` reads a patch from a pipe: git diff | askllm ...")
-    data = _read_input()
+    data = piping.read_all()
     whole = decode(data)
     # One patch can hold files in several encodings, unless a shell has recoded all of it.
     if whole.count("\0") < data.count(b"\0"):
@@ -54,18 +54,9 @@ def read_patch(diff: str | None) -> tuple[str | None, str | None]:
 
 
 def read_piped() -> str:
-    if sys.stdin is None or sys.stdin.isatty():
+    if not piping.is_piped():
         return ""
-    text = decode(_read_input())
+    text = decode(piping.read_all())
     if "\0" in text:
         raise InvalidInputError("Piped input is binary, or UTF-16 without a mark: pipe in UTF-8.")
     return text.replace("\r\n", "\n").strip("\n")
-
-
-def _read_input() -> bytes:
-    data = sys.stdin.buffer.read(limits.INPUT_BYTES + 1)
-    if len(data) > limits.INPUT_BYTES:
-        raise InvalidInputError(
-            f"Piped input is over {limits.INPUT_BYTES // 2**20} MiB: send less."
-        )
-    return data

@@ -3,6 +3,8 @@
 import json
 import sys
 
+from askllm.frontends.cli import piping
+
 
 def command() -> int:
     """Answer one JSON request from stdin with one line of JSON.
@@ -11,8 +13,7 @@ def command() -> int:
     """
     from askllm.workflows.machine.request import MAX_BYTES, decode_request
 
-    piped = sys.stdin is not None and not sys.stdin.isatty()
-    request = decode_request(sys.stdin.buffer.read(MAX_BYTES + 1) if piped else b"")
+    request = decode_request(sys.stdin.buffer.read(MAX_BYTES + 1) if piping.is_piped() else b"")
 
     from askllm.core.errors import AskError, InvalidInputError
     from askllm.frontends.cli.machine_io import BROKEN, write_line

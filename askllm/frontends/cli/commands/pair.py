@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ from cyclopts import App, Parameter
 
 from askllm.core.errors import InvalidInputError, RefusedError, UnavailableError
 from askllm.core.text import decode, inert, well_formed
+from askllm.frontends.cli import piping
 from askllm.frontends.cli.output import print_json, print_warnings
 from askllm.frontends.cli.spans import span_seconds
 from askllm.pair.marker import MARKER, find_root
@@ -46,7 +46,7 @@ def init(*, stdin: bool = False) -> int:
     if project.folder.is_symlink():
         raise InvalidInputError(f"{project.folder} is a link", "Delete it first.")
     template = resources.files("askllm.pair") / "template.md"
-    text = decode(sys.stdin.buffer.read() if stdin else template.read_bytes())
+    text = decode(piping.read_all() if stdin else template.read_bytes())
     if not text.strip():
         raise InvalidInputError("stdin is empty", "Pipe the text in, or leave out --stdin.")
     with _writing():
@@ -116,7 +116,7 @@ def log(
     since
         Only records younger than this, as in 30s, 15m, 2h or 7d.
     """
-    from askllm.frontends.cli.pair_log import line_of, summary_lines
+    from askllm.frontends.results.pair_log import line_of, summary_lines
     from askllm.pair.history import records_of, summarise
 
     if latest and (len(latest) > 1 or latest[0] < 1):
@@ -177,8 +177,8 @@ def ack(hash: str, /, *reason: Annotated[str, Parameter(allow_leading_hyphen=Tru
             f"{hash[:40]!r} is not a finding's hash", "`askllm pair status` lists the open ones."
         )
     ledger = Ledger(_consented())
-    piped = not reason and not sys.stdin.isatty()
-    if not (why := (decode(sys.stdin.buffer.read()) if piped else " ".join(reason)).strip()):
+    piped = not reason and piping.is_piped()
+    if not (why := (decode(piping.read_all()) if piped else " ".join(reason)).strip()):
         raise InvalidInputError("The reason is empty", "Give it after the hash, or on stdin.")
     with _writing():
         settled = ledger.acknowledge(name, why)

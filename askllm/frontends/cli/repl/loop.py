@@ -10,7 +10,7 @@ from askllm.core.answer import Answer
 from askllm.core.errors import AskError, NotInstalledError
 from askllm.core.panel import Seat
 from askllm.core.progress import Listener
-from askllm.frontends.cli import output
+from askllm.frontends.cli import output, piping
 from askllm.frontends.cli.asking import show_answer
 from askllm.frontends.cli.repl.piped import PipedInput
 from askllm.frontends.cli.repl.state import State
@@ -31,7 +31,7 @@ async def converse(client: Client) -> int:
     client.router.directory.find(seat.provider, seat.harness)  # or every prompt would fail
     state = State(client, ready, seat)
     output.print_text(f"Ready: {', '.join(ready)}. /help lists the commands.")
-    is_interactive = sys.stdin is not None and sys.stdin.isatty() and output.on_terminal()
+    is_interactive = piping.is_typed() and output.on_terminal()
     source: _Input = PipedInput()
     if is_interactive:
         from askllm.frontends.cli.repl.editor import Editor

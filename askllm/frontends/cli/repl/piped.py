@@ -1,12 +1,9 @@
 """Lines from a pipe or a file, each read only when the one before has been answered."""
 
 import codecs
-import os
-import sys
-
-import trio
 
 from askllm.core.text import decode, inert
+from askllm.frontends.cli import piping
 from askllm.system.lines import Lines
 
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
@@ -26,17 +23,10 @@ class PipedInput:
         return None if line is None else decode(line)
 
     async def _receive(self) -> bytes:
-        data, is_first, self._is_first = await _read(), self._is_first, False
+        data, is_first, self._is_first = await piping.receive(), self._is_first, False
         if is_first and data.startswith(_WIDE_MARKS):  # a saved file, where a byte ends no line
             chunks = [data]
-            while more := await _read():
+            while more := await piping.receive():
                 chunks.append(more)
             return decode(b"".join(chunks)).encode()
         return data
-
-
-async def _read() -> bytes:
-    if sys.stdin is None:
-        return b""
-    # Unbuffered: a thread abandoned inside `sys.stdin` would hold its lock while Python exits.
-    return await trio.to_thread.run_sync(os.read, 0, 65536, abandon_on_cancel=True)
