@@ -15,6 +15,7 @@ from askllm.core.errors import AskError, NotInstalledError
 from askllm.core.models import Models
 from askllm.core.question import Effort, Message, Question
 from askllm.core.settings import DEPTH, Settings, Variable
+from askllm.providers.events import TOKEN_CAP
 from askllm.providers.exits import Exits
 from askllm.providers.failures import ended_early
 from askllm.providers.transcript import Transcript
@@ -46,10 +47,11 @@ class Spec:
     replays_sessions: bool = False  # it keeps none itself, so askllm stores and resends them
     session_pattern: str = UUID
     has_own_default: bool = False  # it picks a model when given none
+    needs_trusted_folder: bool = False  # it runs only where the user has trusted it
     on_default_panel: Literal["always", "if-alone", "never"] = "always"
     prompt_bytes: int | None = None  # the most that its program passes on to the model
     secrets: tuple[str, ...] = ()  # variables kept from every other provider, and from errors
-    remedies: Mapping[str, str] = Factory(dict)  # by error kind; `{model}` is filled in
+    remedies: Mapping[str, str] = Factory(dict)  # by error kind, or `token-cap`
 
     @property
     def route(self) -> str:
@@ -141,7 +143,7 @@ class Provider(ABC):
 
     def explain(self, error: AskError, model: str | None) -> str:
         """The remedy for an error that came without one, or "" for the general one."""
-        remedy = self.spec.remedies.get(error.kind, "")
+        remedy = self.spec.remedies.get("token-cap" if TOKEN_CAP in error.cause else error.kind, "")
         return remedy.replace("{model}", model or "the default model")
 
     async def locate(self) -> str:

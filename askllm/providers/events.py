@@ -22,6 +22,13 @@ class WholeText:
 
 
 @frozen
+class Recap:
+    """As `WholeText`, but its messages run together, so the same text keeps its breaks."""
+
+    text: str
+
+
+@frozen
 class NewMessage:
     """Further text is a separate message, as after a tool call."""
 
@@ -107,6 +114,7 @@ class Failed:
 Event = (
     Text
     | WholeText
+    | Recap
     | NewMessage
     | MessageEnded
     | MessageCapped

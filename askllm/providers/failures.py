@@ -4,16 +4,13 @@ Pass only the report, never all of a program's output: an id or an answer may ho
 """
 
 import re
+from typing import Any
 
 from askllm.core import errors
 from askllm.core.errors import AskError
 from askllm.core.text import shortened
 from askllm.providers import events
-
-
-def _status(codes: str) -> str:
-    return rf"(?<![\w./:-])(?:{codes})(?![\w/-]|\.\d)"
-
+from askllm.system.decoding import ANY_JSON, decode_as
 
 _TELLING_CHARS = 8_000  # of a report's two ends; its middle may quote a whole prompt
 _TOKEN_CAP = re.compile(r"reason: max_output_tokens|output token maximum|truncated by max_tokens")
@@ -23,13 +20,23 @@ _BY_STATUS: dict[int, type[AskError]] = {
     429: errors.QuotaError,
     529: errors.OverloadedError,
 }
+# Not within an id, an address, a version or a count such as "12,429".
+_STATUS = re.compile(r"(?<![\w./:-])(?<!\d,)(401|403|429)(?![\w/-]|[.,]\d)")
+_UNFIT_PROGRAM = (
+    r"env: .?node.?: no such file|invalid regular expression flags"
+    r"|unexpected argument '-|unknown (?:option|argument|flag)"
+    r"|unrecognized subcommand|flag provided but not defined"
+)
+_TOO_LONG = (
+    r"input_too_large|(?:prompt|input) (?:is )?too long|context.(?:length|window|size)"
+    r"|maximum (?:prompt |model |allowed input )?length|input token count.{0,40} exceeds"
+    r"|model token limit|reduce the length of the messages"
+)
+_SEND_LESS = (
+    "Send less: name fewer files or a range of lines, or start a new session. "
+    "Or ask a model with a larger window."
+)
 _BY_WORDS: tuple[tuple[type[AskError], str], ...] = (
-    (
-        errors.NotInstalledError,
-        r"env: .?node.?: no such file|invalid regular expression flags"
-        r"|unexpected argument '-|unknown (?:option|argument|flag)"
-        r"|unrecognized subcommand|flag provided but not defined",
-    ),
     (
         errors.SessionError,
         r"no rollout found|no conversation found|invalid session identifier|no previous sessions"
@@ -39,47 +46,84 @@ _BY_WORDS: tuple[tuple[type[AskError], str], ...] = (
         errors.QuotaError,
         r"quota|usage.limit|rate.limit|too many requests|resource.(?:has been )?exhausted"
         r"|exhausted your capacity|spend(?:ing)? (?:cap|limit)|credit balance"
-        r"|(?:out of|available) credits|hit your \S+ limit|" + _status("429"),
+        r"|(?:out of|available|have any) credits|hit your \S+ limit|upgrade to plus",
     ),
     (
         errors.AuthError,
         r"unauthori[sz]ed|unauthenticated|authentication|not (?:logged|signed) in|auth method"
         r"|(?:invalid|incorrect|missing).(?:x-)?api.key|api.key (?:is )?(?:not valid|missing)"
-        r"|permission_denied|forbidden|not authorized|access denied|does not have access"
-        r"|code assist|(?:log|sign) in again|" + _status("401|403"),
+        r"|permission_denied|forbidden|not auth(?:orized|enticated)|access denied"
+        r"|does not have access|code assist|(?:log|sign) in again",
     ),
     (
         errors.ModelError,
         r"model.?not.?found|(?:unknown|invalid|unsupported).model|issue with the selected model"
         r"|\bmodels?\b.{0,160}(?:does not exist|not found|is not supported|requires a newer)",
     ),
-    (errors.OverloadedError, r"overloaded|at capacity"),
     (
-        errors.InvalidInputError,
-        r"input_too_large|prompt is too long|context.(?:length|window)|maximum (?:prompt )?length",
+        errors.OverloadedError,
+        r"overloaded|at capacity|capacity unavailable|model .{0,30}high demand",
     ),
     (
         errors.RefusedError,
         r"\bsafety\b|usage guideline|policy violation|content.(?:policy|filter)|moderation"
-        r"|trusted directory|untrustedworkspace",
+        r"|flagged (?:for|as)|trusted directory|untrustedworkspace",
     ),
 )
 
 
 def classify(words: str, status: int | None = None) -> AskError:
     """A typed error in the provider's words. `status` is the HTTP status, where one is known."""
-    words = words.strip() or (f"HTTP status {status}" if status else "no reason was given")
+    words, status = _unwrapped(words.strip(), status)
+    words = words or (f"HTTP status {status}" if status else "no reason was given")
     if status in _BY_STATUS:
         return _BY_STATUS[status](words)
     telling = shortened(words, _TELLING_CHARS)
+
+    def says(signals: str) -> bool:
+        return bool(re.search(signals, telling, re.IGNORECASE))
+
+    if status == 413 or says(_TOO_LONG):
+        return errors.InvalidInputError(words, _SEND_LESS)
+    if status is None:
+        if says(_UNFIT_PROGRAM):
+            return errors.NotInstalledError(words)
+        status = int(quoted[1]) if (quoted := _STATUS.search(telling)) else None
     for error_type, signals in _BY_WORDS:
-        if re.search(signals, telling, re.IGNORECASE):
+        if says(signals) or _BY_STATUS.get(status or 0) is error_type:
             return error_type(words)
     if status == 403:
         return errors.AuthError(words)
-    if status in (400, 413, 422):
+    if status in (400, 422):
         return errors.InvalidInputError(words)
     return errors.UnavailableError(words)
+
+
+def message_in(body: Any) -> str | None:
+    """The sentence in an API's error, in any of the usual shapes."""
+    match body:
+        case (
+            {"error": {"message": str(words)}}
+            | [{"error": {"message": str(words)}}]
+            | {"error": str(words)}
+            | {"message": str(words)}
+            | {"detail": str(words)}
+        ):
+            return words
+    return None
+
+
+def _unwrapped(words: str, status: int | None) -> tuple[str, int | None]:
+    """Gemini CLI and the Grok Build CLI pass an API's error on as JSON."""
+    lead, brace, rest = words.partition("{")
+    if len(words) > _TELLING_CHARS:
+        return words, status
+    match body := decode_as(ANY_JSON, (brace + rest).encode(errors="replace")):
+        case {"error": {"code": int(code)}} | {"http_status": int(code)}:
+            if message := message_in(body):
+                told = "" if str(code) in message else f" (HTTP {code})"
+                return lead + message + told, status or code
+    return words, status
 
 
 def ending_for(words: str, status: int | None = None) -> events.Failed | events.Finished:

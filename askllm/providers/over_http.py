@@ -3,8 +3,8 @@
 import math
 import re
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from typing import Any
 
 import trio
@@ -14,10 +14,10 @@ from askllm.core.text import shortened, without_secrets
 from askllm.providers import events, sse
 from askllm.providers.base import Provider, Runtime
 from askllm.providers.events import Parser
-from askllm.providers.failures import classify
+from askllm.providers.failures import classify, message_in
 from askllm.providers.transcript import Transcript
 from askllm.system.decoding import ANY_JSON, decode_as
-from askllm.system.http import Http, Response, retry_delay
+from askllm.system.http import Http, Response, load_library, retry_delay
 
 Body = dict[str, Any]
 
@@ -107,18 +107,11 @@ class HttpProvider(Provider):
     async def refusal(self, response: Response) -> AskError:
         """The status counts first: a proxy's 401 or 502 comes with a page, not with JSON."""
         body, secrets = await response.excerpt(), self.runtime.secret_values()
-        match decode_as(ANY_JSON, body):
-            case (
-                {"error": {"message": str(words)}}
-                | [{"error": {"message": str(words)}}]
-                | {"error": str(words)}
-                | {"message": str(words)}
-                | {"detail": str(words)}
-            ):
-                words = without_secrets(words, secrets)
-            case _:  # keys go before the cut, which could leave half of one
-                page = without_secrets(body.decode(errors="replace"), secrets)
-                words = shortened(" ".join(page.split()), 500)
+        if (words := message_in(decode_as(ANY_JSON, body))) is not None:
+            words = without_secrets(words, secrets)
+        else:  # keys go before the cut, which could leave half of one
+            page = without_secrets(body.decode(errors="replace"), secrets)
+            words = shortened(" ".join(page.split()), 500)
         return classify(f"{words} (HTTP {response.status})".lstrip(), response.status)
 
     def bearer(self, variable: str) -> dict[str, str]:
@@ -135,8 +128,9 @@ class HttpProvider(Provider):
         return {"Authorization": f"Bearer {key}"}
 
 
-@contextmanager
-def probe_limit(seconds: float, server: str) -> Iterator[None]:
+@asynccontextmanager
+async def probe_limit(seconds: float, server: str) -> AsyncIterator[None]:
+    await load_library()  # a first import can take longer than the limit
     with trio.move_on_after(seconds):
         yield
         return

@@ -13,6 +13,8 @@ from askllm.providers import events
 
 # Left alone, a CLI retries a 429 for minutes. A moment's congestion is still worth sitting out.
 _RETRY_PATIENCE = 6.0
+# No other model helps in an outage. But a time limit that ends the retries would hide the cause.
+_OUTAGE_PATIENCE = 45.0
 _NAME_CHARS = 1024
 _MOST_NOTICES = 20
 
@@ -62,6 +64,9 @@ class Transcript:
                 self._append(text)
             case events.WholeText(text):
                 self._replace(well_formed(text))
+            case events.Recap(text):
+                if (text := well_formed(text)).replace("\n", "") != self.text.replace("\n", ""):
+                    self._replace(text)
             case events.NewMessage():
                 self._message_start = self._length
             case events.MessageEnded():
@@ -134,10 +139,9 @@ class Transcript:
     def _is_hopeless(self, retry: events.Retrying) -> bool:
         if isinstance(retry.error, AuthError):
             return retry.attempt > 1  # the first retry may come with a refreshed token
-        if not isinstance(retry.error, QuotaError | OverloadedError):
-            return False
+        is_congestion = isinstance(retry.error, QuotaError | OverloadedError)
         self._retry_wait = retry.delay + (self._retry_wait if retry.attempt > 1 else 0)
-        return self._retry_wait > _RETRY_PATIENCE
+        return self._retry_wait > (_RETRY_PATIENCE if is_congestion else _OUTAGE_PATIENCE)
 
 
 def _quoted(words: str, limit: int = limits.ERROR_CHARS) -> str:

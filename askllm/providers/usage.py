@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from attrs import astuple
+
 from askllm.providers import events
 
 _WORK = ("inputTokens", "outputTokens", "input_tokens", "output_tokens")
@@ -10,6 +12,12 @@ _WORK = ("inputTokens", "outputTokens", "input_tokens", "output_tokens")
 def tokens(usage: Any, *fields: str) -> events.Tokens:
     """`fields` name the counts in the order of `Tokens`. A dot leads into a nested object."""
     return events.Tokens(*(_count(usage, field) for field in fields))
+
+
+def since(earlier: events.Tokens, total: events.Tokens) -> events.Tokens:
+    """One turn's counts, from a provider that adds them up over a session."""
+    pairs = zip(astuple(total), astuple(earlier), strict=True)
+    return events.Tokens(*(now - then if now and then else now for now, then in pairs))
 
 
 def busiest_model(by_model: Any) -> list[events.Event]:

@@ -1,5 +1,6 @@
 """HTTP requests. httpx is imported on first use, and its errors end here."""
 
+import importlib
 import ipaddress
 import re
 from collections.abc import AsyncIterator, Mapping
@@ -136,6 +137,12 @@ class Http:
                 limits=httpx.Limits(keepalive_expiry=_KEEP_ALIVE_SECONDS),
             )
         return self._clients[kind]
+
+
+async def load_library() -> None:
+    """Import httpx on a thread, where it holds up no other task's time limit."""
+    for name in ("httpx", "httpcore"):  # httpx would import the second with its first client
+        await trio.to_thread.run_sync(importlib.import_module, name)
 
 
 async def _send(

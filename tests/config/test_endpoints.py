@@ -208,3 +208,10 @@ async def test_a_real_ollama_that_cuts_the_prompt_is_caught(world, configure, ol
         async with world.connect() as llm:
             result = await llm.ask("word " * 1500 + FRANCE, provider="team")
     assert "may not have seen all of it" in result.warnings[-1]
+
+
+async def test_a_prompt_that_the_server_cannot_hold_says_to_send_less(world, gateway, team):
+    gateway.replies.append(refusal(400, "the request exceeds the available context size"))
+    async with world.connect() as llm:
+        with pytest.raises(askllm.InvalidInputError, match=r"context size.*name fewer files"):
+            await llm.ask("hi", provider="team")

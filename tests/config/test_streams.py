@@ -113,13 +113,14 @@ async def test_the_responses_api_unstreamed(world, gateway, team):
     ids=["team", "grok", "ollama"],
 )
 async def test_calls_share_one_connection(world, gateway, team, mock_clock, provider, body):
-    gateway.replies += [Canned(body), refusal(500, "oops"), Canned(body)]
+    details = [Canned("{}")] if provider == "ollama" else []  # of the model, asked for once
+    gateway.replies += [*details, Canned(body), refusal(500, "oops"), Canned(body)]
     async with world.connect(ASK_GROK_BASE_URL=gateway.url, OLLAMA_HOST=gateway.url) as llm:
         await llm.ask("hi", provider=provider)
         with pytest.raises(askllm.UnavailableError, match="oops"):
             await llm.ask("hi", provider=provider)
         await llm.ask("hi", provider=provider)
-    assert (len(gateway.requests), gateway.connections) == (3, 1)
+    assert (len(gateway.requests), gateway.connections) == (3 + len(details), 1)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ Directives in the last user prompt script the reply, which is "ok" without any:
     [[stall]]           send the answer's text, then hang until the client leaves
     [[hangup]]          send the answer's text, then close the connection
     [[cap]]             end the answer at the output token limit
+    [[stop:REASON]]     for Claude, end the answer with this stop reason
+    [[failed:CODE]]     for the Responses API, fail the stream with this error code
     [[auth]]            error: key rejected
     [[quota:MODEL]]     error: quota used up
     [[rate:MODEL]]      error: a 429 of the kind that clients retry

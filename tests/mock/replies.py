@@ -20,6 +20,8 @@ class Reply:
     drip: int
     call: tuple[str, Json] | None
     capped: bool = False
+    stop_reason: str = "end_turn"
+    error_code: str = ""
     first_part: str = ""  # a message of its own before the rest, in the Responses API
     after_text: Callable[[], None] | None = None  # runs in place of the stream's ending
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
@@ -37,6 +39,10 @@ class Reply:
         head: Json = {"id": f"resp_{self.id}", "object": "response", "model": self.model}
         head |= {"created_at": int(time.time()), "status": "in_progress", "output": []}
         yield {"type": "response.created", "response": head}
+        if self.error_code:
+            failed = head | {"status": "failed", "error": {"code": self.error_code, "message": ""}}
+            yield {"type": "response.failed", "response": failed}
+            return
         if self.first_part:
             part: Json = {"id": f"part_{self.id}", "type": "message", "role": "assistant"}
             part["content"] = [{"type": "output_text", "text": self.first_part}]
@@ -81,7 +87,7 @@ class Reply:
         for delta in deltas:
             yield {"type": "content_block_delta", "index": 0, "delta": delta}
         yield {"type": "content_block_stop", "index": 0}
-        reason = "tool_use" if self.call else "max_tokens" if self.capped else "end_turn"
+        reason = "tool_use" if self.call else "max_tokens" if self.capped else self.stop_reason
         stop = {"stop_reason": reason}
         yield {"type": "message_delta", "delta": stop, "usage": usage}
         yield {"type": "message_stop"}

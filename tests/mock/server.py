@@ -81,6 +81,8 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         if request.vendor:
             self._answer(request, stream)
+        elif path == "/api/show" and request.model in OLLAMA_MODELS:
+            self._json(200, {"capabilities": ["completion"]})
         elif path.endswith((":countTokens", "/count_tokens")):
             self._json(200, {"totalTokens": INPUT_TOKENS, "input_tokens": INPUT_TOKENS})
         else:
@@ -101,6 +103,8 @@ class Handler(BaseHTTPRequestHandler):
         call = next(islice(tool_calls(vendor, directives), len(results), None), None)
         drip = int(script.get("drip", 1)) if stream and not call else 1
         reply = Reply(model, text, drip, call, capped="cap" in script)
+        reply.stop_reason = script.get("stop", "end_turn")
+        reply.error_code = script.get("failed", "")
         reply.first_part = script.get("part", "")
         if "stall" in script or "hangup" in script:
             reply.after_text = lambda: self._wait(request, 300 if "stall" in script else 0)

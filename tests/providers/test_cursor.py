@@ -59,6 +59,8 @@ async def test_an_answer_from_another_family_is_not_passed_off(world):
         ("Cannot use this model: x. Available models: auto", "model"),
         ("You've hit your usage limit", "quota"),
         ("Error: Authentication required. Please run 'agent login' first", "auth"),
+        ("Error: Not authenticated", "auth"),
+        ("ActionRequiredError: Named models unavailable Free plans can only use Auto.", "quota"),
         ("Workspace Trust Required", "refused"),
         ("Failed to reach the Cursor API. Check your authentication proxy", "unavailable"),
         ("open .git/index: Permission denied", "unavailable"),
@@ -71,6 +73,12 @@ async def test_a_failure_keeps_its_words_and_nothing_falls_back(world, words, ki
     assert raised.value.kind == kind
     assert f"{words} ([REDACTED])" in str(raised.value)
     assert len(agent.calls) == 1
+
+
+async def test_messages_around_a_tool_call_stay_apart(world):
+    install_cursor(world)
+    answer = await ask(world, "[[aside:Let me look.]] [[say:Use a lock.]]")
+    assert answer.text == "Let me look.\n\nUse a lock."
 
 
 async def test_a_broken_stream_is_partial_and_never_doubled(world):

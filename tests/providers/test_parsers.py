@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from askllm.providers import events, responses_api
+from askllm.providers import events, responses_api, usage
 from askllm.providers.claude import wire as claude
 from askllm.providers.codex import wire as codex
 from askllm.providers.failures import classify
@@ -91,6 +91,20 @@ def test_a_withdrawn_message_leaves_the_earlier_ones():
     assert transcript.text == "One.\n\nTwo."
 
 
+def test_a_recap_that_says_something_else_replaces_the_streamed_text():
+    transcript = Transcript()
+    transcript.add(events.Text("One.One."), events.Recap("One."))
+    assert transcript.text == "One."
+
+
+def test_the_busiest_model_is_credited_and_odd_counts_are_unknown():
+    by_model = {"chores": {"inputTokens": 9}, "main": {"inputTokens": 5, "outputTokens": 5}, "x": 1}
+    assert usage.busiest_model(by_model) == [events.ModelReported("main")]
+    assert usage.busiest_model({}) == usage.busiest_model("many") == []
+    counts = {"a": 1, "b": "many", "c": {"d": 3}}
+    assert usage.tokens(counts, "a", "b", "c.d", "a.b") == events.Tokens(1, None, 3, None)
+
+
 def test_an_overlong_line_is_dropped_alone():
     buffer = LineBuffer(limit=4)
     assert buffer.feed(b"ok\nfar too") + buffer.feed(b" long\nfine\n") == [b"ok", None, b"fine"]
@@ -105,6 +119,8 @@ def test_an_overlong_line_is_dropped_alone():
         ("stream broke in thread 01a2-429-4e48, request req_429, at 127.0.0.1:401", "unavailable"),
         ("Refusing to start: this sandbox could not enforce its deny list", "unavailable"),
         ("The 'gpt-5' model is not supported when using Codex with a ChatGPT account.", "model"),
+        ("the model stopped after 12,429 tokens, and 401,000 bytes", "unavailable"),
+        ("Your newly created team doesn't have any credits or licenses yet.", "quota"),
         ("error: unexpected argument '--ignore-rules' found", "not-installed"),
     ],
 )
@@ -116,6 +132,7 @@ def test_failures_are_told_apart_and_keep_their_words(words, kind):
     ("setting", "url"),
     [
         ("", "http://127.0.0.1:11434"),
+        ("ollama.com", "https://ollama.com:443"),
         ("0.0.0.0", "http://127.0.0.1:11434"),
         ("127.0.0.1:11434", "http://127.0.0.1:11434"),
         (":9000", "http://127.0.0.1:9000"),

@@ -16,9 +16,10 @@ from askllm.system.decoding import decode_as
 # Otherwise `@path` in a prompt pulls that file in, even from outside the folder.
 ENVIRONMENT = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
 
+_WINDOW_FULL = "the model's context window was full"
 _CUT_OFF = {
     "max_tokens": events.TOKEN_CAP,
-    "model_context_window_exceeded": "the model's context window was full",
+    "model_context_window_exceeded": _WINDOW_FULL,
     "pause_turn": "the model paused its turn",
 }
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens")
@@ -103,14 +104,21 @@ def parse(line: bytes, *, ephemeral: bool = False) -> list[events.Event]:
         case _Line("system", "init", session_id=session) if session and not ephemeral:
             return [events.SessionOpened(session)]
         case _Line("system", "api_retry") as retry:
-            words = f"the API keeps answering {retry.error_status or 'nothing'} ({retry.error})"
+            words = "the API cannot be reached"
+            if retry.error_status:
+                words = f"the API keeps answering {retry.error_status} ({retry.error})"
             error = classify(words, retry.error_status)
             return [events.Retrying(error, retry.attempt, retry.retry_delay_ms / 1000)]
         case _Line("stream_event", event=_StreamEvent("message_start", message=_Message(model))):
             return [events.NewMessage(), *([events.ModelReported(model)] if model else [])]
         case _Line("stream_event", event=_StreamEvent(delta=_Delta("text_delta", text))):
             return [events.Text(text)]
-        case _Line("stream_event", event=_StreamEvent(delta=_Delta(stop_reason="max_tokens"))):
+        case _Line(
+            "stream_event",
+            event=_StreamEvent(
+                delta=_Delta(stop_reason="max_tokens" | "model_context_window_exceeded")
+            ),
+        ):
             return [events.MessageCapped()]
         case _Line("result") as result:
             return _parse_result(result)
@@ -134,6 +142,8 @@ def _parse_result(line: _Line) -> list[events.Event]:
     words = line.result or " ".join(line.errors) or line.subtype
     if line.stop_reason == "refusal":
         return [events.Failed(RefusedError(words))]
+    if line.is_error and "reached its context window limit" in words:  # in mid-answer
+        return [events.Finished(_WINDOW_FULL)]
     if line.is_error or line.subtype != "success":
         return [ending_for(words, line.api_error_status)]
     found: list[events.Event] = []

@@ -27,11 +27,11 @@ class Cursor(Provider):
         options=frozenset({"sessionId", "includeDirs"}),
         session_pattern=r"\w[\w-]{0,127}",
         on_default_panel="never",
+        needs_trusted_folder=True,
         secrets=("CURSOR_API_KEY",),
         remedies={
             "auth": "Run `agent login`, or check CURSOR_API_KEY.",
             "model": _PICK_A_MODEL,
-            "refused": "Reword the prompt. If the folder is untrusted, run `agent` there once.",
         },
     )
 

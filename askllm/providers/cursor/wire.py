@@ -14,13 +14,11 @@ from askllm.providers.failures import classify
 from askllm.providers.usage import tokens
 from askllm.system.decoding import decode_as
 
-_OWN_WORDS: tuple[tuple[type[AskError], re.Pattern[str]], ...] = (
-    (errors.ModelError, re.compile(r"cannot use this model", re.IGNORECASE)),
-    (errors.RefusedError, re.compile(r"workspace trust", re.IGNORECASE)),
-    (
-        errors.UnavailableError,
-        re.compile(r"failed to (?:reach the cursor api|load models: \[unavailable)", re.IGNORECASE),
-    ),
+_OWN_WORDS: tuple[tuple[type[AskError], str, str], ...] = (
+    (errors.ModelError, "cannot use this model", ""),
+    (errors.QuotaError, "can only use auto", "A named model needs a paid Cursor plan."),
+    (errors.RefusedError, "workspace trust", "Run `agent` in that folder once, and trust it."),
+    (errors.UnavailableError, r"failed to (?:reach the cursor api|load models: \[unavailable)", ""),
 )
 _LISTED_MODEL = re.compile(r"^[ \t]*(\w\S*) - \S", re.MULTILINE)
 
@@ -86,7 +84,7 @@ def parse(line: bytes, *, family: str, ephemeral: bool = False) -> list[events.E
         case _Line("tool_call", "started"):
             found.append(events.NewMessage())
         case _Line("result", "success" | "", is_error=False, result=text):
-            found += [events.WholeText(text or ""), events.Finished()]
+            found += [events.Recap(text or ""), events.Finished()]
         case _Line("result", subtype, result=text):
             found.append(events.Failed(recognise(text or "") or classify(text or subtype)))
     return found
@@ -94,7 +92,10 @@ def parse(line: bytes, *, family: str, ephemeral: bool = False) -> list[events.E
 
 def recognise(words: str) -> AskError | None:
     """A failure in words that are Cursor's alone."""
-    return next((kind(words) for kind, signal in _OWN_WORDS if signal.search(words)), None)
+    for error_type, signal, remedy in _OWN_WORDS:
+        if re.search(signal, words, re.IGNORECASE):
+            return error_type(words, remedy)
+    return None
 
 
 def model_ids(listing: str) -> list[str]:

@@ -52,6 +52,7 @@ def spec_for(endpoint: SavedEndpoint) -> Spec:
         secrets=(key,) if key else (),
         remedies={
             "auth": f"Check {key}." if key else f"Name its key in `api_key_env`, in {table}.",
+            "token-cap": f"Raise `max_output_tokens` in {table}, or ask for less.",
             "model": f"Name a model that the server has, in the call or in {table}.",
         },
     )
@@ -88,7 +89,7 @@ class Endpoint(HttpProvider):
     async def list_models(self) -> list[str] | None:
         headers = self._headers()
         try:
-            with probe_limit(5, self.spec.name):
+            async with probe_limit(5, self.spec.name):
                 reply = await self.fetch(wire.url(self.saved.base_url, "models"), headers=headers)
         except _NoSuchPageError:
             return None

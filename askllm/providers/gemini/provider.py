@@ -74,7 +74,9 @@ class Gemini(Provider):
             with loan.wearing(question, transcript):
                 reply = await agent.prompt(session_id, prompt, transcript)
             if not transcript.ending:
-                transcript.extend(wire.parse_reply(reply, broke_off=transcript.broke_off))
+                transcript.extend(
+                    wire.parse_reply(reply, attempt.model, broke_off=transcript.broke_off)
+                )
 
     async def warm_up(self, attempt: Attempt) -> None:
         self.pool.prepare(await self._recipe(attempt))

@@ -67,19 +67,30 @@ class _Reply(msgspec.Struct, rename="camel"):
     meta: Any = msgspec.field(default=None, name="_meta")
 
 
-def parse_reply(raw: Any, *, broke_off: bool = False) -> list[events.Event]:
+def parse_reply(
+    raw: Any, asked: str | None = None, *, broke_off: bool = False
+) -> list[events.Event]:
     reply = convert_to(_Reply, raw)
     if not reply:
         return [events.Failed(BadOutputError("gemini ended the turn without saying how"))]
     used, meta = tokens(reply.usage, *ACP_COUNTS, "thoughtTokens"), convert_to(_Meta, reply.meta)
     by_model = {entry.model: entry.token_count for entry in meta.quota.model_usage} if meta else {}
-    found = [used, *busiest_model(by_model)]
+    found = [used, *busiest_model(by_model), *_substitution(asked, list(by_model))]
     if reply.stop_reason == "max_tokens":  # it says so of the input, before it asks the model
         words = "the prompt and the files that it read exceed the model's context window"
         return [events.Failed(InvalidInputError(words))]
     if reply.stop_reason == "end_turn" and (cause := _hidden_cut_off(used, broke_off)):
         return [*found, events.Finished(cause)]
     return [*found, parse_stop(reply.stop_reason)]
+
+
+def _substitution(asked: str | None, used: list[str]) -> list[events.Event]:
+    """It puts an older model in the place of a preview that the account lacks, without a word."""
+    if not (asked and used and re.match(r"gemini-\d", asked)):  # other names are aliases
+        return []
+    if any(name.startswith(asked) for name in used):
+        return []
+    return [events.Notice(f"Gemini CLI asked {' and '.join(used)} in place of {asked}.")]
 
 
 def _hidden_cut_off(used: events.Tokens, broke_off: bool) -> str | None:

@@ -1,15 +1,13 @@
 """Grok through the xAI Responses API."""
 
-from typing import Any
-
 from attrs import evolve
 
-from askllm.core.errors import AuthError, InvalidInputError
+from askllm.core.errors import AskError, AuthError, InvalidInputError
 from askllm.core.settings import Settings, Variable
-from askllm.providers import responses_api
+from askllm.providers import events, responses_api
 from askllm.providers.base import Attempt
 from askllm.providers.grok.common import HARNESS, KEY, SPEC, effort
-from askllm.providers.over_http import HttpProvider, probe_limit
+from askllm.providers.over_http import Body, HttpProvider, probe_limit
 from askllm.providers.transcript import Transcript
 
 BASE_URL = Variable("ASK_GROK_BASE_URL", "Address of the xAI API.", "https://api.x.ai/v1")
@@ -18,7 +16,7 @@ MAX_OUTPUT = Variable(
 )
 
 
-def request_body(attempt: Attempt, settings: Settings) -> dict[str, Any]:
+def request_body(attempt: Attempt, settings: Settings) -> Body:
     cap = settings.text(MAX_OUTPUT)
     if not (cap.isdecimal() and len(cap) <= 6 and 1 <= int(cap) <= 100_000):
         raise InvalidInputError(
@@ -31,7 +29,14 @@ def request_body(attempt: Attempt, settings: Settings) -> dict[str, Any]:
 
 
 class GrokApi(HttpProvider):
-    spec = evolve(SPEC, harness="xai-api", remedies={"auth": f"Check {KEY.name}."})
+    spec = evolve(
+        SPEC,
+        harness="xai-api",
+        remedies={
+            "auth": f"Check {KEY.name}.",
+            "token-cap": f"Raise {MAX_OUTPUT.name}, or lower the effort.",
+        },
+    )
 
     async def probe(self) -> None:
         if self.settings.given(KEY):
@@ -55,9 +60,16 @@ class GrokApi(HttpProvider):
             attempt.time_limit,
         )
 
+    def amend(self, body: Body, complaint: AskError, transcript: Transcript) -> Body | None:
+        """Many of xAI's models refuse any effort, and its list of models does not say which."""
+        if "reasoning" not in body or "support parameter reasoningEffort" not in complaint.cause:
+            return None
+        transcript.add(events.Notice(f"{body['model']} takes no effort, so none was applied."))
+        return {field: value for field, value in body.items() if field != "reasoning"}
+
     async def list_models(self) -> list[str]:
         await self.probe()
-        with probe_limit(5, "the xAI API"):
+        async with probe_limit(5, "the xAI API"):
             return responses_api.model_ids(
                 await self.fetch(self._url("models"), headers=self.bearer(KEY.name))
             )

@@ -30,7 +30,7 @@ class GrokCli(Provider):
         install_hint="Install Grok Build with `npm install -g @xai-official/grok`.",
         remedies={
             "auth": f"Run `grok login`, or check {KEY.name}.",
-            "model": "Name one that `grok models` lists.",
+            "model": "Name one that `grok models` lists. It lists few while xAI cannot be reached.",
         },
     )
 

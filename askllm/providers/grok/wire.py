@@ -18,14 +18,18 @@ from askllm.providers.one_shot import plain_prompt
 from askllm.providers.usage import busiest_model, tokens
 from askllm.system.decoding import decode_as
 
-# By default it pays for a summary of each turn, and starts other assistants' servers and hooks.
 ENVIRONMENT = dict.fromkeys(
     (
+        # By default it pays for a summary of each turn,
         "GROK_TURN_SUMMARY",
+        # starts other assistants' servers and hooks,
         "GROK_CLAUDE_MCPS_ENABLED",
         "GROK_CLAUDE_HOOKS_ENABLED",
         "GROK_CURSOR_MCPS_ENABLED",
         "GROK_CURSOR_HOOKS_ENABLED",
+        # and retries for minutes, running a broken answer and the next one into a single text.
+        "GROK_MAX_RETRIES",
+        "GROK_TURN_TRANSIENT_RETRY",
     ),
     "0",
 )

@@ -4,13 +4,18 @@ import contextlib
 from typing import Any
 
 import msgspec
-import trio
 
 from askllm.core import models
-from askllm.core.errors import AskError, InvalidInputError, ModelError, NotInstalledError
+from askllm.core.errors import (
+    AskError,
+    InvalidInputError,
+    ModelError,
+    NotInstalledError,
+    TimedOutError,
+)
 from askllm.core.settings import Variable
 from askllm.providers import events
-from askllm.providers.base import STORED_ID, Attempt, Spec, timeout_variable
+from askllm.providers.base import STORED_ID, Attempt, Runtime, Spec, timeout_variable
 from askllm.providers.ollama import wire
 from askllm.providers.over_http import HttpProvider, probe_limit
 from askllm.providers.transcript import Transcript
@@ -18,10 +23,12 @@ from askllm.system.decoding import convert_to
 from askllm.system.http import UnreachableError
 
 HOST = Variable("OLLAMA_HOST", "The Ollama server, in any form that Ollama takes.", "localhost")
+KEY = Variable("OLLAMA_API_KEY", "Key for Ollama's cloud. Sent only if OLLAMA_HOST is ollama.com.")
 
 _PROBE_SECONDS = 2
 _SMALLEST_DEFAULT_WINDOW = 4096
 _ANSWER_TOKENS = 2048
+_THINKING_TOKENS = 8192  # thoughts fill the window too, and come before the answer
 _BYTES_PER_TOKEN = 3  # a little under what code and prose average
 
 
@@ -35,7 +42,19 @@ class _Listing(msgspec.Struct):
 
 
 class _Details(msgspec.Struct):
-    model_info: dict[str, Any]
+    model_info: dict[str, Any] = {}
+    capabilities: list[str] = []
+
+    @property
+    def limit(self) -> int | None:
+        for key, value in self.model_info.items():
+            if key.count(".") == 1 and key.endswith(".context_length") and type(value) is int:
+                return value
+        return None
+
+    @property
+    def thinking_tokens(self) -> int:
+        return _THINKING_TOKENS if "thinking" in self.capabilities else 0
 
 
 class Ollama(HttpProvider):
@@ -48,22 +67,29 @@ class Ollama(HttpProvider):
         options=frozenset({"sessionId"}),
         replays_sessions=True,
         session_pattern=STORED_ID,
-        secrets=("OLLAMA_API_KEY",),
+        secrets=(KEY.name,),
         remedies={
             "model": "Run `ollama pull {model}`, or name a model that `ollama list` shows.",
-            "auth": "Run `ollama signin`.",
+            "auth": f"Run `ollama signin`, or for ollama.com check {KEY.name}.",
+            "token-cap": "Its thinking may have filled the window. Send less, or ask for less.",
             "invalid-input": "Send less, start a new session, or use a model with a larger window.",
         },
     )
 
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._known: dict[str, _Details] = {}
+
     async def probe(self) -> None:
         wanted = self.settings.text(self.spec.models.default)
-        with trio.move_on_after(_PROBE_SECONDS), contextlib.suppress(UnreachableError):
-            if not _named(wanted, await self._listing("tags")):
-                missing = ModelError(f"the model {wanted} is not pulled")
-                raise ModelError(missing.cause, self.explain(missing, wanted))
-            return
-        raise NotInstalledError("no Ollama server answers", self.spec.install_hint)
+        try:
+            async with probe_limit(_PROBE_SECONDS, "Ollama"):
+                pulled = await self._listing("tags")
+        except (UnreachableError, TimedOutError) as error:
+            raise NotInstalledError("no Ollama server answers", self.spec.install_hint) from error
+        if not _named(wanted, pulled):
+            missing = ModelError(f"the model {wanted} is not pulled")
+            raise ModelError(missing.cause, self.explain(missing, wanted))
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
         size = sum(len(message.content.encode()) for message in attempt.messages)
@@ -81,29 +107,26 @@ class Ollama(HttpProvider):
             raise NotInstalledError(error.cause, self.spec.install_hint) from error
 
     async def list_models(self) -> list[str]:
-        with probe_limit(_PROBE_SECONDS, "Ollama"):
+        async with probe_limit(_PROBE_SECONDS, "Ollama"):
             return [model.name for model in await self._listing("tags")]
 
     async def context_limit(self, model: str) -> int | None:
-        """The most tokens that `model` can take, if the server says."""
-        with contextlib.suppress(AskError):
-            details = convert_to(_Details, await self.fetch(self._url("show"), {"model": model}))
-            for key, value in details.model_info.items() if details else ():
-                if key.count(".") == 1 and key.endswith(".context_length") and type(value) is int:
-                    return value
-        return None
+        details = await self._details(model)
+        return details.limit and details.limit - min(details.thinking_tokens, details.limit // 4)
 
     async def _chat(self, attempt: Attempt, window: int | None, transcript: Transcript) -> None:
         body = wire.request_body(attempt, window)
-        await self.stream(self._url("chat"), body, wire.parse, transcript)
+        await self.stream(self._url("chat"), body, wire.parse, transcript, self._headers())
         if window and (transcript.tokens.input or 0) >= window:  # too old to know `truncate`
             cause = f"the prompt was cut to the context length of {window:,} tokens"
             transcript.add(events.Failed(InvalidInputError(cause)))
 
     async def _window(self, attempt: Attempt, tokens: int) -> int | None:
         """A context size with room for the answer, or None where any default will do."""
-        needed = tokens + _ANSWER_TOKENS
-        if needed <= _SMALLEST_DEFAULT_WINDOW or not attempt.model:
+        assert attempt.model
+        details = await self._details(attempt.model)
+        needed = tokens + details.thinking_tokens + _ANSWER_TOKENS
+        if needed <= _SMALLEST_DEFAULT_WINDOW:
             return None
         # Each new size reloads the model, so keep the one in force or take a power of two.
         with contextlib.suppress(AskError):
@@ -111,14 +134,29 @@ class Ollama(HttpProvider):
             if loaded and loaded.context_length >= needed:
                 return loaded.context_length
         rounded = 1 << (needed - 1).bit_length()
-        return min(rounded, await self.context_limit(attempt.model) or rounded)
+        return min(rounded, details.limit or rounded)
+
+    async def _details(self, model: str) -> _Details:
+        if model not in self._known:
+            try:
+                reply = await self.fetch(self._url("show"), {"model": model}, self._headers())
+            except UnreachableError:
+                raise
+            except AskError:  # a gateway may lack this page, and a model may be pulled later
+                return _Details()
+            self._known[model] = convert_to(_Details, reply) or _Details()
+        return self._known[model]
 
     async def _listing(self, page: str) -> list[_Model]:
-        listing = convert_to(_Listing, await self.fetch(self._url(page)))
+        listing = convert_to(_Listing, await self.fetch(self._url(page), headers=self._headers()))
         return (listing.models or []) if listing else []
 
     def _url(self, page: str) -> str:
         return f"{wire.base_url(self.settings.text(HOST))}/api/{page}"
+
+    def _headers(self) -> dict[str, str]:
+        is_cloud = wire.base_url(self.settings.text(HOST)) == wire.CLOUD
+        return self.bearer(KEY.name) if is_cloud else {}
 
 
 def _named(name: str, listed: list[_Model]) -> _Model | None:

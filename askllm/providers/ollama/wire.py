@@ -8,14 +8,19 @@ import msgspec
 from askllm.providers import events
 from askllm.providers.base import Attempt
 from askllm.providers.failures import classify, damaged
-from askllm.system.decoding import convert_to, decode_as, is_damaged
+from askllm.system.decoding import decode_as, is_damaged
+
+CLOUD = "https://ollama.com:443"
 
 _SCHEME_PORTS = {"http": 80, "https": 443}
 
 
 def base_url(setting: str) -> str:
     """Read OLLAMA_HOST as Ollama's own client does."""
-    scheme, has_scheme, rest = setting.strip().strip("\"'").strip().rpartition("://")
+    setting = setting.strip().strip("\"'").strip()
+    if setting == "ollama.com":
+        return CLOUD
+    scheme, has_scheme, rest = setting.rpartition("://")
     default_port = _SCHEME_PORTS.get(scheme.lower(), 11434) if has_scheme else 11434
     address, _, prefix = rest.partition("/")
     login, at, address = address.rpartition("@")
@@ -81,8 +86,7 @@ def parse(line: bytes) -> list[events.Event]:
     if reply.done:
         if reply.model:
             found.append(events.ModelReported(reply.model))
-        counts = reply.prompt_eval_count, reply.eval_count
-        found.append(events.Tokens(*(convert_to(int, count) for count in counts)))
+        found.append(events.Tokens(reply.prompt_eval_count, reply.eval_count))
         causes = {"stop": None, "length": events.TOKEN_CAP}
         found.append(events.Finished(causes.get(reply.done_reason, reply.done_reason)))
     return found

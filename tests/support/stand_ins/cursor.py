@@ -1,4 +1,4 @@
-"""Cursor's agent. Directives: say:TEXT, label:TEXT, fail:STDERR, hangup."""
+"""Cursor's agent. Directives: say:TEXT, aside:TEXT, label:TEXT, fail:STDERR, hangup."""
 
 import json
 import os
@@ -37,7 +37,10 @@ def answer(flags, script):
 
     emit("system", subtype="init", model=script.get("label", MODELS[flags["model"]]))
     emit("user", flags["prompt"])
-    text = script.get("say", "ok")
+    text, aside = script.get("say", "ok"), script.get("aside", "")
+    if aside:
+        emit("assistant", aside, timestamp_ms=1779013673201)
+        emit("tool_call", subtype="started", call_id="1", tool_call={"readToolCall": {}})
     for piece in (text[:3], text[3:]):
         emit("assistant", piece, timestamp_ms=1779013673287)
     emit("assistant", text, timestamp_ms=1779013673356, model_call_id="c5f20c6a")
@@ -45,7 +48,7 @@ def answer(flags, script):
     if "hangup" in script:
         sys.exit("RetriableError: Connection stalled repeatedly")
     usage = {"inputTokens": 1200, "outputTokens": 7, "cacheReadTokens": 20, "cacheWriteTokens": 0}
-    emit("result", subtype="success", is_error=False, duration_ms=12, result=text, usage=usage)
+    emit("result", subtype="success", is_error=False, result=aside + text, usage=usage)
 
 
 def main(version, log):
@@ -54,6 +57,9 @@ def main(version, log):
     if sys.argv[1:] == ["--list-models"]:
         rows = [f"\x1b[36m{name}\x1b[39m - {label}" for name, label in MODELS.items()]
         return print("Available models", "", *rows, "", "Tip: use --model <id> - or not", sep="\n")
+    if sys.argv[1:] == ["status", "--format", "json"]:
+        signed_in = os.path.exists(os.path.expanduser("~/.config/cursor/auth.json"))
+        return print(json.dumps({"isAuthenticated": signed_in}, indent=2))
     flags = parse()
     flags["prompt"] = flags.get("prompt") or sys.stdin.buffer.read().decode()
     with open(log, "a") as file:
