@@ -8,13 +8,13 @@ import msgspec
 from askllm.core import errors
 from askllm.providers import events
 from askllm.providers.base import Attempt
-from askllm.providers.codex.wire import message_event
+from askllm.providers.codex.wire import BOUNDED_RETRIES, NO_APPS, message_event
 from askllm.providers.failures import classify, ending_for
 from askllm.providers.usage import tokens
 from askllm.system.decoding import convert_to
 
 _COUNTS = ("inputTokens", "outputTokens", "cachedInputTokens", "reasoningOutputTokens")
-_BY_CODE: dict[str, type[errors.AskError]] = {
+BY_CODE: dict[str, type[errors.AskError]] = {
     "contextWindowExceeded": errors.InvalidInputError,
     "usageLimitExceeded": errors.QuotaError,
     "rateLimitExceeded": errors.QuotaError,
@@ -36,6 +36,7 @@ _BY_CODE: dict[str, type[errors.AskError]] = {
 
 def arguments(*, with_api_key: bool) -> list[str]:
     argv = ["app-server", "--disable", "plugins", "-c", "analytics.enabled=false"]
+    argv += [*NO_APPS, *BOUNDED_RETRIES]
     argv += ["-c", "thread_unload_delay_secs=0"]  # else each finished thread stays for a minute
     argv += ["--disable", "shell_snapshot"]  # it runs a login shell for each thread, needed or not
     if with_api_key:  # keeps the key out of auth.json
@@ -148,7 +149,7 @@ def _ending(status: str, error: _Error) -> events.Event:
     if status != "failed":
         return events.Finished(f"the turn was {status}")
     words = ": ".join(filter(None, (error.message, error.additional_details)))
-    if error_type := _BY_CODE.get(str(error.codex_error_info)):
+    if error_type := BY_CODE.get(str(error.codex_error_info)):
         return events.Failed(error_type(words or error.codex_error_info))
     return ending_for(words, _http_status(error.codex_error_info))
 

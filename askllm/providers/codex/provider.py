@@ -7,15 +7,20 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import trio
+
 from askllm.core import models
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.question import EFFORTS, Question
+from askllm.providers import events
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
-from askllm.providers.codex import wire
+from askllm.providers.codex import rollout, wire
 from askllm.providers.codex.broker.client import BrokerClient
 from askllm.providers.one_shot import run_once
 from askllm.providers.transcript import Transcript
-from askllm.system.process import capture
+from askllm.providers.usage import since
+from askllm.providers.warmth import home
+from askllm.system.process import Command, capture
 
 
 class Codex(Provider):
@@ -54,7 +59,12 @@ class Codex(Provider):
         with _schema_file(question) as schema_file:
             arguments = wire.arguments(attempt, self.settings, schema_file)
             command = await self.command(*arguments, cwd=question.workspace)
+            earlier = await _tokens_of_earlier_turns(command, question)
             await run_once(command, question.prompt.encode(), parse, transcript, self.exits)
+        transcript.add(since(earlier, transcript.tokens))
+
+    async def warm_up(self, attempt: Attempt) -> None:
+        await self._broker.warm_up(attempt, await self.locate())
 
     async def list_models(self) -> list[str] | None:
         output = await capture(await self.command("debug", "models"), seconds=10)
@@ -69,6 +79,13 @@ class Codex(Provider):
         if "using codex with a chatgpt" in error.cause.lower():
             return "Name one that your plan has, in ASK_CODEX_MODEL or ASK_CODEX_FALLBACK_MODEL."
         return super().explain(error, model)
+
+
+async def _tokens_of_earlier_turns(command: Command, question: Question) -> events.Tokens:
+    if not question.session_id:
+        return events.Tokens()
+    codex_home = home(command, "CODEX_HOME", ".codex")
+    return await trio.to_thread.run_sync(rollout.tokens_so_far, codex_home, question.session_id)
 
 
 @contextmanager

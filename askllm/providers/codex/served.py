@@ -50,6 +50,9 @@ class ServedCodex(Codex):
             loan.wear += len(attempt.question.prompt) / _PROMPT_CHARS_PER_WEAR
             await turn.run(transcript)
 
+    async def warm_up(self, attempt: Attempt) -> None:
+        self._pool.prepare(await self._recipe())
+
     async def environment(self) -> dict[str, str]:
         return shared_environment(await super().environment())
 

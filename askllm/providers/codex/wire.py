@@ -19,7 +19,13 @@ LOAD_USER_CONFIG = Variable(
     "ASK_CODEX_LOAD_USER_CONFIG", "`1` lets Codex load your configuration, MCP servers and rules."
 )
 
-_COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "reasoning_output_tokens")
+# With a ChatGPT login, apps act on the user's mail and repositories, beyond any sandbox. Set by
+# -c, which unlike --disable passes over a feature that a release does not have.
+NO_APPS = ("-c", "features.apps=false")
+# Otherwise it waits for a lost network without end, and the time limit hides the cause.
+BOUNDED_RETRIES = ("-c", "features.unbounded_connection_retries=false")
+
+COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "reasoning_output_tokens")
 _RECONNECTING = re.compile(r"Reconnecting\.\.\. (\d{1,6})/\d+ \((.*)\)", re.DOTALL)
 
 
@@ -37,9 +43,9 @@ def arguments(attempt: Attempt, settings: Settings, schema_file: Path | None = N
         argv = ["exec", "--sandbox", sandbox]
     argv += ["--json", "--skip-git-repo-check"]
     if not settings.flag(LOAD_USER_CONFIG):
-        argv += ["--ignore-user-config", "--ignore-rules"]
+        argv += ["--ignore-user-config", "--ignore-rules", *NO_APPS]
     argv += ["--disable", "plugins", "-c", 'approval_policy="never"']
-    argv += ["-c", "analytics.enabled=false"]
+    argv += ["-c", "analytics.enabled=false", *BOUNDED_RETRIES]
     argv += ["-c", f'model_reasoning_effort="{effort(question, settings)}"']
     if attempt.model:
         argv += ["-m", attempt.model]
@@ -87,7 +93,7 @@ def parse(line: bytes, *, ephemeral: bool = False) -> list[events.Event]:
         case _Line("item.completed", item=_Item("agent_message", text, phase)) if text.strip():
             return [message_event(text, phase)]
         case _Line("turn.completed", usage=usage):
-            return [tokens(usage, *_COUNTS), events.Finished()]
+            return [tokens(usage, *COUNTS), events.Finished()]
         case _Line("turn.failed", error=error, message=message):
             return [ending_for(error.message if error else message)]
         case _Line("error", message=message) if retry := _RECONNECTING.match(message):

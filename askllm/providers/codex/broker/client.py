@@ -65,6 +65,12 @@ class BrokerClient:
             return False
         return True
 
+    async def warm_up(self, attempt: Attempt, program: str) -> None:
+        """Start the broker now, if this attempt would start it."""
+        identity = Identity.of(self._settings, program)
+        if self._settings.flag(BROKER) and self._fits(attempt) and identity.has_credentials:
+            await self._start(identity, identity.socket(self._settings))
+
     def _fits(self, attempt: Attempt) -> bool:
         question, settings = attempt.question, self._settings
         return (
