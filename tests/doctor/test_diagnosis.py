@@ -1,8 +1,6 @@
 """What the doctor finds."""
 
-import base64
 import json
-import time
 
 import jsonschema
 import pytest
@@ -11,7 +9,9 @@ from askllm.frontends.results.doctor import SCHEMA, report_fields
 from askllm.workflows.doctor import probe
 from askllm.workflows.doctor.diagnosis import diagnose
 from tests.doctor.stand_ins import codex, own_report
+from tests.support.logins import sign_in_with_made_up_plans
 from tests.support.programs import ROOT
+from tests.support.stand_ins import install_cursor
 from tests.support.world import CLI_SEATS, KEYS
 
 
@@ -113,13 +113,21 @@ async def test_an_old_node_matters_only_to_a_cli_that_runs_on_it(world, first_li
     assert found.fields["environment"]["nodeOk"] == (verdict == "skip")
 
 
-def sign_in_with_made_up_plans(world):
-    claims = base64.urlsafe_b64encode(json.dumps({"exp": int(time.time()) + 86400}).encode())
-    token = f"e30.{claims.decode().rstrip('=')}.x"
-    tokens = {"id_token": token, "access_token": token, "refresh_token": "made-up"}
-    world.write(world.home / ".codex/auth.json", json.dumps({"tokens": tokens}))
-    oauth = {"accessToken": "made-up", "expiresAt": 4 * 10**12, "scopes": ["user:inference"]}
-    world.write(world.home / ".claude/.credentials.json", json.dumps({"claudeAiOauth": oauth}))
+async def test_a_node_that_is_slow_to_answer_is_not_called_missing(world, monkeypatch):
+    monkeypatch.setattr(probe, "SECONDS", 0.2)
+    world.script("node", "#!/bin/sh\nexec sleep 600\n")
+    found = await doctor(world)
+    assert found.verdicts["Node.js version"] == "warn"
+    assert "gave no answer within" in found.checks["Node.js version"]["message"]
+
+
+async def test_cursor_is_asked_for_its_login_and_tried_where_it_is_trusted(world):
+    agent = install_cursor(world)
+    assert "agent login" in (await doctor(world)).checks["Provider: Cursor Agent"]["fix"]
+    world.write(world.home / ".config/cursor/auth.json", "{}")
+    found = await doctor(world, live=True, ASK_CURSOR_MODEL="grok-4.7-high")
+    assert found.states("Cursor Agent") == ("yes", "yes", "yes", "yes")
+    assert [call["cwd"] for call in agent.calls] == [str(world.project)]
 
 
 async def test_a_key_that_would_be_billed_instead_of_a_subscription_is_pointed_out(world):
@@ -146,7 +154,9 @@ async def test_codexs_own_report_is_passed_on_but_decides_nothing(world):
 
 async def test_grok_with_only_its_cli_is_told_which_variable_to_set(world):
     world.install("grok@grok-cli")
-    assert (await doctor(world)).checks["Route: Grok"]["fix"] == "Set ASK_GROK_HARNESS=grok-cli."
+    found = await doctor(world)
+    assert found.checks["Route: Grok"]["fix"] == "Set ASK_GROK_HARNESS=grok-cli."
+    assert found.checks["Provider: Grok"]["message"] == "not signed in"
     found = await doctor(world, ASK_GROK_HARNESS="telnet")
     assert "xai-api or grok-cli" in found.checks["Provider: Grok"]["fix"]
 

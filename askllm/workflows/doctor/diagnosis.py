@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-import trio
 from attrs import evolve
 
 from askllm.actors.directory import Directory
@@ -20,9 +19,6 @@ from askllm.workflows.doctor import environment
 from askllm.workflows.doctor.examination import Examination, examine
 from askllm.workflows.doctor.live import exercise
 from askllm.workflows.doctor.report import Check, ProviderReport, Report, status_of
-
-# The first HTTP request imports httpx, and nothing else runs meanwhile. So the CLIs start first.
-_HEAD_START = 0.05
 
 
 async def diagnose(router: Router, settings: Settings, *, live: bool = False) -> Report:
@@ -84,8 +80,6 @@ async def _examine_named(
 ) -> Examination:
     """A provider with several routes is shown by the one that the user has set up."""
     routes = [provider for provider in directory.providers if provider.spec.name == name]
-    if not routes[0].spec.program:
-        await trio.sleep(_HEAD_START)
     choice = routes[0].spec.harness_choice
     if not choice:
         return await examine(routes[0], folder, policy)

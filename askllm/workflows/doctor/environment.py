@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Sequence
 
-from askllm.core.errors import AskError
+from askllm.core.errors import AskError, TimedOutError
 from askllm.core.settings import TIMEOUT, Settings, positive_number
 from askllm.providers.base import Provider, Runtime
 from askllm.system.process import Command, capture
@@ -21,19 +21,21 @@ _ARCHITECTURES = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64"}  # as Nod
 
 async def node_version(runtime: Runtime) -> str:
     if node := await runtime.path.find("node"):
-        with contextlib.suppress(AskError):
-            env = {
-                "PATH": await runtime.path.value(),
-                "HOME": runtime.settings.environ.get("HOME", ""),
-            }
+        env = {"PATH": await runtime.path.value(), "HOME": runtime.settings.environ.get("HOME", "")}
+        try:
             output = await capture(Command((node, "--version"), env), probe.SECONDS)
-            if found := re.match(r"v\d+\.[\w.-]+", output.stdout):
-                return found[0]
+        except AskError as error:
+            return "unknown" if isinstance(error, TimedOutError) else "none"
+        if found := re.match(r"v\d+\.[\w.-]+", output.stdout):
+            return found[0]
     return "none"
 
 
 def node_check(version: str, providers: Sequence[ProviderReport]) -> Check:
     name = "Node.js version"
+    if version == "unknown":
+        message = f"`node --version` gave no answer within {probe.SECONDS:g} s"
+        return Check(name, "warn", message, "Run the doctor again when the machine is less busy.")
     if version != "none" and int(version[1:].partition(".")[0]) >= _OLDEST_NODE:
         return Check(name, "pass", version)
     users = ", ".join(row.name for row in providers if row.cli_path and _runs_on_node(row.cli_path))

@@ -64,7 +64,9 @@ class Survey:
     def reports(self, providers: Sequence[ProviderReport]) -> list[HostReport]:
         versions = {row.command: row.cli_version or "" for row in providers}
         found = (each.reporting(versions.get(each.host.id, "")) for each in self.found)
-        return [_report(each, self.installation, each.host.id in self.barred) for each in found]
+        # The provider's own line says why it gave no version.
+        silent = self.barred | {row.command for row in providers if not row.cli_version}
+        return [_report(each, self.installation, each.host.id in silent) for each in found]
 
 
 def _barred_programs(directory: Directory) -> frozenset[str]:
@@ -78,9 +80,9 @@ def _barred_programs(directory: Directory) -> frozenset[str]:
     return frozenset(barred)
 
 
-def _report(presence: Presence, installation: Installation, is_barred: bool) -> HostReport:
-    # A version that was never asked for is no reason for a step by hand.
-    host, planned = presence.host, evolve(presence, version="unasked") if is_barred else presence
+def _report(presence: Presence, installation: Installation, is_silent: bool) -> HostReport:
+    # A version that nobody has seen is no reason for a step by hand.
+    host, planned = presence.host, evolve(presence, version="unasked") if is_silent else presence
     plan = plan_setup(planned, installation, Wishes(bundles=False))
     report = HostReport(
         id=host.id,

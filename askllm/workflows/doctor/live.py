@@ -9,6 +9,7 @@ from askllm.core.errors import AskError
 from askllm.core.question import Question
 from askllm.core.text import shortened
 from askllm.providers.cursor.families import family_of
+from askllm.system.folders import working_folder
 from askllm.workflows.doctor.examination import Examination
 from askllm.workflows.doctor.report import Check
 
@@ -34,7 +35,7 @@ async def _live_check(router: Router, examined: Examination, folder: Path) -> Ch
         provider=(family_of(chosen) or spec.answers_for[0]) if spec.answers_for else spec.name,
         harness=spec.harness,
         prompt="This is a connection test. Answer with the single word: ready",
-        workspace=folder,
+        workspace=working_folder() if spec.needs_trusted_folder else folder,
         effort="low" if spec.name == "codex" else None,
         no_fallback=True,
         ephemeral=True,

@@ -3,7 +3,7 @@
 import msgspec
 from attrs import frozen
 
-from askllm.system.decoding import decode_as
+from askllm.system.decoding import ANY_JSON, decode_as
 from askllm.workflows.doctor.probe import Probe
 from askllm.workflows.doctor.report import State
 
@@ -24,6 +24,10 @@ async def find_login(probe: Probe) -> Login:
             key, (state, subscribed) = "CODEX_API_KEY", await _codex(probe)
         case "claude":
             key, (state, subscribed) = "ANTHROPIC_API_KEY", await _claude(probe)
+        case "grok" if spec.program and not keys:
+            return Login(await _grok(probe), spec.remedies["auth"])
+        case "cursor" if not keys:
+            return Login(await _cursor(probe), spec.remedies["auth"])
         case "antigravity":
             return Login("unknown")
         case "ollama" | "local":
@@ -41,6 +45,19 @@ async def _codex(probe: Probe) -> tuple[State, bool]:
     if output and not output.status:
         return "yes", "chatgpt" in words
     return "no" if "not logged in" in words else "unknown", False
+
+
+async def _grok(probe: Probe) -> State:
+    output = await probe.attempt("models")  # it exits 0 either way
+    return "no" if output and "You are not authenticated" in output.stdout else "unknown"
+
+
+async def _cursor(probe: Probe) -> State:
+    output = await probe.attempt("status", "--format", "json")
+    match output and decode_as(ANY_JSON, output.stdout.encode()):
+        case {"isAuthenticated": bool(signed_in)}:
+            return "yes" if signed_in else "no"
+    return "unknown"
 
 
 class _ClaudeStatus(msgspec.Struct, rename="camel"):
