@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
@@ -23,6 +24,9 @@ _PREAMBLE = (
 _INCOMPLETE = "{count} more of the paths selected could not be attached."
 FRAME_BYTES = 400  # the two sentences above, filled in
 _TAG_BYTES = 100  # around each piece, besides its path and note
+_GAP = "...\n"
+_BETWEEN_RUNS = re.compile(f"^{re.escape(_GAP)}", re.MULTILINE)
+_LINE = re.compile(r"^(\d+)\|(.)(.*)", re.MULTILINE)
 
 
 class Line(NamedTuple):
@@ -31,25 +35,30 @@ class Line(NamedTuple):
     text: str
 
 
+def numbered(*runs: Iterable[Line]) -> str:
+    """A piece's body. Each run is of lines that follow one another."""
+    return _GAP.join("".join([f"{n}|{mark}{text}\n" for n, mark, text in run]) for run in runs)
+
+
 @frozen(kw_only=True)
 class Piece:
     """One file, part of one, or the changes to one. Its text has passed the secret filter."""
 
     path: str
     kind: Literal["file", "diff"]
-    runs: tuple[tuple[Line, ...], ...]  # of lines that follow one another
+    body: str  # from `numbered`. A waiting call holds it, and `Line`s are six times the size.
     note: str = ""  # such as "renamed from old.py"
     redactions: tuple[Redaction, ...] = ()
     policy: Policy = Factory(Policy)  # its folder's, which may be stricter than the workspace's
 
     @property
+    def runs(self) -> list[list[Line]]:
+        found = map(_LINE.findall, _BETWEEN_RUNS.split(self.body))
+        return [[Line(int(number), mark, text) for number, mark, text in run] for run in found]
+
+    @property
     def lines(self) -> tuple[Line, ...]:
         return tuple(line for run in self.runs for line in run)
-
-    @cached_property
-    def body(self) -> str:
-        runs = ("".join([f"{n}|{mark}{text}\n" for n, mark, text in run]) for run in self.runs)
-        return "...\n".join(runs)
 
     @cached_property
     def label(self) -> str:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from askllm.context.attachment import Line, Piece
+from askllm.context.attachment import Line, Piece, numbered
 from askllm.context.patch import Change
 from askllm.context.screen import MARKER_LINES, Screen, signed_by_generator
 from askllm.context.secrets import redact
@@ -55,11 +55,11 @@ def piece_of(screen: Screen, change: Change, room: int) -> Piece | Omitted:
                 if text != hunk[place].text:
                     lines[place] = hunk[place]._replace(text=text)
             redactions += [Redaction(path, hunk[places[at]].number, kind) for at, kind in found]
-        runs.append(tuple(lines))
+        runs.append(lines)
     return Piece(
         path=path,
         kind="diff",
-        runs=tuple(runs),
+        body=numbered(*runs),
         note=_note(change),
         redactions=tuple(dict.fromkeys(redactions)),
         policy=screen.policy(posixpath.normpath(change.new)),

@@ -26,6 +26,8 @@ from askllm.core.settings import Settings
 from askllm.core.text import well_formed
 
 _SECONDS = 120
+_AT_ONCE = 4
+_TURNS = trio.lowlevel.RunVar[trio.CapacityLimiter]("turns at collecting")
 _ONLY_IN = re.compile(r"^Only in .{1,4096}?: (.+)", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -53,9 +55,18 @@ async def collect(
         mentioned = []
     if not (selection or mentioned):
         return Attachment(root=root)
-    with trio.move_on_after(_SECONDS):
-        return await _collect(settings, Screen(settings, root), selection, mentioned, missing_ok)
+    async with _turns():
+        with trio.move_on_after(_SECONDS):
+            screen = Screen(settings, root)
+            return await _collect(settings, screen, selection, mentioned, missing_ok)
     raise TimedOutError(f"Collecting the code took over {_SECONDS} s.", "Name less of it.")
+
+
+def _turns() -> trio.CapacityLimiter:
+    """A burst of calls would hold all of its code at once, before a queue could refuse any."""
+    turns = _TURNS.get(None) or trio.CapacityLimiter(_AT_ONCE)
+    _TURNS.set(turns)
+    return turns
 
 
 async def _collect(

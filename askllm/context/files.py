@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import trio
 
-from askllm.context.attachment import Line, Piece
+from askllm.context.attachment import Line, Piece, numbered
 from askllm.context.git import LARGEST_FILE
 from askllm.context.ranges import Span
 from askllm.context.screen import MARKER_LINES, Screen, signed_by_generator
@@ -60,7 +60,7 @@ def read_piece(
     return Piece(
         path=name,
         kind="diff" if new else "file",
-        runs=(tuple(Line(number, mark, text) for number, text in enumerate(texts, first)),),
+        body=numbered(Line(number, mark, text) for number, text in enumerate(texts, first)),
         note="new file" if new else f"lines {first} to {last}" if span else "",
         redactions=tuple(Redaction(name, max(one.line, first), one.kind) for one in found),
         policy=screen.policy(screen.target(path)),

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import trio
 from attrs import evolve
 
-from askllm.context.attachment import Attachment, Line, Piece
+from askllm.context.attachment import Attachment, Line, Piece, numbered
 from askllm.context.secrets import redact
 from askllm.core import models
 from askllm.core.answer import Answer
@@ -86,7 +86,7 @@ async def question_about(client: Client, project: Project, view: Piece, partial:
     if context := project.settings.context:
         texts = redact(context).text.split("\n")
         lines = tuple(Line(number, " ", text) for number, text in enumerate(texts, 1))
-        pieces.append(Piece(path=MARKER, kind="file", runs=(lines,)))
+        pieces.append(Piece(path=MARKER, kind="file", body=numbered(lines)))
     focus = _FOCUS + _PARTIAL * partial
     prompt = instructions(of_change=False, focus=focus, guide=MARKER if context else "")
     question, sent = await attach(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from askllm.context.attachment import Line, Piece
+from askllm.context.attachment import Line, Piece, numbered
 from askllm.context.files import LeftOutError, split_lines
 from askllm.context.secrets import redact
 from askllm.core.text import shortened
@@ -52,7 +52,7 @@ def view_of(piece: Piece, rows: Sequence[Line], budget: int, landmarks: Collecti
     if not is_over(piece.lines, budget):
         if is_over((row for row in rows if row.mark == "-"), budget):
             rows = [row for row in rows if row.mark != "-"]
-        return evolve(piece, runs=(tuple(rows),), note="the whole file")
+        return evolve(piece, body=numbered(rows), note="the whole file")
     edited = _distances([row.mark != "-" and landmark(row.text) in landmarks for row in rows])
     changed = _distances([row.mark != " " for row in rows])
 
@@ -75,7 +75,7 @@ def view_of(piece: Piece, rows: Sequence[Line], budget: int, landmarks: Collecti
         kept[at] = rows[at]._replace(text=text)
     neighbours = groupby(enumerate(sorted(kept)), key=lambda pair: pair[1] - pair[0])
     runs = tuple(tuple(kept[at] for _, at in run) for _, run in neighbours)
-    return evolve(piece, runs=runs, note=f"a partial view of {len(piece.lines)} lines")
+    return evolve(piece, body=numbered(*runs), note=f"a partial view of {len(piece.lines)} lines")
 
 
 def _distances(marked: Sequence[bool]) -> list[int]:

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from askllm.context.attachment import BUDGET, Attachment, Line, Piece
+from askllm.context.attachment import BUDGET, Attachment, Line, Piece, numbered
 from askllm.context.collect import collect
 from askllm.context.patch import parse_patch
 from askllm.context.selection import Selection
@@ -163,7 +163,9 @@ async def test_content_cannot_close_its_delimiter(project):
 
 @given(st.lists(st.tuples(st.text(min_size=1), st.text()), max_size=8), st.integers(0, 3000))
 def test_what_is_rendered_fits_the_budget(files, budget):
-    pieces = (Piece(path=path, kind="file", runs=((Line(1, " ", text),),)) for path, text in files)
+    pieces = (
+        Piece(path=path, kind="file", body=numbered([Line(1, " ", text)])) for path, text in files
+    )
     assert len(Attachment(root=".", pieces=(*pieces,)).fitted(budget).render().encode()) <= budget
 
 
@@ -183,3 +185,12 @@ async def test_a_range_is_read_as_editors_and_code_hosts_write_it(project, lines
     project.write({"a.py": "a\nb\nc\nd\n"})
     found = await project.collect(prompt=f"Is @a.py{lines}, in all, right?")
     assert bodies(found) == {"a.py": "2| b\n3| c\n"}
+
+
+TEXTS = st.text().map(lambda text: text.replace("\n", "")) | st.sampled_from(["...", "1| x", "\r"])
+LINES = st.builds(Line, st.integers(0, 10**7), st.sampled_from(" +-"), TEXTS)
+
+
+@given(st.lists(st.lists(LINES, max_size=5), min_size=1, max_size=4))
+def test_a_piece_gives_back_the_lines_that_it_was_made_of(runs):
+    assert Piece(path="a", kind="diff", body=numbered(*runs)).runs == runs
