@@ -56,13 +56,18 @@ async def huge_files(world, server):
     assert result.fields["context"]["omitted"]
 
 
-async def full_calls(world, server):
+async def full_calls(world, mark, server):
     """One emoji makes Python spend four bytes on each character of a prompt."""
     for number in range(10):
-        world.write(f"full/{number}.py", "# 🎉\n" + f"value_{number} = compute(one, two)\n" * 1200)
-    async with trio.open_nursery() as nursery:
-        for number in range(400):
-            nursery.start_soon(partial(server.ask, "claude", f"Call {number}", files=["full"]))
+        world.write(
+            f"full/{number}.py", f"# {mark}\n" + f"value_{number} = compute(one, two)\n" * 1200
+        )
+    for _ in range(4):
+        async with trio.open_nursery() as nursery:
+            for number in range(100):
+                prompt = routes.order("hang", f"word{number}")
+                ask = partial(server.ask, "claude", prompt, files=["full"], background=True)
+                nursery.start_soon(ask)
 
 
 async def deaf_host(calls, size, server):
@@ -109,7 +114,8 @@ async def peaks(world):
         "8 endless answers from a CLI": lambda s: many(8, s, "claude", order("endless answer")),
         "8 endless lines from a CLI": lambda s: many(8, s, "claude", order("endless line")),
         "400 calls of 100,000 characters": lambda s: many(400, s, "ollama", "WORD" + " x" * 49_990),
-        "400 calls that attach 400 KB": partial(full_calls, world),
+        "400 calls that attach 400 KB": partial(full_calls, world, "plain"),
+        "the same with emoji": partial(full_calls, world, "🎉"),
         "a host that stops reading 1,000 answers of 100 KB": partial(deaf_host, 1000, 100_000),
         "a host that stops reading 250 answers of 1 MB": partial(deaf_host, 250, 1_000_000),
     }

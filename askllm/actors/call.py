@@ -3,6 +3,7 @@
 from typing import Literal
 
 import trio
+from attrs import define
 
 from askllm.core import limits
 from askllm.core.answer import CUT_OFF, Answer, Usage
@@ -43,7 +44,7 @@ class Call:
         self.model: str | None = None
         self.fell_back = False
         self.transcript = Transcript()
-        self._listener = listener
+        self._reporter = _Reporter(seat_of(question), listener)
         self._settled = trio.Event()
         self._attempt_start = trio.current_time()
         seconds, self._limit_variable = provider.settings.time_limit(provider.spec.timeout)
@@ -57,9 +58,9 @@ class Call:
 
     def begin_attempt(self, model: str | None) -> Transcript:
         if self.transcript.text:
-            self._report("reset", "")
+            self._reporter.report("reset", "")
         self.model = model
-        self.transcript = Transcript(self._report)
+        self.transcript = Transcript(self._reporter.report)
         self._attempt_start = trio.current_time()
         return self.transcript
 
@@ -139,11 +140,20 @@ class Call:
     def _settle(self, result: Answer | AskError) -> None:
         if self.result is None:
             self.result = result
+            self._reporter.listener = None
             self._settled.set()
 
-    def _report(self, kind: Literal["text", "reset"], text: str) -> None:
-        if self._listener and self.result is None:
-            self._listener(Progress(seat_of(self.question), kind, text))
+
+@define
+class _Reporter:
+    """Apart from the call, since a cycle with its transcript would keep the answer in memory."""
+
+    seat: Seat
+    listener: Listener | None
+
+    def report(self, kind: Literal["text", "reset"], text: str) -> None:
+        if self.listener:
+            self.listener(Progress(self.seat, kind, text))
 
 
 def seat_of(question: Question) -> Seat:

@@ -18,6 +18,7 @@ from askllm.core.question import Question
 from askllm.core.settings import Settings
 from askllm.core.totals import Totals
 from askllm.providers.base import Provider
+from askllm.system.garbage import Sweeper
 from askllm.system.tasks import gather
 
 _log = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ class Router:
         self.directory = Directory([worker.provider for worker in workers], settings)
         self.workers = {worker.provider.spec.route: worker for worker in workers}
         self.totals = Totals()
+        self._sweeper = Sweeper()
         self.on_usage: Callable[[Usage], None] = lambda usage: None
         self._post, self._mailbox = trio.open_memory_channel[tuple[Call, trio.Event]](0)
 
@@ -100,3 +102,4 @@ class Router:
                 self.on_usage(call.result.usage)
         finally:
             answered.set()
+            self._sweeper.note(len(call.question.prompt) + len(call.transcript.text))

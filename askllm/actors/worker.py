@@ -1,5 +1,6 @@
 """The actor that runs one provider's calls."""
 
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -115,6 +116,6 @@ def _excess(calls: list[Call]) -> str | None:
     """Why one worker cannot hold all of these, if it cannot."""
     if len(calls) > _CAPACITY:
         return f"{limits.QUEUED_CALLS} calls are already waiting"
-    if calls[1:] and sum(len(call.question.prompt) for call in calls) > limits.HELD_CHARS:
-        return f"its calls would hold over {limits.HELD_CHARS:,} characters of prompts and code"
+    if calls[1:] and sum(sys.getsizeof(call.question.prompt) for call in calls) > limits.HELD_BYTES:
+        return f"its calls would hold over {limits.HELD_BYTES // 10**6} MB of prompts and code"
     return None

@@ -11,4 +11,4 @@ ERROR_CHARS = 2_000  # of a provider's own words
 INCLUDE_DIRS = 32
 CALLS_AT_ONCE = 8  # per worker
 QUEUED_CALLS = 256  # per worker, beyond those that run
-HELD_CHARS = 42_000_000  # per worker: 100 calls with all the code that one can attach
+HELD_BYTES = 48_000_000  # of memory per worker, for the prompts of calls that run or wait

@@ -1,6 +1,8 @@
 """Deadlines, queues and restarts, on the virtual clock."""
 
+import gc
 import itertools
+import weakref
 
 import pytest
 import trio
@@ -11,6 +13,7 @@ from askllm.actors.supervisor import supervise
 from askllm.context.attachment import BUDGET
 from askllm.core import limits
 from askllm.providers import events
+from askllm.system.garbage import SWEEP_CHARS
 from tests.actors.scripted import LIMIT, question, router_of
 
 
@@ -131,12 +134,30 @@ async def test_turns_of_one_session_run_in_order(autojump_clock):
 async def test_a_hundred_full_calls_wait_and_more_text_is_refused_at_once(autojump_clock):
     full = question("a", "x" * (BUDGET + 5000))
     async with router_of(a=echo_after_a_second) as router:
-        outcomes = await router.fan_out([full] * 110)
+        outcomes = await router.fan_out([full] * 125)
         assert (await router.ask(full)).status == "complete"
     refused = [outcome for outcome in outcomes if not outcome.answer]
-    assert 0 < len(refused) <= 10
-    assert all("42,000,000 characters" in str(each.result) for each in refused)
+    assert 0 < len(refused) <= 25
+    assert all("over 48 MB" in str(each.result) for each in refused)
     assert {each.duration_ms for each in refused} == {0}
+
+
+async def test_large_calls_are_freed_even_from_a_cycle(autojump_clock):
+    transcripts = weakref.WeakSet()
+
+    async def behaviour(provider, attempt, transcript):
+        transcripts.add(transcript)
+        transcript.cycle = transcript
+        return "x" * (SWEEP_CHARS // 4)
+
+    gc.disable()
+    try:
+        async with router_of(a=behaviour) as router:
+            for _ in range(30):
+                await router.ask(question("a"))
+            assert len(transcripts) < 8
+    finally:
+        gc.enable()
 
 
 async def test_a_cancel_frees_the_worker(autojump_clock):
