@@ -4,9 +4,12 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
+from askllm.core.panel import Outcome
 from askllm.core.progress import Listener
 from askllm.core.question import Effort
 from askllm.service.client import Client
+from askllm.service.jobs.kinds import BRAINSTORM
+from askllm.service.jobs.work import Work
 from askllm.workflows.brainstorm.participants import is_routed, parse_participants
 from askllm.workflows.brainstorm.tally import Brainstorm, tally
 from askllm.workflows.panel import choose_seats
@@ -30,7 +33,7 @@ async def brainstorm(
     named = None if participants is None else parse_participants(participants)
     seating = await choose_seats(client.router.directory, named, _DEFAULT_SEATS)
     routed = any(map(is_routed, seating.seats))
-    panel = await client.ask_many(
+    comparing = await client.plan_ask_many(
         topic,
         providers=seating.seats or None,  # with nobody ready, this gives each one's reason
         piped=piped,
@@ -39,6 +42,19 @@ async def brainstorm(
         patch=patch,
         effort=effort or ("high" if routed else None),
         no_fallback=routed,
+    )
+
+    async def conclude(outcomes: Sequence[Outcome]) -> Brainstorm:
+        panel = await comparing.conclude(outcomes)
+        return tally(evolve(panel, skipped=seating.skipped))
+
+    work = Work(
+        kind=BRAINSTORM,
+        prompt=comparing.prompt,
+        workspace=comparing.workspace,
+        questions=comparing.questions,
+        attachment=comparing.attachment,
+        conclude=conclude,
         on_progress=on_progress,
     )
-    return tally(evolve(panel, skipped=seating.skipped))
+    return await client.jobs.run(work)

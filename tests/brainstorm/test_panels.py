@@ -1,6 +1,7 @@
 """Brainstorm panels: who may sit on one, and what the report lets a reader conclude."""
 
 import json
+import re
 
 import pytest
 
@@ -13,6 +14,7 @@ from askllm.workflows.brainstorm.attribution import attribute
 from tests.mock import say
 from tests.mock.replies import Reply
 from tests.support.stand_ins import install_cursor
+from tests.support.terminal import run_on_terminal, unstyled
 from tests.support.world import executable
 
 GROK = "grok@xai-api:grok-4.7"
@@ -191,6 +193,20 @@ def test_the_command_opens_with_the_rule_and_attaches_code(world, mock):
     assert "SIZE = 128" in mock.asked("ollama")[0].prompt
 
 
-def test_a_brainstorm_is_stored_as_a_job(world):
-    report = json.loads(world.run("brainstorm", "--json", say("Use an LRU.")).stdout)
-    assert world.run("show", report["jobId"]).stdout.count("Use an LRU.") == 2
+async def test_a_stored_brainstorm_keeps_its_tally(world, mock, monkeypatch):
+    def served_by_another(model, *rest, **more):
+        return Reply(model.replace("grok-4.7", "grok-3-mini"), *rest, **more)
+
+    monkeypatch.setattr("tests.mock.server.Reply", served_by_another)
+    mock.script = lambda request: say(f"Said by {request.vendor}.")
+    report = await hold(world, GROK, OLLAMA)
+    done = world.run("show", "--json", report["jobId"])
+    assert done.returncode == 3
+    assert json.loads(done.stdout) == report | {"kind": "brainstorm", "prompt": "How to cache?"}
+    screen = unstyled(run_on_terminal(world, "show", report["jobId"])[1])
+    assert "Brainstorm partial: 1 of 2" in screen
+    assert "Said by xai" not in screen
+
+    async with world.connect() as llm:
+        assert (await llm.ask("Why?", continue_from=report["jobId"])).provider == "ollama"
+    assert re.findall(r"Said by (\w+)", mock.asked()[-1].text) == ["ollama"]

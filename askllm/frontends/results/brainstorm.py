@@ -5,27 +5,34 @@ from askllm.core.models import SOL
 from askllm.core.panel import Outcome, Seat
 from askllm.frontends.results.answer import error_fields, other_label
 from askllm.frontends.results.fields import Json, present
-from askllm.frontends.results.panel import panel_fields
+from askllm.frontends.results.panel import skipped_fields
 from askllm.frontends.results.phrases import warning_notes
-from askllm.frontends.results.receipt import receipt_text
+from askllm.frontends.results.receipt import receipt_fields, receipt_text
 from askllm.workflows.brainstorm.attribution import Attribution
 from askllm.workflows.brainstorm.tally import Brainstorm
 
 
 def brainstorm_fields(brainstorm: Brainstorm) -> Json:
-    outcomes, shared = brainstorm.panel.outcomes, panel_fields(brainstorm.panel)
+    outcomes, context = brainstorm.panel.outcomes, brainstorm.panel.context
     return {
         "panel": "+".join(_short_name(outcome.seat) for outcome in outcomes),
         "status": brainstorm.status,
         "consensusEligible": brainstorm.consensus_eligible,
         "synthesisRule": brainstorm.synthesis_rule,
         "participants": list(map(_participant_fields, outcomes, brainstorm.attributions)),
-    } | present({name: shared.get(name) for name in ("warnings", "skipped", "context", "jobId")})
+    } | present(
+        {
+            "warnings": list(brainstorm.warnings) or None,
+            "skipped": skipped_fields(brainstorm.panel.skipped),
+            "context": context and receipt_fields(context),
+            "jobId": brainstorm.job_id,
+        }
+    )
 
 
 def brainstorm_text(brainstorm: Brainstorm) -> str:
     panel = brainstorm.panel
-    parts = [verdict_text(brainstorm), *warning_notes(panel.warnings)]
+    parts = [verdict_text(brainstorm)]
     if panel.context:
         parts.append(receipt_text(panel.context, answered=bool(panel.answers)))
     parts += (f"Skipped {entry.provider}: {entry.reason}" for entry in panel.skipped)
@@ -40,7 +47,7 @@ def verdict_text(brainstorm: Brainstorm) -> str:
     for outcome, attribution in zip(outcomes, brainstorm.attributions, strict=True):
         if attribution:
             lines.append(f"- {outcome.seat}: {attribution.verification}. {attribution.note}")
-    return "\n".join(lines)
+    return "\n".join([*lines, *warning_notes(brainstorm.warnings)])
 
 
 def _short_name(seat: Seat) -> str:

@@ -6,12 +6,13 @@ from typing import Any, Generic
 from attrs import evolve, frozen
 
 from askllm.core.job import Job
-from askllm.frontends.results import answer, edits, panel, review
+from askllm.frontends.results import answer, brainstorm, edits, panel, review
 from askllm.frontends.results.fields import Json, present
 from askllm.frontends.results.paging import Page
 from askllm.frontends.results.phrases import warning_notes
 from askllm.service.jobs import kinds
 from askllm.service.jobs.work import Kind, R
+from askllm.workflows.brainstorm.tally import Brainstorm
 
 
 @frozen
@@ -28,8 +29,10 @@ def _answer_so_far(job: Job) -> Page:
 
 
 def _panel_so_far(job: Job) -> Page:
-    finished = tuple(each for each in job.result.outcomes if each.seat not in job.waiting)
-    so_far = evolve(job.result, outcomes=finished)
+    """A brainstorm's too: there is nothing to tally until everyone has finished."""
+    whole = job.result.panel if isinstance(job.result, Brainstorm) else job.result
+    finished = tuple(each for each in whole.outcomes if each.seat not in job.waiting)
+    so_far = evolve(whole, outcomes=finished)
     return Page(panel.panel_text(so_far) if finished else "", panel.panel_fields(so_far))
 
 
@@ -49,6 +52,9 @@ _SHAPES: list[Shape[Any]] = [
     Shape(kinds.PLAIN_ASK, answer.plain_text, None, lambda job: Page("")),
     Shape(kinds.EDIT, edits.proposal_text, edits.proposal_fields, _answer_so_far),
     Shape(kinds.COMPARE, panel.panel_text, panel.panel_fields, _panel_so_far),
+    Shape(
+        kinds.BRAINSTORM, brainstorm.brainstorm_text, brainstorm.brainstorm_fields, _panel_so_far
+    ),
     Shape(kinds.REVIEW, review.review_text, review.review_fields, _review_so_far),
 ]
 SHAPES = {shape.kind.name: shape for shape in _SHAPES}

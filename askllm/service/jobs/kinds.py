@@ -6,6 +6,7 @@ from askllm.core.answer import Answer
 from askllm.core.panel import Panel
 from askllm.core.review import Review
 from askllm.service.jobs.work import Kind
+from askllm.workflows.brainstorm.tally import Brainstorm
 from askllm.workflows.edits.edit import Proposal
 
 
@@ -28,6 +29,9 @@ ASK = Kind("ask", Answer, lambda answer: answer.text)
 PLAIN_ASK = Kind("ask-plain", Answer, ASK.said)  # shown as the text alone
 EDIT = Kind("edit", Proposal, lambda proposal: proposal.answer.text)
 COMPARE = Kind("compare", Panel, _panel_said)
+BRAINSTORM = Kind("brainstorm", Brainstorm, lambda held: _panel_said(held.panel))
 REVIEW = Kind("review", Review, _review_said)
 
-KINDS: dict[str, Kind[Any]] = {kind.name: kind for kind in (ASK, PLAIN_ASK, EDIT, COMPARE, REVIEW)}
+KINDS: dict[str, Kind[Any]] = {
+    kind.name: kind for kind in (ASK, PLAIN_ASK, EDIT, COMPARE, BRAINSTORM, REVIEW)
+}

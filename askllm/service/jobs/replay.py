@@ -21,6 +21,7 @@ from askllm.core.settings import Settings
 from askllm.service.jobs.briefs import digests
 from askllm.service.preparation import Prepared
 from askllm.workflows.attaching import attach, room_for
+from askllm.workflows.brainstorm.tally import Brainstorm
 
 _PREAMBLE = (
     "This conversation began earlier, perhaps with other models. Its turns so far are below, as a "
@@ -42,6 +43,8 @@ class Turn:
     def speaker(self) -> Seat:
         """Of several seats, the first that answered."""
         result = self.job.result
+        if isinstance(result, Brainstorm):
+            result = result.panel
         if isinstance(result, Panel):
             return next(outcome.seat for outcome in result.outcomes if outcome.answer)
         if isinstance(result, Review):

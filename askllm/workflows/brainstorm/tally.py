@@ -24,6 +24,8 @@ _NO_VOTE = " Whoever convened this panel checks the evidence, and has no vote."
 class Brainstorm:
     panel: Panel  # in which the answer of a model that was not asked for has become an error
     attributions: tuple[Attribution | None, ...]  # one for each outcome; only a route has any
+    warnings: tuple[str, ...] = ()  # about the whole call; each answer has its own
+    job_id: str | None = None
 
     @property
     def whole_answers(self) -> list[Answer]:

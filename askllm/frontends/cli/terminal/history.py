@@ -13,10 +13,11 @@ from askllm.core.panel import Panel
 from askllm.core.review import Review
 from askllm.core.text import inert, shortened
 from askllm.frontends.cli.terminal.answer import answer_view, markdown
-from askllm.frontends.cli.terminal.panel import print_panel
+from askllm.frontends.cli.terminal.panel import print_brainstorm, print_panel
 from askllm.frontends.cli.terminal.review import print_review
 from askllm.frontends.results.history import who
 from askllm.frontends.results.shapes import shown
+from askllm.workflows.brainstorm.tally import Brainstorm
 
 _STYLES = {"running": "cyan", "complete": "green", "partial": "yellow", "failed": "red"}
 _PROMPT_CHARS = 600
@@ -54,6 +55,8 @@ def print_job(job: Job, prompt: str) -> None:
         console.print(answer_view(result))
     elif isinstance(result, Panel):
         print_panel(result)
+    elif isinstance(result, Brainstorm):
+        print_brainstorm(result)
     elif isinstance(result, Review):
         print_review(result)
     else:
