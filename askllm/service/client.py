@@ -25,7 +25,7 @@ from askllm.service.jobs.kinds import ASK, COMPARE
 from askllm.service.jobs.plans import already_done, asking, comparing, reviewing
 from askllm.service.jobs.runner import Runner
 from askllm.service.jobs.work import R, Work
-from askllm.service.preparation import prepare, selection_of
+from askllm.service.preparation import Files, prepare, selection_of
 from askllm.workflows.panel import choose_seats, question_for
 from askllm.workflows.rehearsal import rehearse, rehearse_panel
 from askllm.workflows.review.plan import prepare_review
@@ -66,7 +66,7 @@ class Client:
         prompt: str,
         *,
         provider: str | None = None,
-        files: str | Sequence[str] | None = None,
+        files: Files | None = None,
         diff: str | None = None,
         patch: str | None = None,
         piped: str = "",
@@ -138,7 +138,7 @@ class Client:
         prompt: str,
         *,
         providers: str | Sequence[str | Seat] | None = None,
-        files: str | Sequence[str] | None = None,
+        files: Files | None = None,
         diff: str | None = None,
         patch: str | None = None,
         piped: str = "",
@@ -180,7 +180,7 @@ class Client:
         self,
         *,
         providers: str | Sequence[str | Seat] | None = None,
-        files: str | Sequence[str] | None = None,
+        files: Files | None = None,
         diff: str | None = None,
         patch: str | None = None,
         focus: str | None = None,

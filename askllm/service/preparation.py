@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from os import PathLike, fspath
 
 import trio
 from attrs import evolve, frozen
@@ -19,6 +20,8 @@ from askllm.core.text import well_formed
 from askllm.system.tasks import gather
 from askllm.workflows.attaching import attach
 
+Files = str | PathLike[str] | Sequence[str | PathLike[str]]
+
 
 @frozen(kw_only=True)
 class Prepared:
@@ -28,12 +31,10 @@ class Prepared:
     context: Receipt | None  # None if there is nothing to tell
 
 
-def selection_of(
-    files: str | Sequence[str] | None, diff: str | None, patch: str | None
-) -> Selection:
+def selection_of(files: Files | None, diff: str | None, patch: str | None) -> Selection:
     """A blank `diff` is none: models fill in optional arguments with empty strings."""
-    names = (files,) if isinstance(files, str) else tuple(files or ())
-    return Selection(names, (diff or "").strip() or None, patch)
+    names = [files] if isinstance(files, str | PathLike) else files or ()
+    return Selection(tuple(fspath(name) for name in names), (diff or "").strip() or None, patch)
 
 
 async def prepare(

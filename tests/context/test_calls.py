@@ -264,3 +264,11 @@ async def test_a_workspace_may_be_a_subfolder_a_worktree_or_listed(project, worl
     async with world.connect(ASK_LLM_ROOTS="/nowhere:~/other") as llm:
         answer = await llm.ask("Why?", provider="ollama", workspace=other.root, dry_run=True)
     assert answer.context.root == str(other.root)
+
+
+async def test_python_may_name_files_by_path_objects(world):
+    file = world.write("a.py", "a = 1\n")
+    async with world.connect() as llm:
+        for named in (file, [file]):
+            answer = await llm.ask("Well?", provider="ollama", files=named, dry_run=True)
+            assert [entry.path for entry in answer.context.sent] == ["a.py"]
