@@ -64,7 +64,7 @@ async def collect(
 
 def _turns() -> trio.CapacityLimiter:
     """A burst of calls would hold all of its code at once, before a queue could refuse any."""
-    turns = _TURNS.get(None) or trio.CapacityLimiter(_AT_ONCE)
+    turns = _TURNS.get(trio.CapacityLimiter(_AT_ONCE))
     _TURNS.set(turns)
     return turns
 

@@ -39,6 +39,13 @@ def decode(data: bytes) -> str:
         return lenient if intact > damaged else data.decode("cp1252", "replace")
 
 
+def decode_settings(data: bytes) -> str:
+    """A file that begins with ASCII, so that a zero byte gives away UTF-16 with no mark."""
+    if data[:2].count(0) == 1:
+        return data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
+    return decode(data)
+
+
 def inert(text: str) -> str:
     """Text that cannot move a terminal's cursor, restyle it or reorder what it shows."""
     return _CONTROL.sub("\ufffd", _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n"))

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from askllm.core.text import decode
+from askllm.core.text import decode_settings
 
 _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "`": "`"}
 
@@ -23,11 +23,7 @@ class Document(NamedTuple):
 
 def text_lines(data: bytes) -> list[str]:
     """The lines of a file that a person wrote, in any encoding and with any line ending."""
-    if b"\0" in data[:2]:  # UTF-16 with no byte-order mark
-        text = data.decode("utf-16-be" if data[0] == 0 else "utf-16-le", "replace")
-    else:
-        text = decode(data)
-    text = text.replace("\ufeff", "").replace("\u200b", "").rstrip("\x1a\0")
+    text = decode_settings(data).replace("\ufeff", "").replace("\u200b", "").rstrip("\x1a\0")
     return re.split(r"\r*\n|\r", text)
 
 

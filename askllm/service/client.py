@@ -1,10 +1,11 @@
 """What `connect()` gives, and what every front end calls."""
 
+import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import wraps
 from os import PathLike
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec, get_args
 
 from attrs import evolve
 
@@ -47,6 +48,9 @@ def _as_job(
     async def run(client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> R:
         return await client.jobs.run(await plan(client, *args, **kwargs))
 
+    planned = inspect.signature(plan)
+    (result,) = get_args(planned.return_annotation)
+    vars(run)["__signature__"] = planned.replace(return_annotation=result)  # for `help`
     run.__name__ = run.__name__.removeprefix("plan_")
     return run
 

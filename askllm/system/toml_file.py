@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from askllm.core.errors import InvalidInputError
-from askllm.core.text import decode
+from askllm.core.text import decode_settings
 
 _MAX_BYTES = 2**20
 _NO_WAIT = getattr(os, "O_NONBLOCK", 0)  # or opening a named pipe would wait for a writer
@@ -31,7 +31,7 @@ def read_source(path: Path) -> str | None:
     data = _read(path)
     if data is None:
         return None
-    return re.sub("\r+\n?", "\n", _text(data)).lstrip("\ufeff").rstrip("\x1a")
+    return re.sub("\r+\n?", "\n", decode_settings(data)).lstrip("\ufeff").rstrip("\x1a")
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
@@ -60,13 +60,6 @@ def _read(path: Path) -> bytes | None:
     if len(data) > _MAX_BYTES:
         raise InvalidInputError(f"{path} is over 1 MiB", "Check that it is the right file.")
     return data
-
-
-def _text(data: bytes) -> str:
-    # TOML begins with ASCII, so a zero byte gives away UTF-16 that has no byte-order mark.
-    if data[:2].count(0) == 1:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
-    return decode(data)
 
 
 def _syntax_error(path: Path, text: str, message: str) -> InvalidInputError:
