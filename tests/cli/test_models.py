@@ -28,7 +28,7 @@ async def test_real_gemini_and_grok_list_without_calling_a_model(world, mock):
         (gemini,) = await list_catalogues(client.router.directory, Seat("gemini"))
         (grok,) = await list_catalogues(client.router.directory, Seat("grok", "grok-cli"))
     assert (gemini.listed, grok.listed) == (True, True)
-    assert "gemini-3.8-flash" in gemini.ids
+    assert {gemini.default, "gemini-3.8-flash"} <= set(gemini.ids)
     assert set(grok.ids) == set(XAI_MODELS)
     assert mock.asked() == []
 

@@ -157,7 +157,8 @@ async def test_models_are_listed_by_id(world):
     install_agy(world)
     async with world.connect() as llm:
         listed = await llm.router.directory.find("antigravity").list_models()
-    assert listed == ["gemini-4-neon-high", "gemini-4-carbon-high", "gemini-4-hydrogen-high"]
+    assert listed[:2] == ["gemini-4-hydrogen", "gemini-4-neon"]
+    assert listed[2:] == ["gemini-4-neon-high", "gemini-4-carbon-high", "gemini-4-hydrogen-high"]
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,11 @@ class Antigravity(Agy):
     async def models_for(self, question: Question) -> models.Models:
         return await self.suited(self.spec.models)
 
+    async def list_models(self) -> list[str]:
+        """agy lists each model by tier. Ours go by their bare names, and get an effort."""
+        listed = await super().list_models()
+        return [*sorted(name for name in _BUILT_IN if f"{name}-high" in listed), *listed]
+
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
         _log.warning("running agy, for which read-only behaviour cannot be guaranteed")
         await super().run(attempt, transcript)

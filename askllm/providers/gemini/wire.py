@@ -44,8 +44,11 @@ def arguments(attempt: Attempt, settings: Settings) -> list[str]:
 
 
 def model_ids(listing: str) -> list[str]:
-    """The ids that `gemini --list-models` prints, as `id (label)`."""
-    return re.findall(r"^(\S+) \(.*\)$", listing, re.MULTILINE)
+    """The ids that `gemini --list-models` prints, as `id (label)`.
+
+    It adds `-customtools` by itself to the one model that has such a variant.
+    """
+    return re.findall(r"^(\S+?)(?:-customtools)? \(.*\)$", listing, re.MULTILINE)
 
 
 class _ModelUsage(msgspec.Struct):
