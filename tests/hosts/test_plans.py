@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from askllm.hosts.installation import is_throw_away
+from askllm.hosts.changes import carry_out
+from askllm.hosts.installation import MARKETPLACE_FOLDER, is_throw_away
 from askllm.hosts.places import Places
 from tests.hosts.machine import (
     SERVER,
@@ -134,6 +135,35 @@ async def test_pis_earlier_package_is_replaced_but_never_removed(world):
     assert [command[0] for command in plan.commands] == ["remove", "install"]
     assert plan.commands[0][1] == "npm:@ask-llm/plugin@0.11.0"
     assert (await take_out(world, "pi")).status == "not-ours"
+
+
+async def test_a_disabled_plugin_is_not_enabled_behind_the_users_back(world):
+    put_askllm_on_path(world)
+    plugins = world.home / ".claude/plugins"
+    market = {"ask-llm-plugins": {"installLocation": str(MARKETPLACE_FOLDER)}}
+    world.write(plugins / "known_marketplaces.json", json.dumps(market))
+    installed = {"plugins": {"ask-llm@ask-llm-plugins": [{"scope": "user"}]}}
+    world.write(plugins / "installed_plugins.json", json.dumps(installed))
+    outcome = await set_up(world, "claude")
+    assert (outcome.status, outcome.detail) == ("conflict", "the plugin is disabled")
+
+
+async def test_settings_that_cannot_be_understood_leave_a_step_by_hand(world):
+    world.write(world.home / ".pi/agent/settings.json", '{"packages": "npm:other"}')
+    for name in ("opencode.json", "opencode.jsonc"):
+        world.write(world.home / ".config/opencode" / name, json.dumps({"mcp": {"ask-llm": OURS}}))
+    for host, cause in (("pi", '"packages" is not a list'), ("opencode", "have an entry ask-llm")):
+        for outcome in (await set_up(world, host), await take_out(world, host)):
+            assert (outcome.status, outcome.detail.endswith(cause)) == ("manual", True), outcome
+            assert "ask-llm" in outcome.plan.manual
+
+
+async def test_a_plan_that_differs_from_its_preview_is_not_carried_out(world):
+    plan, installation = await planner(world, "cursor")
+    agreed = plan()
+    give(world, "cursor", ask_llm=NPX)
+    assert (await carry_out(agreed, plan, installation)).status == "conflict"
+    assert servers_of(world, "cursor") == {"ask-llm": NPX}
 
 
 async def test_roots_can_be_given_later(world):

@@ -96,6 +96,13 @@ def test_status_of_a_new_project(pair):
     assert json.loads(pair("status", "--json", "--host", "pi")[1])["state"] == "needs-consent"
 
 
+def test_status_says_that_a_misspelt_reviewer_will_fail(host, pair):
+    host.mark(reviewer="olama")
+    (warning,) = json.loads(pair("status", "--json")[1])["warnings"]
+    assert warning.startswith("Reviews will fail: ")
+    assert "Mend `reviewer`" in warning
+
+
 def test_status_after_a_review_then_an_ack(world, mock, host, pair):
     host.mark()
     mock.script = lambda _: opinion(claim(title=f"{TITLE} [red]"))

@@ -150,6 +150,22 @@ async def test_a_large_file_is_sent_around_its_change_within_the_budget(mock, ho
     assert "claim nothing about the lines that are left out" in mock.asked()[0].prompt
 
 
+async def test_removed_lines_give_way_before_the_file_does(mock, host, repository):
+    repository.commit({"cart.py": large("before")})
+    host.mark(maxFileBytes=4000)
+    assert "[partial view]" not in await host.review()
+    assert "sum(items[1:])" in (sent := mock.asked()[0].prompt)
+    assert "value_0" not in sent
+
+
+async def test_a_file_that_was_binary_is_reviewed(world, host, repository):
+    world.write(".gitattributes", "*.py diff\n")
+    world.write("cart.py", b"\x89\0\1\2" * 9)
+    repository.commit()
+    host.mark()
+    assert TITLE in await host.review()
+
+
 def test_without_git_the_edit_itself_shows_where_to_look(mock, host):
     host.mark(maxFileBytes=4000)
     mock.script = lambda _: opinion()

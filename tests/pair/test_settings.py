@@ -68,6 +68,12 @@ def test_a_key_beats_its_variable_unless_it_is_bad():
     assert "ASK_CODEX_DEBOUNCE_MS is '-2'" in read(ASK_CODEX_DEBOUNCE_MS="-2").warnings[0]
 
 
+def test_of_a_repeated_key_the_last_applies_and_an_empty_one_does_not_count():
+    settings = read("debounceMs: 1", "debounceMs: 2", "debounceMs:")
+    (warning,) = settings.warnings
+    assert (settings.debounce_ms, "line 3: `debounceMs` is set again" in warning) == (2, True)
+
+
 def test_without_a_closing_line_all_is_body():
     settings = read_settings(b"---\nblockOn: HIGH\nRules.", {})
     assert (settings.block_on, settings.context) == (False, "---\nblockOn: HIGH\nRules.")
