@@ -23,10 +23,23 @@ from askllm.workflows.attaching import attach
 Files = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
+@frozen
+class Piped:
+    """What a receipt says of piped text."""
+
+    sent: tuple[Sent, ...]
+    redactions: tuple[Redaction, ...]
+
+    def listed_in(self, receipt: Receipt) -> Receipt:
+        sent, redactions = self.sent + receipt.sent, self.redactions + receipt.redactions
+        return evolve(receipt, sent=sent, redactions=redactions)
+
+
 @frozen(kw_only=True)
 class Prepared:
     questions: tuple[Question, ...]
     prompt: str  # the caller's own and the piped text, without the code
+    piped: Piped
     attachment: Attachment  # before it was fitted to any seat
     context: Receipt | None  # None if there is nothing to tell
 
@@ -53,13 +66,14 @@ async def prepare(
     clean = await trio.to_thread.run_sync(redact, well_formed(piped)) if piped else redact("")
     prompt = "\n\n".join(part for part in (template.prompt, clean.text) if part.strip())
 
+    record = Piped(
+        (Sent(PIPED, len(clean.text.encode())),) if piped else (),
+        tuple(Redaction(PIPED, one.line, one.kind) for one in clean.found),
+    )
+
     def with_piped(receipt: Receipt | None) -> Receipt | None:
-        if not (piped and (receipt or clean.found)):
-            return receipt
-        receipt = receipt or attachment.receipt
-        found = (Redaction(PIPED, one.line, one.kind) for one in clean.found)
-        sent = (Sent(PIPED, len(clean.text.encode())), *receipt.sent)
-        return evolve(receipt, sent=sent, redactions=(*found, *receipt.redactions))
+        """Piped text alone needs no receipt, unless something was taken out of it."""
+        return record.listed_in(receipt or attachment.receipt) if receipt or clean.found else None
 
     async def complete(question: Question) -> Question:
         question = evolve(question, prompt=prompt)
@@ -70,6 +84,7 @@ async def prepare(
     return Prepared(
         questions=tuple(await gather(partial(complete, question) for question in questions)),
         prompt=prompt,
+        piped=record,
         attachment=attachment,
         context=with_piped(attachment.receipt if attachment.selection else None),
     )

@@ -154,3 +154,13 @@ async def test_what_cannot_be_carried_on_is_refused(world, mock):
         with pytest.raises(RefusedError, match="may not be asked"):
             await llm.ask("Go on.", provider="grok", workspace=".", continue_from=private.job_id)
     assert not any("Go on." in request.prompt for request in mock.asked())
+
+
+async def test_a_replay_goes_on_from_the_seat_that_answered_and_lists_piped_text(world, mock):
+    world.write("a.py", "value = 1\n")
+    async with world.connect(XAI_API_KEY="") as llm:
+        panel = await llm.ask_many("Right?", providers=["grok@xai-api", "ollama"], files=["a.py"])
+        answer = await llm.ask("And this?", piped="a log", continue_from=panel.job_id)
+    assert answer.provider == "ollama"
+    assert [entry.path for entry in answer.context.sent] == ["<stdin>", "a.py"]
+    assert all(words in mock.asked()[-1].text for words in ("Right?", "a log", "value = 1"))

@@ -15,7 +15,6 @@ from askllm.core.errors import AskError
 from askllm.core.job import Brief, Job
 from askllm.core.panel import Panel, Seat
 from askllm.core.question import Question
-from askllm.core.receipt import PIPED
 from askllm.core.review import Review
 from askllm.core.settings import Settings
 from askllm.service.jobs.briefs import digests
@@ -68,12 +67,7 @@ async def replayed(
     whole, fitted = await attach(router, evolve(bare, context=None), code)
     if not (fitted.pieces or prepared.attachment.selection):  # the record alone is worth an answer
         return evolve(bare, warnings=whole.warnings)
-    if not (question.context and whole.context):
-        return whole
-    piped = tuple(entry for entry in question.context.sent if entry.path == PIPED)
-    found = tuple(entry for entry in question.context.redactions if entry.path == PIPED)
-    sent, redactions = piped + whole.context.sent, found + whole.context.redactions
-    return evolve(whole, context=evolve(whole.context, sent=sent, redactions=redactions))
+    return evolve(whole, context=prepared.piped.listed_in(fitted.receipt))
 
 
 def _record(turns: Sequence[Turn], room: int) -> tuple[str, list[str]]:
