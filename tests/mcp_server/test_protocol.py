@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import sys
 
 import mcp
 import pytest
@@ -196,3 +197,13 @@ async def test_the_login_shells_path_is_added_to_the_inherited_one(world):
     bare = world.env["PATH"].partition(":")[2]  # holds node, which codex needs
     async with world.serve(ASK_LLM_PATH="", PATH=bare, SHELL="/bin/bash") as server:
         assert (await server.ask("codex", "hi")).fields["response"] == "ok"
+
+
+async def test_a_bug_in_a_tool_is_a_typed_error_and_the_server_goes_on(world):
+    code = "from askllm.__main__ import serve; serve('tests.mcp_server.buggy:view')"
+    async with world.serve([sys.executable, "-c", code]) as server:
+        result = await server.call("ping", message="private words")
+        assert (await server.ask("ollama", "hi")).fields["response"] == "ok"
+    assert result["_meta"]["askllm/errorKind"] == "unavailable"
+    assert "a bug of its own (KeyError" in result.text
+    assert "private words" not in result.text

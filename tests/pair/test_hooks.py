@@ -27,7 +27,8 @@ def imported_by_an_edit(host):
     file = str(host.world.write("cart.py", BUG))
     argv = [sys.executable, "-X", "importtime", "-P", "-m", "askllm", "hook", "PostToolUse"]
     payload = host.payload(tool_name="Write", tool_input={"file_path": file})
-    lines = host.world.run_program(argv, stdin=payload).stderr.splitlines()
+    unmeasured = {"COVERAGE_PROCESS_CONFIG": ""}  # `make coverage` would add its own imports
+    lines = host.world.run_program(argv, stdin=payload, **unmeasured).stderr.splitlines()
     return {line.rpartition("|")[2].strip() for line in lines}
 
 
