@@ -1,6 +1,7 @@
 """`askllm ask` and `askllm compare`."""
 
 import json
+import shlex
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 
 from tests.mock import say
 from tests.support.terminal import run_on_terminal, unstyled
+from tests.support.world import ASKLLM
 
 
 def test_a_pipe_gets_the_answer_and_nothing_else(world, mock):
@@ -86,3 +88,14 @@ def test_heavy_libraries_load_only_where_they_are_used(world, code, unwanted):
     loaded = subprocess.check_output(argv, env=world.env, text=True).split()
     assert "askllm" in loaded
     assert not unwanted.intersection(loaded)
+
+
+def test_with_json_a_failure_is_json_too(world):
+    done = world.run("ask", "-p", "ollama", "--json", "[[auth]]")
+    assert (done.returncode, json.loads(done.stdout)["errorKind"]) == (1, "auth")
+
+
+def test_a_reader_that_leaves_early_causes_no_traceback(world):
+    line = f"{shlex.join(ASKLLM)} ask -p ollama '[[big:300000]]' | head -c 7"
+    done = world.run_program(["bash", "-o", "pipefail", "-c", line])
+    assert (done.returncode, done.stdout, done.stderr) == (141, "0000000", "")

@@ -1,9 +1,13 @@
 """Arguments as people type them, and what they are told about a slip."""
 
+import io
+
 import pytest
 
+from askllm.core import limits
 from askllm.core.errors import InvalidInputError
 from askllm.frontends.cli import app
+from askllm.frontends.cli.prompt import read_prompt
 from askllm.frontends.cli.tokens import untangled
 
 
@@ -56,3 +60,18 @@ def test_help_is_also_a_command(capsys):
     assert app.run(["help"]) == app.run(["help", "review"]) == 0
     assert "Usage: askllm COMMAND" in (shown := capsys.readouterr().out)
     assert "--fail-on" in shown
+
+
+@pytest.mark.parametrize(
+    ("data", "diff", "words"),
+    [
+        (b"\x89PNG\0\0", None, "is binary"),
+        (b"a" * (limits.INPUT_BYTES + 1), None, "MiB: send less"),
+        (None, "-", "reads a patch from a pipe"),
+    ],
+    ids=["binary", "huge", "closed"],
+)
+def test_input_that_cannot_be_sent_is_refused(monkeypatch, data, diff, words):
+    monkeypatch.setattr("sys.stdin", data and io.TextIOWrapper(io.BytesIO(data)))
+    with pytest.raises(InvalidInputError, match=words):
+        read_prompt(["Well?"], None, diff)

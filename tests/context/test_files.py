@@ -13,6 +13,7 @@ from askllm.context.attachment import BUDGET, Attachment, Line, Piece, numbered
 from askllm.context.collect import collect
 from askllm.context.patch import parse_patch
 from askllm.context.selection import Selection
+from askllm.core.errors import InvalidInputError
 from askllm.core.settings import Settings
 from tests.context.project import bodies, reasons
 
@@ -194,3 +195,22 @@ LINES = st.builds(Line, st.integers(0, 10**7), st.sampled_from(" +-"), TEXTS)
 @given(st.lists(st.lists(LINES, max_size=5), min_size=1, max_size=4))
 def test_a_piece_gives_back_the_lines_that_it_was_made_of(runs):
     assert Piece(path="a", kind="diff", body=numbered(*runs)).runs == runs
+
+
+async def test_a_file_that_several_entries_name_is_sent_once(project):
+    project.write({"a.py": "a\n"})
+    assert [piece.path for piece in (await project.collect("a.py", ".", "*.py")).pieces] == ["a.py"]
+
+
+async def test_a_repository_that_ignores_the_whole_workspace_hides_nothing(project):
+    project.write({".gitignore": "work/\n", "work/a.py": "a\n"})
+    assert list(bodies(await project.collect(".", within="work"))) == ["a.py"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"), [("{a,b}" * 300, "too many braces"), ("*[z-a]", "matches no file")]
+)
+async def test_a_glob_that_cannot_be_used_is_refused(project, entry, words):
+    project.write({"a.py": "a\n"})
+    with pytest.raises(InvalidInputError, match=words):
+        await project.collect(entry)

@@ -7,6 +7,7 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
+from askllm.frontends.cli.reviewing import show_review
 from tests.mock import say
 from tests.review.scene import SEATS, change, commit, finding, git, payload, script
 from tests.support import programs
@@ -192,3 +193,10 @@ async def test_the_tool_gives_the_whole_review_in_each_half(world):
         assert words in json.dumps(result.fields)
     assert failed["isError"]
     assert failed.fields["seats"][0]["errorKind"] == "auth"
+
+
+async def test_a_review_that_cannot_start_does_not_pass_for_a_finding(world, monkeypatch, capsys):
+    monkeypatch.setattr("os.defpath", "")
+    async with world.connect(PATH="") as llm:
+        status = await show_review(lambda _: llm.review(), "text", "low", of_patch=False)
+    assert (status, "needs git" in capsys.readouterr().err) == (3, True)

@@ -277,3 +277,14 @@ async def test_a_dry_run_gives_the_receipt_alone(world):
     assert "status" not in fields
     assert [entry["path"] for entry in fields["context"]["sent"]] == ["shop/orders.py"]
     assert world.mock.asked() == []
+
+
+async def test_the_projects_guide_never_costs_code_its_place(world, mock):
+    line = "total = total + 1  # " + "and so on, " * 88 + "\n"
+    world.write("big.py", line * 380)
+    world.write("AGENTS.md", "Use tabs. " * 3500)
+    script(world)
+    async with world.connect() as llm:
+        done = await llm.review(providers="grok@xai-api", files="big.py")
+    assert (done.status, [entry.path for entry in done.context.sent]) == ("complete", ["big.py"])
+    assert "AGENTS.md" not in mock.asked()[-1].prompt
