@@ -44,6 +44,9 @@ class Spec:
     program: str | None = None
     options: frozenset[Option] = frozenset()
     efforts: tuple[Effort, ...] = ()
+    effort_choice: Variable | None = None  # the effort when a call names none
+    address: Variable | None = None  # of its server
+    foreign_path: str = ""  # where that server has another API, which a saved address may name
     replays_sessions: bool = False  # it keeps none itself, so askllm stores and resends them
     session_pattern: str = UUID
     has_own_default: bool = False  # it picks a model when given none

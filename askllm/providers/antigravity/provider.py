@@ -34,6 +34,7 @@ class Antigravity(Agy):
         install_hint=INSTALL_HINT,
         options=frozenset({"includeDirs", "reasoningEffort"}),
         efforts=EFFORTS[:4],
+        effort_choice=EFFORT,
         has_own_default=True,
         prompt_bytes=PROMPT_BYTES,
         secrets=SECRETS,

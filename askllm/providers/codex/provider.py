@@ -33,6 +33,7 @@ class Codex(Provider):
         install_hint="Install it with `npm install -g @openai/codex`.",
         options=frozenset({"sessionId", "includeDirs", "reasoningEffort", "preferred", "sandbox"}),
         efforts=EFFORTS,
+        effort_choice=wire.EFFORT,
         has_own_default=True,
         secrets=("CODEX_API_KEY", "OPENAI_API_KEY"),
         remedies={

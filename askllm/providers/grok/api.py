@@ -32,6 +32,7 @@ class GrokApi(HttpProvider):
     spec = evolve(
         SPEC,
         harness="xai-api",
+        address=BASE_URL,
         remedies={
             "auth": f"Check {KEY.name}.",
             "token-cap": f"Raise {MAX_OUTPUT.name}, or lower the effort.",

@@ -19,6 +19,7 @@ SPEC = Spec(
     install_hint=f"Set {KEY.name}, or install Grok Build and set {HARNESS.name}=grok-cli.",
     options=frozenset({"reasoningEffort"}),
     efforts=EFFORTS[:4],
+    effort_choice=EFFORT,
     secrets=(KEY.name, "GROK_API_KEY"),
 )
 

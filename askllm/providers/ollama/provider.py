@@ -65,6 +65,8 @@ class Ollama(HttpProvider):
         timeout=timeout_variable("Ollama", 600_000),
         install_hint=f"Install it from ollama.com and run `ollama serve`, or set {HOST.name}.",
         options=frozenset({"sessionId"}),
+        address=HOST,
+        foreign_path="/v1",
         replays_sessions=True,
         session_pattern=STORED_ID,
         secrets=(KEY.name,),

@@ -16,15 +16,6 @@ VERSION = 1
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 _SEAT_VARIABLES = {"provider": "ASK_LLM_PROVIDER", "panel": "ASK_LLM_PANEL"}
-_EFFORT_VARIABLES = {
-    "antigravity": "ASK_ANTIGRAVITY_EFFORT",
-    "codex": "ASK_CODEX_REASONING_EFFORT",
-    "grok": "ASK_GROK_REASONING_EFFORT",
-}
-_ADDRESSES: dict[str, tuple[str, Check]] = {
-    "grok": ("ASK_GROK_BASE_URL", values.address),
-    "ollama": ("OLLAMA_HOST", values.ollama_address),
-}
 
 
 class Reading:
@@ -152,10 +143,10 @@ def _default_keys(routes: Sequence[Spec]) -> dict[str, tuple[str, Check]]:
     if spec.harness_choice:
         harnesses = (route.harness for route in routes if route.harness)
         keys["harness"] = spec.harness_choice.name, values.one_of(*harnesses)
-    if spec.name in _EFFORT_VARIABLES:
-        keys["reasoning_effort"] = _EFFORT_VARIABLES[spec.name], values.one_of(*spec.efforts)
-    if spec.name in _ADDRESSES:
-        keys["base_url"] = _ADDRESSES[spec.name]
+    if spec.effort_choice:
+        keys["reasoning_effort"] = spec.effort_choice.name, values.one_of(*spec.efforts)
+    if spec.address:
+        keys["base_url"] = spec.address.name, values.address_without(spec.foreign_path)
     return keys
 
 

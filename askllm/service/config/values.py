@@ -73,9 +73,8 @@ def address(value: object) -> str:
     return text
 
 
-def ollama_address(value: object) -> str:
-    """The built-in provider speaks Ollama's own API, which is beside /v1."""
-    return address(value).rstrip("/").removesuffix("/v1")
+def address_without(path: str) -> Check:
+    return lambda value: address(value).rstrip("/").removesuffix(path)
 
 
 def key_variable(environ: Mapping[str, str]) -> Check:
