@@ -77,6 +77,14 @@ def test_commentary_and_a_broken_off_message_give_way_to_the_next():
     [
         ({"error": {"message": "No.", "codexErrorInfo": "usageLimitExceeded"}}, askllm.QuotaError),
         ({"error": {"message": "status 401", "codexErrorInfo": {"new": {}}}}, askllm.AuthError),
+        (
+            {"error": {"codexErrorInfo": {"httpConnectionFailed": {"httpStatusCode": 429}}}},
+            askllm.QuotaError,
+        ),
+        ({"error": {"codexErrorInfo": "sessionBudgetExceeded"}}, askllm.QuotaError),
+        ({"error": {"codexErrorInfo": "apiKeySpendLimitExceeded"}}, askllm.QuotaError),
+        ({"error": {"codexErrorInfo": "inferenceHookDenied"}}, askllm.RefusedError),
+        ({"error": {"codexErrorInfo": "tooManyDenials"}}, askllm.RefusedError),
         ({"error": None}, askllm.UnavailableError),
         ({"error": 7}, askllm.BadOutputError),
     ],

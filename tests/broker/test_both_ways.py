@@ -74,6 +74,29 @@ async def test_a_resumed_thread_counts_only_the_new_turn(world):
     assert counts == [(120, 20, 7)] * 3
 
 
+async def test_a_thread_that_cannot_go_on_says_what_to_do(world):
+    world.install("codex")
+    async with world.connect() as llm:
+        session = (await llm.ask("hello", provider="codex", session_id="")).session_id
+    assert world.run_program(["codex", "archive", session]).returncode == 0
+    async with world.connect() as llm:
+        with pytest.raises(askllm.InvalidInputError, match="only on a session's first call"):
+            await llm.ask("hello", provider="codex", session_id=session, include_dirs=["."])
+        with pytest.raises(askllm.SessionError, match="Bring it back with `codex unarchive`"):
+            await llm.ask("hello", provider="codex", session_id=session)
+
+
+async def test_text_from_a_broken_stream_is_withdrawn(world, mock, way):
+    mock.script = lambda request: "[[say:Half]][[drip:4]][[hangup]]" * (len(mock.asked()) == 1)
+    heard = []
+    async with world.connect() as llm:
+        answer = await llm.ask("hello", provider="codex", on_progress=heard.append)
+    shown = "".join("\0" if news.kind == "reset" else news.text for news in heard)
+    assert (answer.text, answer.status) == ("ok", "complete")
+    assert "ok".startswith(shown.rpartition("\0")[2])
+    assert ("Ha" in shown) == (way == "broker")  # `codex exec` does not stream
+
+
 async def test_warming_all_starts_the_broker_and_its_codex(world, mock, brokers):
     async with world.connect(ASK_LLM_WARM="all") as llm:
         ready = await eventually(brokers.app_servers)

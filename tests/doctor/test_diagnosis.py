@@ -125,6 +125,9 @@ async def test_cursor_is_asked_for_its_login_and_tried_where_it_is_trusted(world
     agent = install_cursor(world)
     assert "agent login" in (await doctor(world)).checks["Provider: Cursor Agent"]["fix"]
     world.write(world.home / ".config/cursor/auth.json", "{}")
+    assert (await doctor(world, live=True)).checks["Live: Cursor Agent"]["fix"] == (
+        "Set ASK_CURSOR_MODEL."
+    )
     found = await doctor(world, live=True, ASK_CURSOR_MODEL="grok-4.7-high")
     assert found.states("Cursor Agent") == ("yes", "yes", "yes", "yes")
     assert [call["cwd"] for call in agent.calls] == [str(world.project)]

@@ -6,7 +6,7 @@ import pytest
 
 import askllm
 from askllm.core.errors import OverloadedError
-from askllm.providers import acp, events
+from askllm.providers import acp, events, responses_api
 from askllm.providers.claude import wire as claude
 from askllm.providers.failures import classify
 from askllm.providers.transcript import Transcript
@@ -121,6 +121,40 @@ def test_claude_may_also_name_a_full_window_as_its_last_stop_reason():
     result = {"type": "result", "subtype": "success", "result": "So far"}
     line = json.dumps(result | {"stop_reason": "model_context_window_exceeded"}).encode()
     assert claude.parse(line)[-1] == events.Finished("the model's context window was full")
+
+
+def test_a_failure_in_mid_stream_may_be_a_bare_sentence():
+    (failed,) = responses_api.parse(b'data:{"type": "error", "error": "Too many requests"}')
+    assert failed.error.kind == "quota"
+
+
+async def test_an_agent_gets_no_permission_and_its_refusal_is_no_answer(world):
+    world.stand_in(
+        "gemini",
+        """
+        for message in map(json.loads, sys.stdin):
+            result = {"sessionId": "s"}
+            if message["method"] == "session/prompt":
+                print(json.dumps({"id": "p", "method": "session/request_permission"}), flush=True)
+                open("decision", "w").write(input())
+                result = {"stopReason": "refusal"}
+            print(json.dumps({"id": message["id"], "result": result}), flush=True)
+        """,
+    )
+    async with world.connect(ASK_LLM_WARM="off") as llm:
+        with pytest.raises(askllm.RefusedError, match="declined"):
+            await llm.ask("hello", provider="gemini")
+    decision = json.loads((world.project / "decision").read_bytes())
+    assert decision["result"] == {"outcome": {"outcome": "cancelled"}}
+
+
+async def test_a_list_of_models_that_fails_gives_the_programs_words(world):
+    world.stand_in("agent", 'sys.exit("Error: Not authenticated")')
+    async with world.connect() as llm:
+        with pytest.raises(
+            askllm.AuthError, match=r"agent exited with status 1.*Not authenticated"
+        ):
+            await llm.router.directory.find("grok", "cursor-agent").list_models()
 
 
 async def test_gemini_is_caught_when_it_swaps_a_preview_for_an_older_model(world, mock):
