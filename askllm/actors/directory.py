@@ -50,9 +50,7 @@ class Directory:
     def find(self, name: str, harness: str | None = None) -> Provider:
         own = [p for p in self.providers if p.spec.name == name and not p.spec.answers_for]
         if not own:
-            known = ", ".join(self.names())
-            faults = " ".join(str(m.error) for m in self._settings.mistakes if not m.provider)
-            raise InvalidInputError(f"`provider` is {name!r}, which is not one of {known}.", faults)
+            raise self._unknown(name)
         routes = {p.spec.harness: p for p in self.providers if name in p.spec.answers_for}
         routes |= {provider.spec.harness or f"{name}-cli": provider for provider in own}
         source = "`harness`"
@@ -64,6 +62,14 @@ class Directory:
         if harness not in routes:
             raise InvalidInputError(f"{source} is {harness!r}, which {name} does not have.")
         return routes[harness]
+
+    def _unknown(self, name: str) -> InvalidInputError:
+        cause = f"`provider` is {name!r}, which is not one of {', '.join(self.names())}."
+        for spec in (provider.spec for provider in self.providers if provider.spec.name == name):
+            seat = f"{spec.answers_for[0]}@{spec.harness}:MODEL"
+            return InvalidInputError(cause, f"{spec.title} is a harness: name a seat like {seat}.")
+        faults = " ".join(str(m.error) for m in self._settings.mistakes if not m.provider)
+        return InvalidInputError(cause, faults)
 
     def policy(self, workspace: Path | None = None) -> Policy:
         """What the project allows. Here and below, `workspace` defaults to the working folder."""

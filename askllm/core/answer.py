@@ -40,3 +40,8 @@ class Answer:
     context: Receipt | None = None  # what went along with the prompt
     dry_run: bool = False  # no model was called, and only `context` tells anything
     job_id: str | None = None
+
+
+def ran_out_of_time(answer: Answer) -> bool:
+    """Whether a time limit, askllm's or the provider's own, is what cut it off."""
+    return answer.status == "partial" and "reached its time limit" in answer.warnings[0]

@@ -9,7 +9,7 @@ from attrs import evolve
 from askllm.context.attachment import Attachment, Line, Piece, numbered
 from askllm.context.secrets import redact
 from askllm.core import models
-from askllm.core.answer import Answer
+from askllm.core.answer import Answer, ran_out_of_time
 from askllm.core.errors import (
     AskError,
     BadOutputError,
@@ -134,7 +134,7 @@ def reply_of(answer: Answer) -> Reply:
     """Raises for an answer that is not a whole review."""
     if answer.status != "complete":
         cause = answer.warnings[0]
-        raise TimedOutError(cause) if "time limit" in cause else BadOutputError(cause)
+        raise TimedOutError(cause) if ran_out_of_time(answer) else BadOutputError(cause)
     return Reply(
         opinion=read_opinion(answer.text),
         model=answer.model,

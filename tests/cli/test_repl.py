@@ -25,9 +25,12 @@ def repl(world, *lines, **env):
     return done.stdout
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_every_piped_line_is_answered_in_turn(world, mock, encoding):
-    script = "/provider ollama\r\n[[say:café]]\r\n\r\n[[auth]]\r\n[[say:last]]"
+@pytest.mark.parametrize(
+    ("encoding", "line_end"),
+    [("utf-8", "\r"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r\n")],
+)
+def test_every_piped_line_is_answered_in_turn(world, mock, encoding, line_end):
+    script = line_end.join(["/provider ollama", "[[say:café]]", "", "[[auth]]", "[[say:last]]"])
     done = world.run("repl", stdin=script.encode(encoding))
     assert done.returncode == 0
     assert re.search(r"\[ollama\]\ncafé\n.*\[error\] .*\[ollama\]\nlast\n", done.stdout, re.DOTALL)

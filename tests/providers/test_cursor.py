@@ -37,6 +37,7 @@ async def test_it_answers_in_ask_mode_and_resumes(world, name):
         ("grok@cursor-agent:gpt-6-sol-high", "belongs to codex"),
         ("grok@cursor-agent:auto", "names no vendor's model"),
         ("grok@cursor-agent", "no default `model`"),
+        ("cursor", r"is a harness: name a seat like \w+@cursor-agent:MODEL"),
     ],
 )
 async def test_a_model_of_another_family_is_refused_before_it_runs(world, seat, words):

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from askllm.core.answer import Answer, Usage
+from askllm.core.answer import Answer, Usage, ran_out_of_time
 from askllm.core.errors import AskError
 from askllm.core.panel import Outcome
 from askllm.core.text import well_formed
@@ -67,7 +67,7 @@ def _judge(request: Request, result: Answer | AskError) -> tuple[Any, FailureKin
     if isinstance(result, AskError):
         return None, _KINDS.get(result.kind, "unavailable")
     if result.status != "complete":  # an object ahead of the cut may have been only a draft
-        return None, "timeout" if "time limit" in result.warnings[0] else "schema_invalid"
+        return None, "timeout" if ran_out_of_time(result) else "schema_invalid"
     payload = first_fitting(result.text, SHAPES[request.role])
     if payload is None:
         return None, "schema_invalid"

@@ -28,5 +28,5 @@ class PipedInput:
             chunks = [data]
             while more := await piping.receive():
                 chunks.append(more)
-            return decode(b"".join(chunks)).encode()
-        return data
+            data = decode(b"".join(chunks)).encode()
+        return data if b"\n" in data else data.replace(b"\r", b"\n")
