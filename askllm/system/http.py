@@ -82,6 +82,8 @@ class Http:
         """Send `body` as JSON. Only connecting has a limit here: the call's deadline rules."""
         import httpx
 
+        from askllm.system.http_body import Body
+
         content = None if body is None else msgspec.json.encode(body)
         # Compression holds a stream back, and lets one small chunk unpack past every limit.
         plain = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
@@ -94,6 +96,7 @@ class Http:
                 f"no request to {_origin(url)} can be made: {error}",
                 "Check the address, the key, the *_PROXY variables and SSL_CERT_FILE.",
             ) from error
+        request.stream = Body(content or b"")
         try:
             reply, resent = await _send(client, request)
             chunks = reply.aiter_bytes()
