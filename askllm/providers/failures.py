@@ -32,6 +32,8 @@ _TOO_LONG = (
     r"|maximum (?:prompt |model |allowed input )?length|input token count.{0,40} exceeds"
     r"|model token limit|reduce the length of the messages"
 )
+# These may mention a window too. A bare number proves nothing here: it may count tokens.
+_NOT_THE_PROMPT = r"(?:status|http|error|code)\W{1,3}(?:40[13]|429)\b|quota|rate.limit|have access"
 _SEND_LESS = (
     "Send less: name fewer files or a range of lines, or start a new session. "
     "Or ask a model with a larger window."
@@ -51,9 +53,9 @@ _BY_WORDS: tuple[tuple[type[AskError], str], ...] = (
     (
         errors.AuthError,
         r"unauthori[sz]ed|unauthenticated|authentication|not (?:logged|signed) in|auth method"
-        r"|(?:invalid|incorrect|missing).(?:x-)?api.key|api.key (?:is )?(?:not valid|missing)"
-        r"|permission_denied|forbidden|not auth(?:orized|enticated)|access denied"
-        r"|does not have access|code assist|(?:log|sign) in again",
+        r"|(?:invalid|incorrect|missing).(?:x-)?api.key|api.key.(?:is )?(?:not valid|missing)"
+        r"|api.key.(?:expired|invalid)|permission_denied|forbidden|not auth(?:orized|enticated)"
+        r"|access denied|does not have access|code assist|(?:log|sign) in again",
     ),
     (
         errors.ModelError,
@@ -74,16 +76,16 @@ _BY_WORDS: tuple[tuple[type[AskError], str], ...] = (
 
 def classify(words: str, status: int | None = None) -> AskError:
     """A typed error in the provider's words. `status` is the HTTP status, where one is known."""
+    telling = shortened(words, _TELLING_CHARS)  # with its JSON, whose codes tell too
     words, status = _unwrapped(words.strip(), status)
     words = words or (f"HTTP status {status}" if status else "no reason was given")
     if status in _BY_STATUS:
         return _BY_STATUS[status](words)
-    telling = shortened(words, _TELLING_CHARS)
 
     def says(signals: str) -> bool:
         return bool(re.search(signals, telling, re.IGNORECASE))
 
-    if status == 413 or says(_TOO_LONG):
+    if status == 413 or (says(_TOO_LONG) and status != 403 and not says(_NOT_THE_PROMPT)):
         return errors.InvalidInputError(words, _SEND_LESS)
     if status is None:
         if says(_UNFIT_PROGRAM):

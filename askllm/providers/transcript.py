@@ -16,6 +16,8 @@ _RETRY_PATIENCE = 6.0
 # No other model helps in an outage. But a time limit that ends the retries would hide the cause.
 _OUTAGE_PATIENCE = 45.0
 _NAME_CHARS = 1024
+# Cut again once keys are out, which also drops half a key that this first cut may leave.
+_WORDS_CHARS = 2 * limits.ERROR_CHARS
 _MOST_NOTICES = 20
 
 OnText = Callable[[Literal["text", "reset"], str], None]
@@ -144,7 +146,7 @@ class Transcript:
         return self._retry_wait > (_RETRY_PATIENCE if is_congestion else _OUTAGE_PATIENCE)
 
 
-def _quoted(words: str, limit: int = limits.ERROR_CHARS) -> str:
+def _quoted(words: str, limit: int = _WORDS_CHARS) -> str:
     return shortened(well_formed(words), limit)
 
 

@@ -206,6 +206,22 @@ def test_an_answer_beside_an_error_is_partial_unless_the_run_failed():
     assert "The stream was interrupted." in finished.cut_off
     assert ending(3, "The stream was interrupted.")[0].error.kind == "unavailable"
     assert ending(0, "Individual quota reached.")[0].error.kind == "quota"
+    assert ending(0, "UNAUTHENTICATED: sign in")[0].error.kind == "auth"
+    assert ending(0, "view_file: access denied")[0] == text
+
+
+async def test_a_key_in_a_warning_is_replaced(world):
+    world.stand_in(
+        "agy",
+        """
+        key = os.environ["GEMINI_API_KEY"]
+        run = {"status": "ERROR", "response": "Fine.", "error": key, "denied_actions": [key]}
+        print("1.6.0" if "--version" in sys.argv else json.dumps(run))
+        """,
+    )
+    cut_off, denial = (await ask(world, "hello")).warnings
+    assert "([REDACTED])" in cut_off
+    assert denial.endswith(": [REDACTED]")
 
 
 def test_a_line_break_that_agy_left_unescaped_costs_no_answer():

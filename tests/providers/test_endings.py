@@ -9,6 +9,7 @@ from askllm.core.errors import OverloadedError
 from askllm.providers import acp, events, responses_api
 from askllm.providers.claude import wire as claude
 from askllm.providers.failures import classify
+from askllm.providers.gemini import wire as gemini
 from askllm.providers.transcript import Transcript
 from tests.providers.paths import both_paths, serving
 
@@ -40,6 +41,11 @@ def test_an_overlong_prompt_is_told_in_any_servers_words(server, status):
         ("The caller lacks the right", 403, "auth"),
         ("unexpected status 403", None, "auth"),
         ("Your team doesn't have any credits yet.", 403, "quota"),
+        ("unexpected status 429: slow down, or use a smaller context window", None, "quota"),
+        ("Warning: the context window is 90% full\nquota exceeded", None, "quota"),
+        ("Your plan lacks the 1M context window", 403, "auth"),
+        ('{"error":{"code":503,"message":"No.","status":"RESOURCE_EXHAUSTED"}}', None, "quota"),
+        ('{"error":{"code":400,"message":"API key expired. Please renew it."}}', None, "auth"),
     ],
 )
 def test_a_status_beats_a_number_in_the_words(words, status, kind):
@@ -155,6 +161,17 @@ async def test_a_list_of_models_that_fails_gives_the_programs_words(world):
             askllm.AuthError, match=r"agent exited with status 1.*Not authenticated"
         ):
             await llm.router.directory.find("grok", "cursor-agent").list_models()
+
+
+@pytest.mark.parametrize(
+    ("used", "is_another"), [("gemini-3-flash-lite", True), ("gemini-3-flash-customtools", False)]
+)
+def test_a_longer_name_may_be_another_gemini_model(used, is_another):
+    counts = {"model": used, "token_count": {"input_tokens": 9, "output_tokens": 1}}
+    raw = {"stopReason": "end_turn", "_meta": {"quota": {"model_usage": [counts]}}}
+    found = gemini.parse_reply(raw, "gemini-3-flash")
+    assert events.ModelReported(used) in found
+    assert any(isinstance(event, events.Notice) for event in found) == is_another
 
 
 async def test_gemini_is_caught_when_it_swaps_a_preview_for_an_older_model(world, mock):

@@ -32,6 +32,7 @@ _LISTED_MODEL = re.compile(r"^([a-z0-9][\w.]*-[\w.-]+)(?:\t| {2}|$)", re.MULTILI
 _ERROR_MARK = "AGY_ERROR:"
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "thinking_tokens")
 _FATAL = (errors.QuotaError, errors.OverloadedError, errors.ModelError)  # another model may do
+_SIGNED_OUT = re.compile(r"unauthenticated|not (?:logged|signed) in", re.IGNORECASE)
 
 
 class _Envelope(msgspec.Struct):
@@ -77,7 +78,8 @@ def parse(output: Output) -> list[events.Event]:
     if failed and not cut_off:
         error = _failure(envelope, lines, output.status, stderr)
         # One failed tool call, or a stream that it mended, marks a run that went on to answer.
-        if output.status or not (text and envelope.error) or isinstance(error, _FATAL):
+        is_fatal = isinstance(error, _FATAL) or _SIGNED_OUT.search(error.cause)
+        if output.status or not (text and envelope.error) or is_fatal:
             return [events.Failed(error)]
         cut_off = f"agy reported an error beside it ({error.cause})"
     if not text:

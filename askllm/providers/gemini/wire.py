@@ -91,7 +91,7 @@ def _substitution(asked: str | None, used: list[str]) -> list[events.Event]:
     """It puts an older model in the place of a preview that the account lacks, without a word."""
     if not (asked and used and re.match(r"gemini-\d", asked)):  # other names are aliases
         return []
-    if any(name.startswith(asked) for name in used):
+    if any(re.match(f"{re.escape(asked)}(?!-lite)", name) for name in used):
         return []
     return [events.Notice(f"Gemini CLI asked {' and '.join(used)} in place of {asked}.")]
 
