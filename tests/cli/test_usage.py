@@ -35,10 +35,13 @@ def test_a_job_is_taken_from_after_its_flag_and_nothing_else_moves(project, type
     assert untangled(typed.split()) == meant.split()
 
 
-@pytest.mark.parametrize("paths", ["a.py b.py", "a.py tests b.py", "a.py tests/unit"])
+@pytest.mark.parametrize(
+    "paths",
+    ["-f a.py b.py", "-f a.py tests b.py", "-f a.py tests/unit", "--file=a.py b.py:1-2"],
+)
 def test_a_glob_that_the_shell_expanded_does_not_become_the_prompt(project, paths):
     with pytest.raises(InvalidInputError, match=r"takes one path.*glob in quotes"):
-        untangled(["compare", "-f", *paths.split(), "Why?"])
+        untangled(["compare", *paths.split(), "Why?"])
 
 
 @pytest.mark.parametrize(

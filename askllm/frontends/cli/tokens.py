@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from itertools import takewhile
 
+from askllm.context.ranges import split_range
 from askllm.core.errors import InvalidInputError
 from askllm.core.job import ID_PREFIX
 
@@ -39,11 +40,13 @@ def _job_first(words: list[str]) -> list[str]:
 
 def _refuse_stray_paths(words: list[str]) -> None:
     """A shell turns `-f src/*.py` into several paths, of which only the first would be sent."""
-    for at in (at for at, word in enumerate(words) if word in _FILE):
-        for path in takewhile(os.path.exists, words[at + 2 :]):
+    for at, word in enumerate(words):
+        flag, equals, _ = word.partition("=")
+        after = words[at + (1 if equals else 2) :] if flag in _FILE else ()
+        for path in takewhile(os.path.exists, (split_range(entry)[0] for entry in after)):
             if os.path.isfile(path) or os.path.dirname(path):  # `tests` may just be a word
                 raise InvalidInputError(
-                    f"{words[at]} takes one path, but {path!r} follows it too",
-                    f"Put a glob in quotes, or repeat {words[at]}. "
+                    f"{flag} takes one path, but {path!r} follows it too",
+                    f"Put a glob in quotes, or repeat {flag}. "
                     "If the prompt begins with that name, put -- before it.",
                 )
