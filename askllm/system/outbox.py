@@ -12,6 +12,7 @@ import trio
 from askllm.system.tasks import plain_nursery
 
 MEMORY_BYTES = 8 * 2**20
+FAREWELL_SECONDS = 5
 
 
 class _OnDisk(NamedTuple):
@@ -45,12 +46,13 @@ class Outbox:
 
     @contextlib.asynccontextmanager
     async def sending(self, stream: trio.abc.SendStream) -> AsyncIterator[None]:
-        """The block ends once all is sent, or at once if the reader has gone."""
+        """The block's end waits a moment for the reader. If that has gone, it ends at once."""
         with contextlib.closing(self):
             async with plain_nursery() as tasks:
                 tasks.start_soon(self._send_all, stream, tasks.cancel_scope)
                 yield
-                await self.wait_sent()
+                with trio.move_on_after(FAREWELL_SECONDS):
+                    await self.wait_sent()
                 tasks.cancel_scope.cancel()
 
     def close(self) -> None:

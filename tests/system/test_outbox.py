@@ -7,7 +7,7 @@ import pytest
 import trio
 import trio.testing
 
-from askllm.system.outbox import MEMORY_BYTES, Outbox
+from askllm.system.outbox import FAREWELL_SECONDS, MEMORY_BYTES, Outbox
 
 SIZE = MEMORY_BYTES // 8
 
@@ -58,7 +58,7 @@ async def test_the_block_waits_for_a_slow_reader_and_not_for_one_that_has_gone(a
     sender, reader = trio.testing.lockstep_stream_one_way_pair()
 
     async def read_one_and_leave():
-        await trio.sleep(60)
+        await trio.sleep(3)
         await read(reader, [1])
         await reader.aclose()
 
@@ -68,4 +68,12 @@ async def test_the_block_waits_for_a_slow_reader_and_not_for_one_that_has_gone(a
         async with outbox.sending(sender):
             for number in (1, 2, 3):
                 outbox.send_nowait(message(number))
-        assert trio.current_time() == 60
+        assert trio.current_time() == 3
+
+
+async def test_a_reader_that_stays_deaf_does_not_keep_the_sender_alive(autojump_clock):
+    sender, _ = trio.testing.lockstep_stream_one_way_pair()
+    outbox = Outbox(may_use_disk=True)
+    async with outbox.sending(sender):
+        outbox.send_nowait(message(1))
+    assert trio.current_time() == FAREWELL_SECONDS
