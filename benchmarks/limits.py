@@ -31,6 +31,7 @@ from tests.faults.faulty_http import FaultyModels
 from tests.support.world import World
 
 MOST_MB, MOST_RATIO = 300, 12
+FOUR = ("claude", "chat", "responses", "grok")
 
 
 async def refused(server, arguments):
@@ -56,18 +57,22 @@ async def huge_files(world, server):
     assert result.fields["context"]["omitted"]
 
 
-async def full_calls(world, mark, server):
-    """One emoji makes Python spend four bytes on each character of a prompt."""
+async def full_calls(
+    world, server, *, mark="plain", seats=("claude",) * 4, tool="ask", fault="hang"
+):
+    """A hundred for each seat. One emoji makes Python spend four bytes on each character."""
     for number in range(10):
         world.write(
             f"full/{number}.py", f"# {mark}\n" + f"value_{number} = compute(one, two)\n" * 1200
         )
-    for _ in range(4):
+    for turn, seat in enumerate(seats):
         async with trio.open_nursery() as nursery:
             for number in range(100):
-                prompt = routes.order("hang", f"word{number}")
-                ask = partial(server.ask, "claude", prompt, files=["full"], background=True)
-                nursery.start_soon(ask)
+                words = f"{turn} {routes.order(fault, f'word{number}') if fault else number}"
+                call = partial(server.ask, seat, words)
+                if tool == "review":
+                    call = partial(server.call, tool, providers=[seat], focus=words)
+                nursery.start_soon(partial(call, files=["full"], background=True))
 
 
 async def deaf_host(calls, size, server):
@@ -104,6 +109,7 @@ def server_unheard(server):
 
 async def peaks(world):
     order = partial(routes.order, word="WORD")
+    full = partial(full_calls, world)
     arrays = '{"message":[%s[]]}' % ("[]," * (limits.REQUEST_BYTES // 3 - 100))
     cases = {
         "a request of 200 MB": lambda server: refused(server, json.dumps("x" * 200_000_000)),
@@ -114,8 +120,12 @@ async def peaks(world):
         "8 endless answers from a CLI": lambda s: many(8, s, "claude", order("endless answer")),
         "8 endless lines from a CLI": lambda s: many(8, s, "claude", order("endless line")),
         "400 calls of 100,000 characters": lambda s: many(400, s, "ollama", "WORD" + " x" * 49_990),
-        "400 calls that attach 400 KB": partial(full_calls, world, "plain"),
-        "the same with emoji": partial(full_calls, world, "🎉"),
+        "400 calls that attach 400 KB": full,
+        "the same with emoji": partial(full, mark="🎉"),
+        "the same to four providers": partial(full, seats=FOUR),
+        "the same as reviews": partial(full, seats=FOUR, tool="review"),
+        "the same as reviews with emoji": partial(full, seats=FOUR, tool="review", mark="🎉"),
+        "600 such answers that nobody fetches": partial(full, seats=["chat"] * 6, fault=None),
         "a host that stops reading 1,000 answers of 100 KB": partial(deaf_host, 1000, 100_000),
         "a host that stops reading 250 answers of 1 MB": partial(deaf_host, 250, 1_000_000),
     }

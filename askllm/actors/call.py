@@ -1,5 +1,6 @@
 """One question on its way from the router to a worker and back."""
 
+import sys
 from typing import Literal
 
 import trio
@@ -36,6 +37,7 @@ class Call:
 
     def __init__(self, question: Question, provider: Provider, listener: Listener | None) -> None:
         self.question = question
+        self.size = sys.getsizeof(question.prompt)
         self.provider = provider
         self.scope = trio.CancelScope()
         self.result: Answer | AskError | None = None
@@ -69,7 +71,7 @@ class Call:
         if not isinstance(ending, events.Finished):
             self.fail(BadOutputError("the reply ended before the answer did"))
         elif self.transcript.text.strip():
-            self._settle(self._answer(ending.cut_off))
+            self._settle(self._answer(ending.cut_off and self._safe(ending.cut_off)))
         else:
             reason = f": {ending.cut_off}" if ending.cut_off else ""
             self._settle(self.explained(BadOutputError(f"the answer is empty{reason}")))
@@ -95,8 +97,7 @@ class Call:
 
     def quote(self, error: AskError) -> str:
         """The error's cause as a sentence that is safe to pass on."""
-        cause = without_secrets(well_formed(error.cause), self.provider.runtime.secret_values())
-        cause = shortened(cause.strip(), limits.ERROR_CHARS)
+        cause = self._safe(error.cause)
         return cause if cause.endswith((".", "!", "?")) else f"{cause}."
 
     def explained(self, error: AskError) -> AskError:
@@ -106,12 +107,16 @@ class Call:
         retried = f" after falling back from {self.first_choice}" if self.fell_back else ""
         return type(error)(f"{spec.title} failed{retried}: {self.quote(error)}", remedy or general)
 
+    def _safe(self, words: str) -> str:
+        words = without_secrets(well_formed(words), self.provider.runtime.secret_values())
+        return shortened(words.strip(), limits.ERROR_CHARS)
+
     def _answer(self, cut_off: str | None) -> Answer:
         transcript, provider = self.transcript, self.question.provider
         reported = transcript.model
         model = reported.name if reported and reported.is_id else self.model
         model = model or f"{self.provider.spec.program} default"
-        warnings = [*self.warnings, *transcript.notices]
+        warnings = [*self.warnings, *map(self._safe, transcript.notices)]
         if cut_off:
             warnings.insert(0, f"{CUT_OFF}{cut_off.removesuffix('.')}.")
         return Answer(

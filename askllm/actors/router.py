@@ -75,7 +75,8 @@ class Router:
         with self._mailbox:
             async with trio.open_nursery() as calls:
                 async for call, answered in self._mailbox:
-                    self.workers[call.provider.spec.route].post_nowait(call)
+                    held = sum(worker.held_bytes for worker in self.workers.values())
+                    self.workers[call.provider.spec.route].post_nowait(call, held)
                     calls.start_soon(self._see_through, call, answered)
 
     async def _submit(self, question: Question, listener: Listener | None) -> Answer | AskError:

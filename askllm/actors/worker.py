@@ -1,6 +1,5 @@
 """The actor that runs one provider's calls."""
 
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -43,8 +42,12 @@ class Worker:
         self._session_turns: dict[str, trio.StrictFIFOLock] = {}
         self._starts = 0
 
-    def post_nowait(self, call: Call) -> None:
-        if cause := _excess([call, *self._taken, *self._unread]):
+    @property
+    def held_bytes(self) -> int:
+        return sum(call.size for call in (*self._taken, *self._unread))
+
+    def post_nowait(self, call: Call, held_by_all: int) -> None:
+        if cause := self._excess(call, held_by_all):
             call.fail(UnavailableError(cause, "Ask again when some have finished."))
         else:
             self._post.send_nowait(call)
@@ -74,6 +77,18 @@ class Worker:
         finally:
             self._taken.clear()
             await self.provider.aclose()
+
+    def _excess(self, call: Call, held_by_all: int) -> str | None:
+        """Why there is no room for this call, if there is none."""
+        if len(self._taken) + len(self._unread) >= _CAPACITY:
+            return f"{limits.QUEUED_CALLS} calls are already waiting"
+        for whose, held, most in (
+            ("its", self.held_bytes, limits.HELD_BYTES),
+            ("all providers'", held_by_all, limits.HELD_BYTES_IN_ALL),
+        ):
+            if held and held + call.size > most:
+                return f"{whose} calls would hold over {most // 10**6} MB of prompts and code"
+        return None
 
     async def _warm_up(self) -> None:
         """For a call that names nothing but the provider. One that cannot run is left cold."""
@@ -110,12 +125,3 @@ class Worker:
         finally:
             if not turn.locked() and self._session_turns.get(session_id) is turn:
                 del self._session_turns[session_id]
-
-
-def _excess(calls: list[Call]) -> str | None:
-    """Why one worker cannot hold all of these, if it cannot."""
-    if len(calls) > _CAPACITY:
-        return f"{limits.QUEUED_CALLS} calls are already waiting"
-    if calls[1:] and sum(sys.getsizeof(call.question.prompt) for call in calls) > limits.HELD_BYTES:
-        return f"its calls would hold over {limits.HELD_BYTES // 10**6} MB of prompts and code"
-    return None

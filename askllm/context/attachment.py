@@ -3,7 +3,8 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
@@ -97,6 +98,15 @@ class Tray:
             self.pieces.append(item)
 
 
+@frozen
+class Inventory:
+    """Enough to gather the same code again, and to tell what has changed. It holds none of it."""
+
+    files: tuple[str, ...] = ()
+    diff: str | None = None
+    digests: Mapping[str, str] = Factory(dict)  # by path, over the file and its diff
+
+
 @frozen(kw_only=True)
 class Attachment:
     root: Path
@@ -122,6 +132,14 @@ class Attachment:
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256("".join(piece.digest for piece in self.pieces).encode()).hexdigest()
+
+    @property
+    def inventory(self) -> Inventory:
+        joined: defaultdict[str, bytes] = defaultdict(bytes)
+        for piece in self.pieces:
+            joined[piece.path] += piece.digest.encode()
+        digests = {path: hashlib.sha256(data).hexdigest()[:16] for path, data in joined.items()}
+        return Inventory(self.selection.files, self.selection.diff, digests)
 
     def fitted(self, budget: int, seat: tuple[str, ...] | None = None) -> Self:
         """What one seat gets. `seat` is the names under which a policy may list it."""

@@ -20,14 +20,13 @@ from askllm.context.patch import Change, parse_patch
 from askllm.context.screen import Screen, is_outside
 from askllm.context.selection import Selection
 from askllm.context.workspace import is_too_wide
+from askllm.core import limits
 from askllm.core.errors import AskError, InvalidInputError, TimedOutError
 from askllm.core.receipt import Omitted
 from askllm.core.settings import Settings
 from askllm.core.text import well_formed
 
-_SECONDS = 120
-_AT_ONCE = 4
-_TURNS = trio.lowlevel.RunVar[trio.CapacityLimiter]("turns at collecting")
+_TURNS = trio.lowlevel.RunVar[dict[bool, trio.CapacityLimiter]]("turns at collecting")
 _ONLY_IN = re.compile(r"^Only in .{1,4096}?: (.+)", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -55,18 +54,24 @@ async def collect(
         mentioned = []
     if not (selection or mentioned):
         return Attachment(root=root)
-    async with _turns():
-        with trio.move_on_after(_SECONDS):
+    with trio.move_on_after(limits.COLLECTING_SECONDS):
+        async with _turns(has_diff=selection.diff is not None):
             screen = Screen(settings, root)
             return await _collect(settings, screen, selection, mentioned, missing_ok)
-    raise TimedOutError(f"Collecting the code took over {_SECONDS} s.", "Name less of it.")
+    raise TimedOutError(
+        f"Collecting the code took over {limits.COLLECTING_SECONDS} s.",
+        "Name less of it, or make fewer such calls at once.",
+    )
 
 
-def _turns() -> trio.CapacityLimiter:
-    """A burst of calls would hold all of its code at once, before a queue could refuse any."""
-    turns = _TURNS.get(trio.CapacityLimiter(_AT_ONCE))
+def _turns(*, has_diff: bool) -> trio.CapacityLimiter:
+    """A burst of calls would hold all of its code at once, before a queue could refuse any.
+
+    Diffs wait apart, since git can be slow in a large repository.
+    """
+    turns = _TURNS.get({})
     _TURNS.set(turns)
-    return turns
+    return turns.setdefault(has_diff, trio.CapacityLimiter(limits.COLLECTING_AT_ONCE))
 
 
 async def _collect(

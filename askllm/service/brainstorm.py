@@ -53,7 +53,7 @@ async def brainstorm(
         prompt=comparing.prompt,
         workspace=comparing.workspace,
         questions=comparing.questions,
-        attachment=comparing.attachment,
+        code=comparing.code,
         conclude=conclude,
         on_progress=on_progress,
     )

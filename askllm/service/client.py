@@ -133,7 +133,7 @@ class Client:
         if dry_run:
             return already_done(ASK, rehearse(self.router, question), prepared.prompt, root)
         self.router.check(question)  # what would be refused never becomes a job
-        return evolve(work, attachment=prepared.attachment, on_progress=on_progress)
+        return evolve(work, code=prepared.attachment.inventory, on_progress=on_progress)
 
     ask = _as_job(plan_ask)
 

@@ -142,6 +142,17 @@ async def test_a_hundred_full_calls_wait_and_more_text_is_refused_at_once(autoju
     assert {each.duration_ms for each in refused} == {0}
 
 
+async def test_providers_share_a_bound_that_one_alone_cannot_reach(autojump_clock):
+    full = "x" * 1_000_000
+    async with router_of(a=echo_after_a_second, b=echo_after_a_second) as router:
+        outcomes = await router.fan_out([question("b", full)] * 5 + [question("a", full)] * 80)
+        assert all(outcome.answer for outcome in outcomes[:5])
+        outcomes = await router.fan_out([question("a", full), question("b", full)] * 40)
+    refusals = [str(outcome.result) for outcome in outcomes if not outcome.answer]
+    assert len(refusals) == 25
+    assert all("all providers' calls would hold over 56 MB" in each for each in refusals)
+
+
 async def test_large_calls_are_freed_even_from_a_cycle(autojump_clock):
     transcripts = weakref.WeakSet()
 

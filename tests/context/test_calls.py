@@ -1,15 +1,20 @@
 """Attached code on its whole way: tools, commands and the Python API, to the mock."""
 
+import gc
 import json
 import re
 import threading
+import weakref
+from functools import partial
 from pathlib import Path
 
 import pytest
 import trio
+import trio.testing
 
 import askllm
 from askllm.context import files
+from askllm.core import limits
 from askllm.frontends.results.panel import panel_fields, panel_text
 from askllm.providers.ollama.provider import Ollama
 from askllm.service import preparation
@@ -272,3 +277,35 @@ async def test_python_may_name_files_by_path_objects(world):
         for named in (file, [file]):
             answer = await llm.ask("Well?", provider="ollama", files=named, dry_run=True)
             assert [entry.path for entry in answer.context.sent] == ["a.py"]
+
+
+async def test_slow_diffs_do_not_hold_up_a_call_that_names_files(project, world, monkeypatch):
+    project.commit({"a.py": "alpha = 1\n"})
+    stuck = []
+
+    async def never(*arguments):
+        stuck.append(arguments)
+        await trio.sleep_forever()
+
+    monkeypatch.setattr("askllm.context.collect.find_changes", never)
+    async with world.connect() as llm, trio.open_nursery() as calls:
+        for _ in range(limits.COLLECTING_AT_ONCE + 1):
+            calls.start_soon(partial(llm.ask, "Why?", provider="ollama", diff="working"))
+        await eventually(lambda: len(stuck) == limits.COLLECTING_AT_ONCE)
+        assert (await llm.ask("Why?", provider="ollama", files=["a.py"])).text == "ok"
+        assert len(stuck) == limits.COLLECTING_AT_ONCE
+        calls.cancel_scope.cancel()
+
+
+async def test_an_ended_job_that_nobody_fetched_keeps_no_code(project, world):
+    project.write({"a.py": "alpha = 1\n"})
+    async with world.connect() as llm:
+        work = await llm.plan_ask("Why?", provider="ollama", files=["a.py"])
+        job_id, held = llm.jobs.start(work), weakref.ref(work)
+        del work
+        await eventually(lambda: llm.jobs._unclaimed)
+        await trio.testing.wait_all_tasks_blocked()
+        gc.collect()
+        assert held() is None
+        repeat = await llm.plan_ask("Why?", provider="ollama", files=["a.py"])
+        assert llm.jobs.find_repeated(repeat) == job_id

@@ -110,7 +110,12 @@ async def test_a_host_that_stops_reading_is_held_back_and_loses_no_reply(world):
         ("A provider's error message", f"{limits.ERROR_CHARS:,} characters"),
         ("Calls that run at once", f"{limits.CALLS_AT_ONCE} per provider"),
         ("Calls that wait", f"{limits.QUEUED_CALLS} per provider"),
-        ("Prompts and code in all those calls", f"{limits.HELD_BYTES // 10**6} MB per provider"),
+        ("Collecting a call's code, with that wait", f"{limits.COLLECTING_SECONDS} s"),
+        (
+            "Prompts and code in all those calls",
+            f"{limits.HELD_BYTES // 10**6} MB per provider, "
+            f"{limits.HELD_BYTES_IN_ALL // 10**6} MB in all",
+        ),
     ],
 )
 def test_the_manual_states_the_limits_in_force(subject, figure):

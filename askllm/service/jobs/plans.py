@@ -60,7 +60,7 @@ def editing(router: Router, prepared: Prepared) -> Work[Proposal]:
         prompt=prepared.prompt,
         workspace=question.workspace,
         questions=(question,),
-        attachment=prepared.attachment,
+        code=prepared.attachment.inventory,
         conclude=conclude,
         perform=perform,
     )
@@ -68,6 +68,7 @@ def editing(router: Router, prepared: Prepared) -> Work[Proposal]:
 
 def comparing(seating: Seating, prepared: Prepared) -> Work[Panel]:
     dispatched_at, started = datetime.now(UTC), trio.current_time()
+    context = prepared.context  # `conclude` must not keep the code alive
 
     async def conclude(outcomes: Sequence[Outcome]) -> Panel:
         return Panel(
@@ -75,7 +76,7 @@ def comparing(seating: Seating, prepared: Prepared) -> Work[Panel]:
             skipped=seating.skipped,
             dispatched_at=dispatched_at,
             duration_ms=round((trio.current_time() - started) * 1000),
-            context=prepared.context,
+            context=context,
         )
 
     return Work(
@@ -83,7 +84,7 @@ def comparing(seating: Seating, prepared: Prepared) -> Work[Panel]:
         prompt=prepared.prompt,
         workspace=prepared.attachment.root,
         questions=prepared.questions,
-        attachment=prepared.attachment,
+        code=prepared.attachment.inventory,
         conclude=conclude,
     )
 
@@ -98,7 +99,7 @@ def reviewing(plan: Plan) -> Work[Review]:
         workspace=plan.attachment.root,
         questions=plan.questions,
         identity=(plan.questions, plan.min_confidence),
-        attachment=plan.attachment,
+        code=plan.attachment.inventory,
         conclude=partial(verdict.conclude, plan),
         keeps_cut_off_text=False,
     )

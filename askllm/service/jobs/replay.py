@@ -17,7 +17,6 @@ from askllm.core.panel import Panel, Seat
 from askllm.core.question import Question
 from askllm.core.review import Review
 from askllm.core.settings import Settings
-from askllm.service.jobs.briefs import digests
 from askllm.service.preparation import Prepared
 from askllm.workflows.attaching import attach, room_for
 from askllm.workflows.brainstorm.tally import Brainstorm
@@ -124,7 +123,7 @@ async def _gathered_again(
         selection = Selection(brief.files, brief.diff)
         if selection not in found:
             found[selection] = await _what_is_left(settings, new.root, selection)
-        then, now = brief.digests, digests(found[selection])
+        then, now = brief.digests, found[selection].inventory.digests
         gone |= then.keys() - now.keys()
         changed |= {path for path in now if now[path] != then.get(path)}
     every = (new, *found.values())

@@ -30,7 +30,7 @@ class Runner:
         self.history = history
         self._tasks = tasks
         self._runs: dict[str, Run] = {}
-        self._unclaimed: dict[str, tuple[Work[Any], float]] = {}
+        self._unclaimed: dict[str, tuple[bytes | None, float]] = {}
 
     async def run(self, work: Work[R]) -> R:
         """The result, or the job's error raised. Cancelling this ends the job."""
@@ -54,16 +54,15 @@ class Runner:
     def find_repeated(self, work: Work[Any]) -> str | None:
         """A job of this process that `work` would only do again."""
         self._forget_expired()
-        going = {name: run.work for name, run in self._runs.items() if not run.scope.cancel_called}
-        unclaimed = {name: earlier for name, (earlier, _) in self._unclaimed.items()}
-        return next(
-            (name for name, each in (going | unclaimed).items() if work.repeats(each)), None
-        )
+        going = (run for run in self._runs.values() if not run.scope.cancel_called)
+        known = {run.job.id: run.work.fingerprint for run in going}
+        known |= {name: fingerprint for name, (fingerprint, _) in self._unclaimed.items()}
+        return next((name for name, its in known.items() if its and its == work.fingerprint), None)
 
     def mark_unclaimed(self, job_id: str, work: Work[Any]) -> None:
         """This job's answer has reached nobody, so for a while a repeat of the call gets it."""
         self._forget_expired()
-        self._unclaimed[job_id] = work, trio.current_time() + JOINABLE_FOR
+        self._unclaimed[job_id] = work.fingerprint, trio.current_time() + JOINABLE_FOR
 
     async def follow(
         self,

@@ -1,12 +1,14 @@
 """A call that is ready to run: its code is gathered and its arguments are checked."""
 
+import hashlib
 from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from attrs import Factory, frozen
 
-from askllm.context.attachment import Attachment
+from askllm.context.attachment import Inventory
 from askllm.core.panel import Outcome
 from askllm.core.progress import Listener
 from askllm.core.question import Question
@@ -37,16 +39,18 @@ class Work(Generic[R]):
     questions: tuple[Question, ...]
     conclude: Callable[[Sequence[Outcome]], Awaitable[R]]
     perform: Callable[[Listener], Awaitable[R]] | None = None
-    attachment: Attachment | None = None
+    code: Inventory = Factory(Inventory)
     # What a repeat must agree in. Add to it whatever else shapes the result.
     identity: tuple[object, ...] = Factory(lambda work: work.questions, takes_self=True)
     follows: str | None = None  # the job whose conversation this carries on
     keeps_cut_off_text: bool = True  # False where half an answer is of no use
     on_progress: Listener | None = None
 
-    def repeats(self, other: "Work[Any]") -> bool:
-        """Whether one run can serve both. Each caller is owed its own writes and new session."""
-        if any(q.sandbox == "workspace-write" or q.session_id == "" for q in self.questions):
-            return False
-        mine, theirs = ((work.kind, work.identity, work.follows) for work in (self, other))
-        return bool(self.questions) and mine == theirs
+    @cached_property
+    def fingerprint(self) -> bytes | None:
+        """The same wherever one run can serve both, and small enough to outlive the job."""
+        # Each caller is owed its own writes and its own new session.
+        is_own = any(q.sandbox == "workspace-write" or q.session_id == "" for q in self.questions)
+        if is_own or not self.questions:
+            return None
+        return hashlib.sha256(repr((self.kind.name, self.identity, self.follows)).encode()).digest()
