@@ -15,7 +15,7 @@ import trio
 from askllm.system.tasks import gather
 from benchmarks import chart, floors
 from benchmarks.calls import PROMPTS, FailedCallError, ask, ask_many, held, process_of, request_for
-from benchmarks.measure import interleaved, report, scratch_world, spread
+from benchmarks.measure import interleaved, paired_ratio, report, scratch_world, spread
 from tests.broker.support import Brokers
 from tests.support import programs
 from tests.support.world import ASKLLM, CLI_SEATS, eventually
@@ -119,7 +119,7 @@ class Comparison:
         bare = [sys.executable, "-P", str(Path(__file__).with_name("_bare_server.py"))]
         servers = self.servers | {"bare server on the SDK": partial(self.world.serve, bare)}
         times, tools = {name: [] for name in servers}, {}
-        for _ in range(7):
+        for _ in range(31):
             for name, serve in servers.items():
                 started = time.perf_counter()
                 async with serve() as server:
@@ -128,7 +128,7 @@ class Comparison:
         print("Spawn to tools/list")
         for name, found in times.items():
             report(f"  {name}", spread(found))
-        ratio = median(times["askllm"]) / median(times["bare server on the SDK"])
+        ratio = paired_ratio(times["askllm"], times["bare server on the SDK"])
         report("  ratio", f"{ratio:.2f} times the bare server", "at most 1.15", ratio <= 1.15)
 
         print("Names, descriptions and input schemas")

@@ -6,7 +6,7 @@ import sqlite3
 import statistics
 import time
 
-from benchmarks.measure import interleaved, report, scratch_world, spread
+from benchmarks.measure import interleaved, paired_ratio, report, scratch_world, spread
 
 PROMPTS = (f"question {number} [[big:2000]]" for number in itertools.count())
 STORED = 100_000
@@ -71,11 +71,11 @@ async def starting(world):
         return until_first_answer
 
     empty = start(ASK_LLM_STATE_DIR=str(world.home / "other-state"))
-    times = await interleaved(11, empty=empty, full=start())
-    ratio = min(times["full"]) / min(times["empty"])
+    times = await interleaved(31, empty=empty, full=start())
+    ratio = paired_ratio(times["full"], times["empty"])
     report("start, one call and exit, empty store", spread(times["empty"]))
     report(f"the same, {STORED:,} jobs stored", spread(times["full"]))
-    report("ratio of the fastest", f"{ratio:.2f}", "no slower (within 5%)", ratio <= 1.05)
+    report("ratio", f"{ratio:.2f}", "no slower (within 5%)", ratio <= 1.05)
 
 
 async def main():

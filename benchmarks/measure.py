@@ -31,6 +31,11 @@ async def interleaved(rounds, **jobs):
     return times
 
 
+def paired_ratio(times, others):
+    """The median over rounds. A machine's speed changes less within a round than between them."""
+    return statistics.median(one / other for one, other in zip(times, others, strict=True))
+
+
 def spread(times):
     """The median, and the quartiles around it."""
     low, median, high = statistics.quantiles(times, n=4, method="inclusive")
