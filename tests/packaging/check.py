@@ -95,7 +95,8 @@ def prepare(folder):
 
 
 def oldest_environment(folder):
-    pins = [re.sub(r">=([^,]+).*", r"==\1", wanted) for wanted in PROJECT["dependencies"]]
+    bounded = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["local"]]
+    pins = [re.sub(r">=([^,]+).*", r"==\1", wanted) for wanted in bounded]
     run(UV, "venv", "--python", find_python(PYTHONS[0]), folder)
     run(UV, "pip", "install", "--python", folder, "--editable", f"{ROOT}[dev]", *pins)
     print(f"Installed {', '.join(pins)}.", flush=True)
