@@ -65,7 +65,7 @@ class Directory:
 
     def _unknown(self, name: str) -> InvalidInputError:
         cause = f"`provider` is {name!r}, which is not one of {', '.join(self.names())}."
-        for spec in (provider.spec for provider in self.providers if provider.spec.name == name):
+        if spec := next((p.spec for p in self.providers if p.spec.name == name), None):
             seat = f"{spec.answers_for[0]}@{spec.harness}:MODEL"
             return InvalidInputError(cause, f"{spec.title} is a harness: name a seat like {seat}.")
         faults = " ".join(str(m.error) for m in self._settings.mistakes if not m.provider)
