@@ -12,7 +12,7 @@ from askllm.core.errors import AskError, BadOutputError, TimedOutError, Unavaila
 from askllm.core.panel import Seat
 from askllm.core.progress import Listener, Progress
 from askllm.core.question import Question
-from askllm.core.text import shortened, well_formed, without_secrets
+from askllm.core.text import shortened
 from askllm.providers import events
 from askllm.providers.base import Provider
 from askllm.providers.transcript import Transcript
@@ -108,8 +108,7 @@ class Call:
         return type(error)(f"{spec.title} failed{retried}: {self.quote(error)}", remedy or general)
 
     def _safe(self, words: str) -> str:
-        words = without_secrets(well_formed(words), self.provider.runtime.secret_values())
-        return shortened(words.strip(), limits.ERROR_CHARS)
+        return shortened(self.provider.runtime.scrubbed(words).strip(), limits.ERROR_CHARS)
 
     def _answer(self, cut_off: str | None) -> Answer:
         transcript, provider = self.transcript, self.question.provider

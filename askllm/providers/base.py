@@ -15,6 +15,7 @@ from askllm.core.errors import AskError, NotInstalledError
 from askllm.core.models import Models
 from askllm.core.question import Effort, Message, Question
 from askllm.core.settings import DEPTH, Settings, Variable
+from askllm.core.text import well_formed, without_secrets
 from askllm.providers.events import TOKEN_CAP
 from askllm.providers.exits import Exits
 from askllm.providers.failures import ended_early
@@ -74,9 +75,11 @@ class Runtime:
     path: SearchPath
     secrets: frozenset[str] = frozenset()  # the `secrets` of every spec
 
-    def secret_values(self) -> list[str]:
+    def scrubbed(self, words: str) -> str:
+        """A provider's own words, well formed and without any provider's key."""
         values = (self.settings.environ.get(name, "").strip() for name in self.secrets)
-        return [value for value in values if len(value) >= 6]  # shorter ones are placeholders
+        keys = [value for value in values if len(value) >= 6]  # shorter ones are placeholders
+        return without_secrets(well_formed(words), keys)
 
 
 @frozen

@@ -10,7 +10,7 @@ from typing import Any
 import trio
 
 from askllm.core.errors import AskError, AuthError, BadOutputError, TimedOutError
-from askllm.core.text import shortened, without_secrets
+from askllm.core.text import shortened
 from askllm.providers import events, sse
 from askllm.providers.base import Provider, Runtime
 from askllm.providers.events import Parser
@@ -106,11 +106,11 @@ class HttpProvider(Provider):
 
     async def refusal(self, response: Response) -> AskError:
         """The status counts first: a proxy's 401 or 502 comes with a page, not with JSON."""
-        body, secrets = await response.excerpt(), self.runtime.secret_values()
+        body = await response.excerpt()
         if (words := message_in(decode_as(ANY_JSON, body))) is not None:
-            words = without_secrets(words, secrets)
+            words = self.runtime.scrubbed(words)
         else:  # keys go before the cut, which could leave half of one
-            page = without_secrets(body.decode(errors="replace"), secrets)
+            page = self.runtime.scrubbed(body.decode(errors="replace"))
             words = shortened(" ".join(page.split()), 500)
         return classify(f"{words} (HTTP {response.status})".lstrip(), response.status)
 

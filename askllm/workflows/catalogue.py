@@ -10,7 +10,6 @@ from askllm.context.policy import Policy
 from askllm.core.errors import AskError
 from askllm.core.panel import Seat
 from askllm.core.question import Question
-from askllm.core.text import well_formed, without_secrets
 from askllm.providers.base import Provider
 from askllm.system.tasks import gather
 from askllm.workflows.access import require_access
@@ -44,7 +43,7 @@ async def _catalogue(seat: str, provider: Provider, policy: Policy) -> Catalogue
         models = await provider.models_for(Question(provider=seat, prompt="", workspace=Path()))
         ids = await provider.list_models()
     except AskError as failure:
-        cause = without_secrets(well_formed(failure.cause), provider.runtime.secret_values())
+        cause = provider.runtime.scrubbed(failure.cause)
         error = type(failure)(cause, failure.remedy or provider.explain(failure, None))
     variables = filter(None, (models.default, models.fallback, models.preferred))
     known = [provider.settings.text(variable) for variable in variables]

@@ -6,7 +6,6 @@ from pathlib import Path
 from attrs import frozen
 
 from askllm.core.errors import AskError
-from askllm.core.text import well_formed, without_secrets
 from askllm.providers.base import Provider
 from askllm.system.process import Command, Output, capture
 
@@ -34,4 +33,4 @@ class Probe:
         return None
 
     def quote(self, words: str) -> str:
-        return without_secrets(well_formed(words), self.provider.runtime.secret_values()).strip()
+        return self.provider.runtime.scrubbed(words).strip()

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from askllm.core.errors import AskError, NotInstalledError
-from askllm.core.text import without_secrets
 from askllm.frontends.mcp.arguments import Arguments
 from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool
 from askllm.frontends.mcp.tools.ping import PingArguments
@@ -67,7 +66,7 @@ async def _ping_grok(request: Request, arguments: GrokPingArguments) -> Reply:
     try:
         listed = await grok.list_models() or []
     except AskError as error:
-        cause = without_secrets(error.cause, grok.runtime.secret_values())
+        cause = grok.runtime.scrubbed(error.cause)
         raise type(error)(cause, error.remedy or grok.explain(error, wanted)) from None
     verdict = f"The default model, {wanted}, is {'' if wanted in listed else 'not '}listed."
     models = f"Models on {grok.spec.harness}: {', '.join(listed) or 'none'}"
