@@ -13,7 +13,7 @@ from attrs import Factory, evolve, frozen
 
 from askllm.context.policy import Policy
 from askllm.context.selection import Selection
-from askllm.core.receipt import REASONS, Omitted, Receipt, Redaction, Sent
+from askllm.core.receipt import REASONS, Compared, Omitted, Receipt, Redaction, Sent
 
 BUDGET = 400_000  # bytes
 
@@ -108,18 +108,35 @@ class Inventory:
 
 
 @frozen(kw_only=True)
+class Hazard:
+    """Something that a change brings in, which takes no model to see."""
+
+    kind: Literal["secret-file", "key", "secret", "conflict"]  # a `key` has a known format
+    path: str
+    line: int = 1
+    what: str = ""  # the kind of secret, as the receipt names it; never its value
+    code: str = ""  # the line, filtered; "" where the file may not be shown
+    recorded: bool = True  # staged or committed, and not only on disk
+
+
+@frozen(kw_only=True)
 class Attachment:
     root: Path
     selection: Selection = Factory(Selection)
     commit: str | None = None
     pieces: tuple[Piece, ...] = ()  # changed code first, so that it is the last to be left out
     omitted: tuple[Omitted, ...] = ()
+    compared: Compared | None = None
+    hazards: tuple[Hazard, ...] = ()
+    warnings: tuple[str, ...] = ()  # about the selection, for the caller
+    branch_base: str | None = None  # with nothing uncommitted, the `diff` that shows the branch
 
     @cached_property
     def receipt(self) -> Receipt:
         return Receipt(
             root=str(self.root),
             commit=self.commit,
+            compared=self.compared,
             sent=tuple(Sent(piece.path, piece.size) for piece in self.pieces),
             omitted=tuple(
                 sorted(dict.fromkeys(self.omitted), key=lambda entry: REASONS.index(entry.reason))

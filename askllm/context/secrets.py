@@ -29,6 +29,10 @@ class Found:
     line: int
     """Counted from 1, in the text that was filtered."""
 
+    @property
+    def has_known_format(self) -> bool:
+        return self.kind == "private key" or any(self.kind == key.kind for key in KEYS)
+
 
 @attrs.frozen
 class Redacted:

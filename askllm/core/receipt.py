@@ -32,6 +32,7 @@ class Sent:
 class Omitted:
     path: str
     reason: Reason
+    by_change: bool = False  # the change itself brings the rule or the mark that hides it
 
 
 @frozen
@@ -42,11 +43,24 @@ class Redaction:
 
 
 @frozen(kw_only=True)
+class Compared:
+    """The two ends of a diff that git made."""
+
+    base: str | None  # a commit's id; None where the diff starts before the first commit
+    base_name: str  # as a person knows it, such as `origin/main`; "" if it has only its id
+    head: str | None  # None before the first commit
+    head_name: str
+    commits: int  # that lie between the two
+    uncommitted: Literal["staged", "working"] | None = None  # what is in it on top of `head`
+
+
+@frozen(kw_only=True)
 class Receipt:
     """Paths are relative to `root`. `commit` is None outside a repository or before its first."""
 
     root: str
     commit: str | None = None
+    compared: Compared | None = None
     sent: tuple[Sent, ...] = ()
     omitted: tuple[Omitted, ...] = ()
     redactions: tuple[Redaction, ...] = ()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from askllm.core.receipt import Receipt
+from askllm.core.receipt import Omitted, Receipt
 from askllm.frontends.results.fields import NUMBER, STRING, Json, array_of, as_json, object_schema
 
 # A folder of 20,000 files must not fill the host's context with their names.
@@ -24,9 +24,18 @@ SCHEMA = object_schema(
 
 
 def receipt_fields(receipt: Receipt) -> Json:
-    fields: Json = as_json(evolve(receipt, omitted=receipt.omitted[:_MOST_FIELDS]))
+    fields: Json = as_json(evolve(receipt, omitted=()))
+    fields["omitted"] = omitted_fields(receipt.omitted[:_MOST_FIELDS])
     more = len(receipt.omitted) - _MOST_FIELDS
     return fields | ({"moreOmitted": more} if more > 0 else {})
+
+
+def omitted_fields(omitted: Sequence[Omitted]) -> list[Json]:
+    return [
+        {"path": entry.path, "reason": entry.reason}
+        | ({"byChange": True} if entry.by_change else {})
+        for entry in omitted
+    ]
 
 
 def receipt_text(receipt: Receipt, *, answered: bool = True, with_place: bool = True) -> str:

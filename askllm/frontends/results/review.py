@@ -104,7 +104,7 @@ def _seat_fields(report: SeatReport) -> Json:
         "durationMs": report.duration_ms,
         "usage": as_json(report.usage),
         "response": report.response,
-        "alsoOmitted": [as_json(entry) for entry in report.missed] or None,
+        "alsoOmitted": receipt.omitted_fields(report.missed) or None,
     }
     return present(fields) | (error_fields(report.error) if report.error else {})
 
