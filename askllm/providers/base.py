@@ -55,6 +55,7 @@ class Spec:
     on_default_panel: Literal["always", "if-alone", "never"] = "always"
     prompt_bytes: int | None = None  # the most that its program passes on to the model
     secrets: tuple[str, ...] = ()  # variables kept from every other provider, and from errors
+    variables: tuple[str, ...] = ()  # others that its program needs, to sign in and to connect
     remedies: Mapping[str, str] = Factory(dict)  # by error kind, or `token-cap`
 
     @property

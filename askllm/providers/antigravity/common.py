@@ -25,6 +25,12 @@ REMEDIES = {
     "timeout": "Ask for less, or allow more time.",
 }
 SECRETS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+VARIABLES = (
+    "GOOGLE_CLOUD_PROJECT",
+    "GOOGLE_CLOUD_LOCATION",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "DBUS_SESSION_BUS_ADDRESS",  # of the keyring that holds its login on Linux
+)
 
 
 class Agy(Provider):

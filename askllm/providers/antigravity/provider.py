@@ -7,7 +7,7 @@ from askllm.core.errors import RefusedError
 from askllm.core.question import EFFORTS, Question
 from askllm.core.settings import Variable
 from askllm.providers import events
-from askllm.providers.antigravity.common import INSTALL_HINT, REMEDIES, SECRETS, Agy
+from askllm.providers.antigravity.common import INSTALL_HINT, REMEDIES, SECRETS, VARIABLES, Agy
 from askllm.providers.antigravity.request import PROMPT_BYTES, Request, holds_tier, print_timeout
 from askllm.providers.base import Attempt, Spec, timeout_variable
 from askllm.providers.transcript import Transcript
@@ -38,6 +38,7 @@ class Antigravity(Agy):
         has_own_default=True,
         prompt_bytes=PROMPT_BYTES,
         secrets=SECRETS,
+        variables=VARIABLES,
         remedies=REMEDIES | {"timeout": f"Ask for less, or raise {_TIMEOUT.name}."},
     )
 

@@ -36,6 +36,13 @@ class Codex(Provider):
         effort_choice=wire.EFFORT,
         has_own_default=True,
         secrets=("CODEX_API_KEY", "OPENAI_API_KEY"),
+        variables=(
+            "CODEX_HOME",
+            "CODEX_CA_CERTIFICATE",
+            "OPENAI_ORGANIZATION",
+            "OPENAI_PROJECT",
+            "DBUS_SESSION_BUS_ADDRESS",  # of the keyring that may hold its login on Linux
+        ),
         remedies={
             "auth": "Run `codex login`, or check CODEX_API_KEY.",
             "session": 'Only a thread begun with sessionId "" is kept; begin one that way.',

@@ -29,6 +29,7 @@ class Cursor(Provider):
         on_default_panel="never",
         needs_trusted_folder=True,
         secrets=("CURSOR_API_KEY",),
+        variables=("CURSOR_CONFIG_DIR", "CURSOR_API_ENDPOINT", "XDG_CONFIG_HOME"),
         remedies={
             "auth": "Run `agent login`, or check CURSOR_API_KEY.",
             "model": _PICK_A_MODEL,
