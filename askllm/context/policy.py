@@ -4,20 +4,22 @@ import difflib
 import os
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from attrs import frozen
 
 from askllm.core.errors import InvalidInputError, RefusedError
-from askllm.core.text import decode
-from askllm.system.toml_file import read_toml
+from askllm.system.toml_file import parse_toml, read_toml, source_of
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 FILE_NAME = ".askllm.toml"
+
+# What to take in place of the disk, by absolute path. None stands for a file that is not there.
+PolicyFiles = Mapping[Path, bytes | None]
 
 _KEYS = ("providers", "exclude")
 _NAME = re.compile(r"[\w.-]+(@[\w-]+)?")
@@ -36,10 +38,18 @@ class Rules:
 class Policy:
     rules: tuple[Rules, ...] = ()
 
-    def within(self, folder: Path) -> Self:
+    def within(self, folder: Path, files: PolicyFiles | None = None) -> Self:
         """This policy, narrowed by the file in `folder` if there is one."""
         source = folder / FILE_NAME
-        return type(self)((*self.rules, _read(source))) if os.path.lexists(source) else self
+        if files and source in files:
+            if (data := files[source]) is None:
+                return self
+            table: dict[str, Any] | None = parse_toml(source_of(data), source)
+        elif os.path.lexists(source):
+            table = read_toml(source)
+        else:
+            return self
+        return type(self)((*self.rules, _rules(source, table)))
 
     def forbidding(self, names: tuple[str, ...]) -> Rules | None:
         """The file that lists a seat under none of its `names`."""
@@ -71,16 +81,16 @@ class Policy:
         return False
 
 
-def read_policy(workspace: Path) -> Policy:
+def read_policy(workspace: Path, files: PolicyFiles | None = None) -> Policy:
     """Read afresh each time, so that an edit holds from the next call on."""
     policy, folder = Policy(), Path(os.path.realpath(workspace))
     for place in reversed((folder, *folder.parents)):
-        policy = policy.within(place)
+        policy = policy.within(place, files)
     return policy
 
 
-def _read(source: Path) -> Rules:
-    if (table := read_toml(source)) is None:
+def _rules(source: Path, table: dict[str, Any] | None) -> Rules:
+    if table is None:
         raise _mistake(source, "is a link that leads nowhere")
     for key in table:
         if key not in _KEYS:
@@ -121,9 +131,14 @@ def _strings(source: Path, table: dict[str, Any], key: str) -> list[str]:
 def as_typed(path: str) -> str:
     """As a pattern would spell it. Bytes that the locale cannot read reach us as surrogates."""
     try:
-        return decode(path.encode("utf-8", "surrogateescape"))
+        name = path.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
     except UnicodeEncodeError:
         return path
+    return (
+        name.translate({0xDC00 + byte: byte for byte in range(128, 256)})
+        if not name.isascii()
+        else name
+    )
 
 
 def _folded(path: str) -> str:

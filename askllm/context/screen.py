@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from askllm.context.policy import Policy, read_policy
+from askllm.context.policy import Policy, PolicyFiles, read_policy
 from askllm.context.secrets import is_secret_file
 from askllm.context.workspace import home_folder
 from askllm.core.receipt import Reason
@@ -33,10 +33,13 @@ def signed_by_generator(opening: Iterable[str]) -> bool:
 class Screen:
     """Paths are relative to the workspace, with forward slashes."""
 
-    def __init__(self, settings: Settings, root: Path) -> None:
+    def __init__(
+        self, settings: Settings, root: Path, policy_files: PolicyFiles | None = None
+    ) -> None:
         self.root = root
         self._prefix = os.path.join(root, "")
-        self._policies = {"": read_policy(root)}
+        self._policy_files = policy_files
+        self._policies = {"": read_policy(root, policy_files)}
         self._real_folders: dict[str, str] = {}
         # Making `~/.aws` the workspace must not turn `~/.aws/credentials` into `credentials`.
         from_home = os.path.relpath(root, home_folder(settings))
@@ -58,7 +61,9 @@ class Screen:
     def policy(self, path: str) -> Policy:
         folder = "" if is_outside(path) else path.rstrip("/").rpartition("/")[0]
         if folder not in self._policies:
-            self._policies[folder] = self.policy(folder).within(self.root / folder)
+            self._policies[folder] = self.policy(folder).within(
+                self.root / folder, self._policy_files
+            )
         return self._policies[folder]
 
     def forbids(self, path: str) -> Reason | None:

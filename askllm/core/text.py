@@ -1,6 +1,6 @@
 """Making text from outside safe to encode, show and quote."""
 
-import codecs
+import contextlib
 import re
 from collections.abc import Iterable
 
@@ -9,13 +9,6 @@ REDACTED = "[REDACTED]"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16's, which it begins with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 
 
 def well_formed(text: str) -> str:
@@ -26,24 +19,20 @@ def well_formed(text: str) -> str:
 
 
 def decode(data: bytes) -> str:
-    """Text as editors and shells save it: by its byte-order mark, else UTF-8, else Windows-1252."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, "replace")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        lenient = data.decode(errors="replace")
-        damaged = lenient.count("\ufffd")
-        intact = len(lenient) - len(lenient.encode("ascii", "ignore")) - damaged
-        return lenient if intact > damaged else data.decode("cp1252", "replace")
+    """A whole file's text, however it was saved. One line is too little to tell an encoding by."""
+    if b"\0" not in data:  # chardet takes 0.1 s and 35 MB to load, which UTF-8 need not pay
+        with contextlib.suppress(UnicodeDecodeError):
+            return data.decode("utf-8-sig")
+    import chardet
 
-
-def decode_settings(data: bytes) -> str:
-    """A file that begins with ASCII, so that a zero byte gives away UTF-16 with no mark."""
-    if data[:2].count(0) == 1:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
-    return decode(data)
+    found = chardet.detect(
+        data,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(data),
+        prefer_superset=True,
+        compat_names=False,
+    )
+    return data.decode(found["encoding"] or "utf-8-sig", "replace")
 
 
 def inert(text: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from askllm.core.text import decode_settings
+from askllm.core.text import decode
 
 _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "`": "`"}
 
@@ -23,7 +23,7 @@ class Document(NamedTuple):
 
 def text_lines(data: bytes) -> list[str]:
     """The lines of a file that a person wrote, in any encoding and with any line ending."""
-    text = decode_settings(data).replace("\ufeff", "").replace("\u200b", "").rstrip("\x1a\0")
+    text = decode(data).replace("\ufeff", "").replace("\u200b", "").rstrip("\x1a\0")
     return re.split(r"\r*\n|\r", text)
 
 

@@ -22,7 +22,9 @@ _NUMBER_BYTES = 8  # the most that a line's number and marks add to it
 
 def with_changes(lines: Sequence[Line], file: Path, environ: Mapping[str, str]) -> list[Line]:
     """Only positions are taken from git's diff, so all text has passed the filter in one piece."""
-    flags = ("-p", "-U0", "--no-ext-diff", "--no-textconv", "--ignore-cr-at-eol")
+    flags = ["-p", "-U0", "--no-ext-diff", "--no-textconv", "--ignore-cr-at-eol"]
+    if any(r"\x00" in line.text for line in lines):  # one NUL makes a file binary to git
+        flags.append("--text")
     name = f":(literal){file.name}"
     diff = ask_git(file.parent, environ, "diff-index", *flags, "HEAD", "--", name)
     hunks = [[int(number or 1) for number in hunk] for hunk in _HUNK.findall(diff or b"")]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from askllm.core.errors import InvalidInputError
-from askllm.core.text import decode_settings
+from askllm.core.text import decode
 
 _MAX_BYTES = 2**20
 _NO_WAIT = getattr(os, "O_NONBLOCK", 0)  # or opening a named pipe would wait for a writer
@@ -29,9 +29,11 @@ def read_toml(path: Path) -> dict[str, Any] | None:
 def read_source(path: Path) -> str | None:
     """The first half of `read_toml`, for a caller that has a use for text that does not parse."""
     data = _read(path)
-    if data is None:
-        return None
-    return re.sub("\r+\n?", "\n", decode_settings(data)).lstrip("\ufeff").rstrip("\x1a")
+    return None if data is None else source_of(data)
+
+
+def source_of(data: bytes) -> str:
+    return re.sub("\r+\n?", "\n", decode(data)).lstrip("\ufeff").rstrip("\x1a")
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
