@@ -13,7 +13,7 @@ from attrs import Factory, evolve, frozen
 
 from askllm.context.policy import Policy
 from askllm.context.selection import Selection
-from askllm.core.receipt import REASONS, Compared, Omitted, Receipt, Redaction, Sent
+from askllm.core.receipt import REASONS, Compared, Omitted, Pin, Receipt, Redaction, Sent
 
 BUDGET = 400_000  # bytes
 
@@ -105,6 +105,7 @@ class Inventory:
     files: tuple[str, ...] = ()
     diff: str | None = None
     digests: Mapping[str, str] = Factory(dict)  # by path, over the file and its diff
+    pin: Pin | None = None
 
 
 @frozen(kw_only=True)
@@ -127,6 +128,7 @@ class Attachment:
     pieces: tuple[Piece, ...] = ()  # changed code first, so that it is the last to be left out
     omitted: tuple[Omitted, ...] = ()
     compared: Compared | None = None
+    pin: Pin | None = None
     hazards: tuple[Hazard, ...] = ()
     warnings: tuple[str, ...] = ()  # about the selection, for the caller
     branch_base: str | None = None  # with nothing uncommitted, the `diff` that shows the branch
@@ -156,7 +158,7 @@ class Attachment:
         for piece in self.pieces:
             joined[piece.path] += piece.digest.encode()
         digests = {path: hashlib.sha256(data).hexdigest()[:16] for path, data in joined.items()}
-        return Inventory(self.selection.files, self.selection.diff, digests)
+        return Inventory(self.selection.files, self.selection.diff, digests, self.pin)
 
     def fitted(self, budget: int, seat: tuple[str, ...] | None = None) -> Self:
         """What one seat gets. `seat` is the names under which a policy may list it."""

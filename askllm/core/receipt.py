@@ -54,6 +54,24 @@ class Compared:
     uncommitted: Literal["staged", "working"] | None = None  # what is in it on top of `head`
 
 
+@frozen
+class PinnedFile:
+    """One file of a diff, by the ids that git gives its two versions."""
+
+    old: str
+    new: str
+    blobs: tuple[str, ...]  # none for a rename or a new mode alone
+    note: str = ""
+
+
+@frozen
+class Pin:
+    """Enough to make a diff again, whatever has moved since. It holds none of the code."""
+
+    files: tuple[PinnedFile, ...]
+    compared: Compared | None = None  # None for a patch that the caller made
+
+
 @frozen(kw_only=True)
 class Receipt:
     """Paths are relative to `root`. `commit` is None outside a repository or before its first."""

@@ -38,6 +38,14 @@ Diff = Annotated[
         help="Attach changes: working, staged, a base revision, A..B, or - for a piped patch.",
     ),
 ]
+Workspace = Annotated[
+    str | None,
+    Parameter(name="--workspace", help="The project's folder. Default: the working folder."),
+]
+Format = Annotated[
+    Literal["text", "json", "markdown", "sarif"],
+    Parameter(name="--format", help="How to print the review."),
+]
 DryRun = Annotated[
     bool, Parameter(name="--dry-run", help="List what would be sent, and call no model.")
 ]

@@ -40,6 +40,17 @@ async def show_review(
     except AskError as error:  # other commands exit 1 for this, which here means a finding
         output.print_aside(f"askllm: {error}")
         return exits.PARTIAL
+    print_review_as(review, form)
+    if form != "text" and not output.on_terminal():  # for whoever reads the job's log
+        output.print_aside(f"askllm: {verdict(review)}")
+    if review.status == "empty" and not review.context.omitted:
+        output.print_aside(f"askllm: {_EMPTY_PATCH if of_patch else _OTHER_CHANGES}")
+    if fail_on and any(finding.is_at_least(fail_on) for finding in review.findings):
+        return _FINDING
+    return exits.PARTIAL if review.status in ("partial", "failed") else 0
+
+
+def print_review_as(review: Review, form: str) -> None:
     if form == "text":
         from askllm.frontends.cli.terminal.review import print_review
 
@@ -48,13 +59,6 @@ async def show_review(
         output.print_text(review_text(review))
     else:
         output.print_json((review_fields if form == "json" else review_sarif)(review))
-    if form != "text" and not output.on_terminal():  # for whoever reads the job's log
-        output.print_aside(f"askllm: {verdict(review)}")
-    if review.status == "empty" and not review.context.omitted:
-        output.print_aside(f"askllm: {_EMPTY_PATCH if of_patch else _OTHER_CHANGES}")
-    if fail_on and any(finding.is_at_least(fail_on) for finding in review.findings):
-        return _FINDING
-    return exits.PARTIAL if review.status in ("partial", "failed") else 0
 
 
 async def _with_progress(run: Call[Review]) -> Review:
