@@ -1,40 +1,94 @@
 """What any release has stored still opens whole. Pairing's is in pair/test_stored_state.py."""
 
 import json
+from functools import partial
+from itertools import product
 
 import pytest
 
 from askllm.core.settings import SavedEndpoint
 from askllm.service.config import load_settings
+from askllm.service.jobs.kinds import KINDS
 from askllm.store.migrations import STEPS
+from askllm.store.sessions import Sessions
 from tests.formats import stored
+from tests.support.in_process import run_here
+
+DATABASES = sorted(path.stem for path in stored.HERE.glob("database-*.sql"))
+RELEASED = "database-2-every-kind"
 
 
-def known_to(then, now):
-    """`now`, less the fields that later releases have added."""
-    if isinstance(then, dict) and isinstance(now, dict):
-        return {key: known_to(then[key], now[key]) for key in then if key in now}
-    if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
-        return list(map(known_to, then, now))
-    return now
+def restored(world, name):
+    """What the commands showed of it then."""
+    stored.lay_out(world)
+    stored.restore(world, (stored.HERE / f"{name}.sql").read_text("utf-8"))
+    return json.loads((stored.HERE / f"{name}.json").read_text("utf-8"))
 
 
-@pytest.mark.parametrize("version", range(1, len(STEPS) + 1))
-async def test_a_database_shows_what_it_did_and_its_conversations_go_on(world, mock, version):
-    path = stored.HERE / f"database-{version}.sql"
-    assert path.exists(), "Run `pytest tests/formats/record.py`."
-    stored.restore(world, path.read_text("utf-8"))
-    then = json.loads(path.with_suffix(".json").read_text("utf-8"))
-    assert known_to(then, stored.shown(world)) == then
+def job_that_asked(then, prompt):
+    return next(job for job in then["jobs"].values() if job["prompt"].startswith(prompt))
 
-    world.write("a.py", "counter += 1\n")
-    job_id, first = list(then["jobs"].items())[-1]
+
+def test_every_version_has_a_fixture():
+    wanted = {f"database-{version}" for version in range(1, len(STEPS) + 1)}
+    assert wanted <= set(DATABASES), "Run `pytest tests/formats/record.py -k database`."
+
+
+@pytest.mark.parametrize("name", DATABASES)
+def test_a_database_shows_what_it_did(world, name):
+    then = restored(world, name)
+    assert stored.known_to(then, stored.shown(world, partial(run_here, world))) == then
+
+
+@pytest.mark.parametrize("name", DATABASES)
+async def test_its_conversations_go_on(world, mock, name):
+    first = job_that_asked(restored(world, name), "Is this safe?")
     async with world.connect() as llm:
-        await llm.ask("Why?", provider="grok", continue_from=job_id)
+        await llm.ask("Why?", provider="grok", continue_from=first["jobId"])
         await llm.ask("Why?", provider="ollama", session_id=first["sessionId"])
     for vendor in ("xai", "ollama"):
         heard = mock.asked(vendor)[-1].text
         assert all(words in heard for words in ("Is this safe?", "counter += 1", "Use a lock"))
+
+
+async def test_a_job_of_every_kind_and_ending_goes_on_unless_it_failed(world, mock):
+    restored(world, RELEASED)
+    async with world.connect() as llm:
+        jobs = await llm.jobs.history.recent(None, 100)
+        endings = set(product(KINDS, ("complete", "partial", "failed")))
+        assert {(job.kind, job.status) for job in jobs} == endings
+        for job in jobs:
+            if job.seats and job.status != "failed":
+                await llm.ask("Why?", provider="grok", continue_from=job.id)
+                assert job.title in mock.asked()[-1].text
+
+
+async def test_a_follow_up_to_a_review_still_has_its_findings_and_its_diff(world, mock):
+    follow_up = job_that_asked(restored(world, RELEASED), "Explain finding 1.")
+    async with world.connect() as llm:
+        await llm.ask("And the fix?", continue_from=follow_up["jobId"])
+    heard = mock.asked("xai")[-1].text
+    assert all(words in heard for words in ("SQL injection", "Explain finding 1.", "{order_id}"))
+
+
+async def test_a_session_that_a_cli_keeps_is_asked_for_with_its_model(world, mock):
+    """This home has no such thread, so the real codex turns it down and the job is replayed."""
+    kept = job_that_asked(restored(world, RELEASED), "Keep this thread.")
+    world.install("codex")
+    async with world.connect() as llm:
+        sessions = Sessions(llm.jobs.history.store.database)
+        assert (await sessions.find("codex", kept["sessionId"])).model == "gpt-kept"
+        answer = await llm.ask("Why?", continue_from=kept["jobId"])
+    assert f"The session of job {kept['jobId']} is gone" in answer.warnings[0]
+    assert (answer.model, "Keep this thread." in mock.asked()[-1].text) == ("gpt-kept", True)
+
+
+def test_config_version_1_is_obeyed(world, mock):
+    text = (stored.HERE / "config-1.toml").read_text().replace("http://127.0.0.1:9", mock.url)
+    config = str(world.write(world.home / "config.toml", text))
+    done = run_here(world, "ask", "--json", "hi", ASK_LLM_CONFIG=config, TEAM_KEY="made-up")
+    answer = json.loads(done.stdout)
+    assert (answer["provider"], answer["model"], answer["response"]) == ("team", "big", "ok")
 
 
 def test_config_version_1():

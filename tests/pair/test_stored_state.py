@@ -7,7 +7,8 @@ from askllm.pair import consent, pause
 from askllm.pair.ledger import Ledger, Spent
 from askllm.pair.records import h16
 from askllm.pair.session import Session
-from tests.pair.host import BUG
+from tests.formats import stored as fixtures
+from tests.pair.host import BUG, FIXED, TITLE
 
 DIGEST = hashlib.sha256(BUG.encode()).hexdigest()
 
@@ -45,3 +46,22 @@ def test_version_1(world, host):
     assert [one.message for one in session.drain()] == ["A verdict"]
     assert pause.current(project).reset_hint == "at 8"
     assert consent.objection(project, explicit_only=True) == ""
+
+
+def test_what_the_released_hooks_wrote_shows_what_it_did_and_goes_on(world, mock, host):
+    then = json.loads((fixtures.HERE / "pairing-1.json").read_text("utf-8"))
+    for name in fixtures.EDITED:
+        world.write(name, BUG)
+    fixtures.restore_pairing(world, then["files"])
+    now = fixtures.pairing_status(world)
+    now["pause"]["at"] = then["status"]["pause"]["at"]  # of a manual pause, its file's own time
+    for defaults in (now, then["status"]):  # which are not stored
+        del defaults["settings"], defaults["reviewer"]
+    assert fixtures.known_to(then["status"], now) == then["status"]
+
+    assert (host.edit("till.py"), mock.asked()) == ({}, [])
+    assert world.run("pair", "resume").returncode == 0
+    assert TITLE not in host.edit("cart.py", f"{BUG}# Still accepted.\n").get("systemMessage", "")
+    host.edit("till.py", FIXED)
+    now = fixtures.pairing_status(world)
+    assert (now["state"], now["openFindings"], now["spent"]["calls"]) == ("active", [], 4)
