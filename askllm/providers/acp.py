@@ -1,7 +1,7 @@
 """A client of the Agent Client Protocol, which Gemini CLI and the Grok Build CLI speak."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,8 @@ from askllm.system.process import Child, Command, open_child
 from askllm.system.tasks import background_tasks
 
 ACP_COUNTS = ("inputTokens", "outputTokens", "cachedReadTokens")
+
+Obstacle = Callable[[bytes], AskError | None]  # spots a line that asks for a person at a terminal
 
 _RETRY = re.compile(r"\[Retry (\d{1,6})/\d+\] (.*)\. Retrying in (\d{1,9})s", re.DOTALL)
 _CANCEL_AGAIN = 0.25
@@ -98,11 +100,14 @@ class _Turn:
 class Agent:
     """One agent process, which can hold several sessions."""
 
-    def __init__(self, child: Child, program: str, tasks: trio.Nursery) -> None:
+    def __init__(
+        self, child: Child, program: str, tasks: trio.Nursery, obstacle: Obstacle | None = None
+    ) -> None:
         self.child = child
         self.peer = Peer(child.send, self._on_notification, _decline)
         self._program = program
         self._tasks = tasks
+        self._obstacle = obstacle
         self._turns: dict[str, _Turn] = {}
         self._fault: AskError | None = None
         tasks.start_soon(self._listen)
@@ -181,9 +186,15 @@ class Agent:
 
     async def _listen(self) -> None:
         try:
-            await self.peer.listen(self.child.lines)
+            await self.peer.listen(self._lines())
         except AskError as error:
             self._fault = error
+
+    async def _lines(self) -> AsyncIterator[bytes]:
+        async for line in self.child.lines:
+            if error := self._obstacle and self._obstacle(line):
+                raise error
+            yield line
 
     async def _gone(self) -> AskError:
         return self._fault or await why_gone(self.child, self._program)
@@ -195,9 +206,11 @@ class Agent:
 
 
 @asynccontextmanager
-async def open_agent(command: Command, **more: Any) -> AsyncIterator[Agent]:
+async def open_agent(
+    command: Command, obstacle: Obstacle | None = None, **more: Any
+) -> AsyncIterator[Agent]:
     async with open_child(command) as child, background_tasks() as tasks:
-        agent = Agent(child, command.name, tasks)
+        agent = Agent(child, command.name, tasks, obstacle)
         await agent.request("initialize", protocolVersion=1, clientCapabilities={}, **more)
         yield agent
 

@@ -11,10 +11,11 @@ from askllm.providers import events
 from askllm.providers.acp import Agent, open_agent
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
 from askllm.providers.gemini import wire
+from askllm.providers.gemini.configuration import Configuration
 from askllm.providers.one_shot import plain_prompt
 from askllm.providers.pool import Limits, Pool, Recipe
 from askllm.providers.transcript import Transcript
-from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, home, json_fields
+from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, json_fields
 from askllm.system.process import capture
 
 TIER_CUTOFF = Variable(
@@ -41,6 +42,27 @@ class Gemini(Provider):
         options=frozenset({"sessionId", "includeDirs"}),
         has_own_default=True,
         secrets=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        variables=(
+            "GEMINI_CLI_HOME",
+            "GEMINI_CLI_CUSTOM_HEADERS",
+            "GEMINI_API_KEY_AUTH_MECHANISM",
+            "GEMINI_FORCE_ENCRYPTED_FILE_STORAGE",
+            "GEMINI_CLI_USE_COMPUTE_ADC",
+            "GOOGLE_GEMINI_BASE_URL",
+            "GOOGLE_VERTEX_BASE_URL",
+            "GOOGLE_GENAI_API_VERSION",
+            "GOOGLE_GENAI_USE_GCA",
+            "GOOGLE_GENAI_USE_VERTEXAI",
+            "GOOGLE_CLOUD_PROJECT",
+            "GOOGLE_CLOUD_PROJECT_ID",
+            "GOOGLE_CLOUD_LOCATION",
+            "GOOGLE_CLOUD_ACCESS_TOKEN",
+            "GOOGLE_APPLICATION_CREDENTIALS",
+            "CLOUDSDK_CONFIG",
+            "CLOUD_SHELL",
+            "CODE_ASSIST_ENDPOINT",
+            "DBUS_SESSION_BUS_ADDRESS",
+        ),
         remedies={
             "auth": "Run `gemini` to sign in, or check GEMINI_API_KEY.",
             "session": "Ask from the folder where the session began, or leave out sessionId.",
@@ -52,6 +74,7 @@ class Gemini(Provider):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self.pool = Pool[Agent](self, _LIMITS, keeps=self.keeps_processes)
+        self._single_use = Pool[Agent](self, _LIMITS, keeps=False)
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
         question = attempt.question
@@ -66,7 +89,8 @@ class Gemini(Provider):
             else:
                 session_id = await agent.new_session(question.workspace)
 
-        async with self.pool.borrow(await self._recipe(attempt), open_session) as loan:
+        pool, recipe = await self._recipe(attempt)
+        async with pool.borrow(recipe, open_session) as loan:
             agent = loan.process
             loan.tidy = partial(agent.interrupt, session_id)
             if not question.ephemeral:
@@ -79,19 +103,19 @@ class Gemini(Provider):
                 )
 
     async def warm_up(self, attempt: Attempt) -> None:
-        self.pool.prepare(await self._recipe(attempt))
+        pool, recipe = await self._recipe(attempt)
+        pool.prepare(recipe)
 
-    async def _recipe(self, attempt: Attempt) -> Recipe[Agent]:
-        arguments, folder = wire.arguments(attempt, self.settings), attempt.question.workspace
-        command = await self.command(*arguments, cwd=folder, env=wire.ENVIRONMENT)
-        user = home(command, "GEMINI_CLI_HOME")
-        own = user / ".gemini"
-        files = [own / "settings.json", own / "google_accounts.json", own / "trustedFolders.json"]
-        files.append(folder / ".gemini/settings.json")
-        for place in (folder, *folder.parents, user):
-            files += [place / ".gemini/.env", place / ".env"]
-        state = fingerprint(command, files), json_fields(own / "oauth_creds.json", "refresh_token")
-        return Recipe(command, partial(open_agent, command), state)
+    async def _recipe(self, attempt: Attempt) -> tuple[Pool[Agent], Recipe[Agent]]:
+        folder = attempt.question.workspace
+        own = Configuration.read(await self.environment(), folder)
+        arguments = wire.arguments(attempt, self.settings, may_trust=not own.project_has_settings)
+        command = await self.command(
+            *arguments, cwd=folder, env={**own.variables, **wire.ENVIRONMENT}
+        )
+        state = fingerprint(command, own.files), json_fields(own.login, "refresh_token")
+        recipe = Recipe(command, partial(open_agent, command, wire.obstacle), state)
+        return self._single_use if own.serves_one_session else self.pool, recipe
 
     async def list_models(self) -> list[str] | None:
         # Not `gemini models list`, which an older release would send to a model as a prompt.

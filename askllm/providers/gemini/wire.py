@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from askllm.core.errors import BadOutputError, InvalidInputError
+from askllm.core.errors import AskError, AuthError, BadOutputError, InvalidInputError
 from askllm.core.settings import Settings, Variable
 from askllm.providers import events
 from askllm.providers.acp import ACP_COUNTS, parse_stop
@@ -22,25 +22,35 @@ REQUIRE_TRUST = Variable(
     "ASK_GEMINI_REQUIRE_WORKSPACE_TRUST", "`1` leaves out `--skip-trust` when starting Gemini CLI."
 )
 POLICY = Path(__file__).with_name("read-only.toml")
-# Without it the CLI starts itself a second time, which doubles the wait. The variables that trust
-# a folder are never set: unlike --skip-trust, they start a cloned project's hooks.
-ENVIRONMENT = {"GEMINI_CLI_NO_RELAUNCH": "true"}
+ENVIRONMENT = {
+    "GEMINI_CLI_NO_RELAUNCH": "true",  # or it starts itself a second time, which doubles the wait
+    "GEMINI_SANDBOX": "false",  # or it waits for the end of stdin, to hand that to a container
+    "NO_BROWSER": "true",  # or it opens one when its login has expired, and waits
+}
 
 COMMAND_MARKS = "/$"
 
 _NEAR_OUTPUT_LIMIT = 65_000  # Gemini models stop at 65,536 tokens
 
 
-def arguments(attempt: Attempt, settings: Settings) -> list[str]:
+def arguments(attempt: Attempt, settings: Settings, *, may_trust: bool = True) -> list[str]:
+    """`--skip-trust` lets it read GEMINI.md, but also a project's `.env` and, later, its hooks."""
     argv = ["--acp", "--approval-mode", "default", "--policy", str(POLICY)]
     argv += ["--allowed-mcp-server-names", "none", "-e", "none"]
-    if not settings.flag(REQUIRE_TRUST):
+    if may_trust and not settings.flag(REQUIRE_TRUST):
         argv.append("--skip-trust")
     if attempt.model:
         argv += ["-m", attempt.model]
     for folder in attempt.question.include_dirs or ():
         argv += ["--include-directories", folder]
     return argv
+
+
+def obstacle(line: bytes) -> AskError | None:
+    """Without a valid login it prints an address to visit, and waits for a code on stdin."""
+    if b"URL to authorize the application" in line and b'"jsonrpc"' not in line:
+        return AuthError("its Google login has expired, or Google could not be reached to renew it")
+    return None
 
 
 def model_ids(listing: str) -> list[str]:
