@@ -189,10 +189,3 @@ async def test_commentary_before_a_failed_turn_is_no_answer_and_keys_are_redacte
             askllm.UnavailableError, match=r"^Codex failed: stream broke for \[REDA"
         ):
             await llm.ask("hello", provider="codex")
-
-
-async def test_grok_without_bubblewrap_names_it(world):
-    world.install("grok@grok-cli")
-    async with world.connect(ASK_LLM_PATH=str(world.bin)) as llm:
-        with pytest.raises(askllm.UnavailableError, match=r"(?s)could not enforce.*bubblewrap"):
-            await llm.ask("hello", provider="grok@grok-cli")

@@ -33,8 +33,8 @@ SESSION = {
 }
 
 
-def arguments(attempt: Attempt, settings: Settings) -> list[str]:
-    argv = [*wire.RESTRICTIONS, "agent", "--no-leader"]
+def arguments(attempt: Attempt, settings: Settings, sandbox: str = "read-only") -> list[str]:
+    argv = ["--sandbox", sandbox, *wire.RESTRICTIONS, "agent", "--no-leader"]
     argv += ["--effort", effort(attempt.question, settings)]
     if attempt.model:
         argv += ["--model", attempt.model]

@@ -8,6 +8,7 @@ from attrs import evolve
 
 from askllm.core import limits
 from askllm.core.errors import AskError
+from askllm.providers import events
 from askllm.providers.acp import Agent, open_agent
 from askllm.providers.base import Attempt, Provider, Runtime
 from askllm.providers.grok import agent_wire, wire
@@ -19,6 +20,7 @@ from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, home
 from askllm.system.arguments import as_file
 
 _LIMITS = Limits(turns_at_once=limits.CALLS_AT_ONCE, wear=100, age=OLDEST_SECONDS)
+_NO_SANDBOX = "Grok's sandbox cannot start here, so it ran without one, with tools that only read."
 _READ_AT_START = ("auth.json", "config.toml", "sandbox.toml", "trusted_folders.toml")
 
 
@@ -28,6 +30,19 @@ class GrokCli(Provider):
         harness="grok-cli",
         program="grok",
         install_hint="Install Grok Build with `npm install -g @xai-official/grok`.",
+        variables=(
+            "GROK_HOME",
+            "GROK_CONFIG_PATH",
+            "GROK_DEPLOYMENT_KEY",
+            "GROK_DISABLE_API_KEY_AUTH",
+            "GROK_AUTH_PROVIDER_COMMAND",
+            "GROK_OIDC_ISSUER",
+            "GROK_OIDC_CLIENT_ID",
+            "GROK_XAI_API_BASE_URL",
+            "GROK_CLI_CHAT_PROXY_BASE_URL",
+            "GROK_MODELS_BASE_URL",
+            "GROK_MODELS_LIST_URL",
+        ),
         remedies={
             "auth": f"Run `grok login`, or check {KEY.name}.",
             "model": "Name one that `grok models` lists. It lists few while xAI cannot be reached.",
@@ -37,6 +52,7 @@ class GrokCli(Provider):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self.pool = Pool[Agent](self, _LIMITS, keeps=self.keeps_processes)
+        self._sandbox = "read-only"
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
         folder = attempt.question.workspace
@@ -44,14 +60,32 @@ class GrokCli(Provider):
             attempt.question.prompt,
             lambda name: os.path.isfile(folder / os.path.expanduser(name.replace("\0", ""))),
         )
-        if self.pool.keeps and await self._run_warm(attempt, prompt, transcript):
-            return
-        with as_file(prompt.encode()) as (prompt_file, stdin):
-            arguments = wire.arguments(attempt, self.settings, prompt_file)
-            command = await self.command(*arguments, cwd=folder, env=wire.ENVIRONMENT)
-            await run_once(command, stdin, wire.parse, transcript, self.exits)
-        with suppress(AskError):  # the answer stands, whatever has become of the program
-            await self.warm_up(attempt)
+        if not (self.pool.keeps and await self._run_warm(attempt, prompt, transcript)):
+            await self._run_cold(attempt, prompt, transcript)
+
+    async def _run_cold(self, attempt: Attempt, prompt: str, transcript: Transcript) -> None:
+        sandbox, has_begun = self._sandbox, False
+
+        def parse(line: bytes) -> list[events.Event]:
+            nonlocal has_begun
+            has_begun = True
+            return wire.parse(line)
+
+        try:
+            with as_file(prompt.encode()) as (prompt_file, stdin):
+                arguments = wire.arguments(attempt, self.settings, prompt_file, sandbox)
+                folder = attempt.question.workspace
+                command = await self.command(*arguments, cwd=folder, env=wire.ENVIRONMENT)
+                await run_once(command, stdin, parse, transcript, self.exits)
+        except AskError as error:
+            if has_begun or sandbox == "off" or not wire.SANDBOX_FAILURE.search(error.cause):
+                raise
+            self._sandbox = "off"
+            transcript.add(events.Notice(_NO_SANDBOX))
+            await self._run_cold(attempt, prompt, transcript)
+        else:
+            with suppress(AskError):  # the answer stands, whatever has become of the program
+                await self.warm_up(attempt)
 
     async def warm_up(self, attempt: Attempt) -> None:
         if self.pool.keeps:
@@ -85,7 +119,8 @@ class GrokCli(Provider):
         return True
 
     async def _recipe(self, attempt: Attempt) -> Recipe[Agent]:
-        arguments, folder = agent_wire.arguments(attempt, self.settings), attempt.question.workspace
+        arguments = agent_wire.arguments(attempt, self.settings, self._sandbox)
+        folder = attempt.question.workspace
         command = await self.command(*arguments, cwd=folder, env=agent_wire.ENVIRONMENT)
         own = home(command, "GROK_HOME", ".grok")
         files = [own / name for name in _READ_AT_START] + [folder / ".grok/config.toml"]
@@ -97,11 +132,6 @@ class GrokCli(Provider):
 
     def sample_arguments(self, attempt: Attempt) -> list[str]:
         return wire.arguments(attempt, self.settings)
-
-    def explain(self, error: AskError, model: str | None) -> str:
-        if "sandbox" in error.cause:
-            return "On Linux its sandbox needs bubblewrap (`bwrap`) on PATH."
-        return super().explain(error, model)
 
 
 async def _close(agent: Agent, session_id: str) -> None:

@@ -20,7 +20,7 @@ SPEC = Spec(
     options=frozenset({"reasoningEffort"}),
     efforts=EFFORTS[:4],
     effort_choice=EFFORT,
-    secrets=(KEY.name, "GROK_API_KEY"),
+    secrets=(KEY.name, "GROK_API_KEY", "GROK_CODE_XAI_API_KEY"),
 )
 
 

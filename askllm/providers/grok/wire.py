@@ -37,14 +37,10 @@ ENVIRONMENT = dict.fromkeys(
 # The tool list is what stops writes: the sandbox leaves temporary folders writable.
 TOOLS = ("read_file", "list_dir", "grep")
 HIDDEN_TOOLS = ("search_tool", "use_tool")
-RESTRICTIONS = (
-    "--sandbox",
-    "read-only",
-    "--no-subagents",
-    "--no-memory",
-    "--disable-web-search",
-    "--no-auto-update",
-)
+RESTRICTIONS = ("--no-subagents", "--no-memory", "--disable-web-search", "--no-auto-update")
+# Its sandbox will not start where docker.sock or one of its own files is a link, or without a
+# bubblewrap that may make namespaces.
+SANDBOX_FAILURE = re.compile(r"Refusing to start|\bbwrap: ")
 
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "reasoning_tokens")
 _MENTION = re.compile(r"@(?=(\S{1,4096}))")
@@ -52,10 +48,15 @@ _LINE_RANGE = re.compile(r"[:#]L?\d+(?:-L?\d+)?$")
 _WORD_JOINER = "\u2060"
 
 
-def arguments(attempt: Attempt, settings: Settings, prompt_file: str = "/dev/stdin") -> list[str]:
+def arguments(
+    attempt: Attempt,
+    settings: Settings,
+    prompt_file: str = "/dev/stdin",
+    sandbox: str = "read-only",
+) -> list[str]:
     argv = ["--prompt-file", prompt_file, "--verbatim", "--output-format", "streaming-json"]
     argv += ["--tools", ",".join(TOOLS), "--disallowed-tools", ",".join(HIDDEN_TOOLS)]
-    argv += [*RESTRICTIONS, "--effort", effort(attempt.question, settings)]
+    argv += ["--sandbox", sandbox, *RESTRICTIONS, "--effort", effort(attempt.question, settings)]
     if attempt.model:
         argv += ["--model", attempt.model]
     if attempt.question.output_schema is not None:
