@@ -9,6 +9,7 @@ from attrs import Factory, evolve, frozen
 
 from askllm.core.errors import AskError
 from askllm.core.panel import Seat
+from askllm.core.receipt import Pin
 
 ID_PREFIX = "job-"
 
@@ -47,4 +48,5 @@ class Brief:
     files: tuple[str, ...] = ()
     diff: str | None = None
     digests: Mapping[str, str] = Factory(dict)  # of what was sent, by path
+    pin: Pin | None = None  # finds the diff again once `diff` has come to mean another
     follows: str | None = None  # the job whose conversation this one carries on

@@ -30,5 +30,6 @@ async def brief_of(work: Work[Any]) -> Brief:
         files=work.code.files,
         diff=work.code.diff,
         digests=work.code.digests,
+        pin=work.code.pin,
         follows=work.follows,
     )
