@@ -1,21 +1,64 @@
-"""Run every benchmark, or those named: `make bench ARGS="overhead"`.
+"""Run every benchmark, or those named. The exit status is 1 if one misses a target or breaks.
 
-A benchmark is a module of this package with `async def main()`.
+A benchmark is a module of this package with `async def main()`, listed in `publish.PARTS`.
 """
 
+import argparse
 import importlib
-import pkgutil
 import sys
+import time
+import traceback
 
+import pytest
 import trio
 
-import benchmarks
+from benchmarks import measure, publish
 from tests.support.isolation import isolate
 
-isolate()
-found = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
-for name in sys.argv[1:] or [name for name in found if not name.startswith("_")]:
-    module = importlib.import_module(f"benchmarks.{name}")
-    if hasattr(module, "main"):
-        print(f"\n== {name}: {module.__doc__.splitlines()[0]}", flush=True)
+# The soak takes minutes by itself, and runs only when named.
+USUAL = [name for name in publish.PARTS if name != "soak"]
+
+
+def parse(argv):
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(publish.PARTS))
+    how = parser.add_mutually_exclusive_group()
+    how.add_argument("--save", action="store_true", help="renew results.json and the docs")
+    how.add_argument("--quick", action="store_true", help="too few samples to mean anything")
+    options = parser.parse_args(argv)
+    if unknown := [name for name in options.parts if name not in publish.PARTS]:
+        parser.error(f"no part is called {unknown[0]}. Choose from {', '.join(publish.PARTS)}.")
+    return options
+
+
+def run_part(name):
+    """Its figures. If it breaks, the last of them is a miss that says so."""
+    measure.FIGURES.clear()
+    started = time.monotonic()
+    print(f"\n== {name}", flush=True)
+    try:
+        module = importlib.import_module("benchmarks." + ("_soak" if name == "soak" else name))
         trio.run(module.main)
+    except (Exception, pytest.skip.Exception):  # a program that is not installed is a skip
+        traceback.print_exc()
+        measure.report("The benchmark itself", "broke off", "runs to its end", met=False)
+    print(f"({time.monotonic() - started:.0f} s)", flush=True)
+    return list(measure.FIGURES)
+
+
+def run(options):
+    measure.QUICK = options.quick
+    missed = []
+    for name in options.parts or USUAL:
+        figures = run_part(name)
+        missed += [f"{name}: {figure.label}" for figure in figures if figure.met is False]
+        if options.save:
+            publish.save(name, figures)
+    print(f"\nMissed: {len(missed)}", *missed, sep="\n  ")
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    chosen = parse(sys.argv[1:])
+    isolate()
+    sys.exit(run(chosen))

@@ -4,6 +4,7 @@ Arguments: the number of calls, and a seed. The providers are the stand-ins of `
 """
 
 import collections
+import contextlib
 import importlib.util
 import random
 import sys
@@ -14,7 +15,7 @@ from pathlib import Path
 import psutil
 import trio
 
-from benchmarks.measure import report
+from benchmarks.measure import FIGURES, report
 from tests.broker.support import Brokers
 from tests.faults import routes
 from tests.faults.faulty_cli import SECOND_HALF
@@ -47,12 +48,31 @@ SEATS = {
 SHARE_A_PROCESS = ("gemini", "grok@grok-cli", "codex")  # so one call's fault can end another
 
 
+class Neighbours:
+    """Tells whether a call ran beside one that broke the process which they may share."""
+
+    def __init__(self):
+        self._begun = collections.Counter()
+        self._ended = collections.Counter()
+
+    @contextlib.contextmanager
+    def call(self, seat, breaks):
+        """Gives a function that says whether a neighbour's fault can have ended this call."""
+        over_before = self._ended[seat]
+        self._begun[seat] += breaks
+        try:
+            yield lambda: seat in SHARE_A_PROCESS and self._begun[seat] > over_before
+        finally:
+            self._ended[seat] += breaks
+
+
 class Soak:
     def __init__(self, server, seed):
         self.endings = collections.Counter()
         self.wrongs = []
         self._server = server
         self._seed = seed
+        self._neighbours = Neighbours()
 
     async def run(self, numbers):
         async def work():
@@ -89,15 +109,18 @@ class Soak:
         breaks = seat == "impatient" or dice.random() < 0.04
         fault = dice.choice(faults if breaks else ["none"] * 40 + HARMLESS)
         background = dice.random() < 0.05
-        result = await self._server.call(
-            "ask-llm", prompt=routes.order(fault, word), background=background, **arguments
-        )
-        if background and not result["isError"]:
-            result = await self._server.call("get-result", jobId=result.fields["jobId"])
+        with self._neighbours.call(seat, breaks) as was_exposed:
+            result = await self._server.call(
+                "ask-llm", prompt=routes.order(fault, word), background=background, **arguments
+            )
+            if background and not result["isError"]:
+                result = await self._server.call("get-result", jobId=result.fields["jobId"])
         ending = self._ending(result, word)
-        if (ending == "complete") == breaks and (breaks or seat not in SHARE_A_PROCESS):
+        if not breaks and ending != "complete" and was_exposed():
+            return "ended by a neighbour's fault"
+        if (ending == "complete") == breaks:
             self.wrongs.append(f"{seat}, with fault {fault}, gave: {result.text[:300]}")
-        return ending if breaks or ending == "complete" else "ended by a neighbour's fault"
+        return ending
 
     def _ending(self, result, word):
         if result["isError"]:
@@ -147,27 +170,20 @@ async def soak(world, calls, seed):
     Brokers(world).terminate()
     left = world.end_leftovers()
 
-    report(f"{calls:,} calls, {AT_ONCE} at a time, seed {seed}", f"{took:.0f} s")
-    for ending, count in run.endings.most_common():
-        report(f"  {ending}", f"{count:,}")
+    endings = "; ".join(f"{count:,} {ending}" for ending, count in run.endings.most_common())
+    label = f"{calls:,} calls to stand-ins, {AT_ONCE} at a time, with cancels and faults"
+    report(label, endings)
     bugs = [line for line in log.splitlines() if "failed:" in line or "crashed" in line]
-    checks = [
-        ("answers lost, misdirected or wrongly marked", len(run.wrongs), "none", not run.wrongs),
-        ("bugs logged", len(bugs), "none", not bugs),
-        ("processes left after the server", len(left), "none", not left),
-    ]
+    report("Answers lost, misdirected or wrongly marked", str(len(run.wrongs)), "0", not run.wrongs)
+    report("Bugs logged", str(len(bugs)), "0", not bugs, detail=True)
+    report("Processes left after the server", str(len(left)), "0", not left)
     for name in processes:
         (before, _, had), (after, kept, has) = early[name], late[name]
-        memory = f"{before:.1f} to {after:.1f} MB ({after / before - 1:+.1%})"
-        checks += [
-            (f"{name}: memory", memory, "under +10%", after < before * 1.1),
-            (f"{name}: descriptors", f"{had} to {has}", "no more", has <= had),
-            (f"{name}: processes kept warm", kept, "at most 10", kept <= 10),
-        ]
-    for label, measured, target, met in checks:
-        report(label, str(measured), target, met)
-    print(*run.wrongs[:20], *bugs[:20], *left, sep="\n")
-    return all(met for *_, met in checks)
+        measured = f"{before:.0f} to {after:.0f} MB; {had} to {has} descriptors"
+        met = after < before * 1.1 and has <= had
+        report(f"The {name}, early and late", measured, "+10%; no more", met)
+        report(f"Processes that the {name} keeps warm", str(kept), "10", kept <= 10, detail=True)
+    print(f"Seed {seed}, {took:.0f} s", *run.wrongs[:20], *bugs[:20], *left, sep="\n")
 
 
 async def main(calls=10_000, seed=1):
@@ -178,7 +194,7 @@ async def main(calls=10_000, seed=1):
     ):
         world = World(Path(folder), mock)
         try:
-            return await soak(world, calls, seed)
+            await soak(world, calls, seed)
         finally:
             Brokers(world).terminate()
             world.end_leftovers()
@@ -186,4 +202,5 @@ async def main(calls=10_000, seed=1):
 
 if __name__ == "__main__":
     isolate()
-    sys.exit(not trio.run(main, *map(int, sys.argv[1:])))
+    trio.run(main, *map(int, sys.argv[1:]))
+    sys.exit(any(figure.met is False for figure in FIGURES))

@@ -18,8 +18,8 @@ def request_for(seat, prompt):
     return {"name": "ask-llm", "arguments": arguments}
 
 
-async def ask(server, seat):
-    reply = await server.request("tools/call", request_for(seat, next(PROMPTS)))
+async def ask(server, seat, directives=""):
+    reply = await server.request("tools/call", request_for(seat, next(PROMPTS) + directives))
     response = reply["result"].get("structuredContent", {}).get("response", "")
     if response.partition("\n")[0] != "ok":  # the reference adds a footer
         raise FailedCallError(reply)
@@ -40,6 +40,10 @@ def held(processes):
             megabytes += process.memory_info().rss / 1e6
             descriptors += process.num_fds()
     return megabytes, descriptors
+
+
+def with_children(roots):
+    return {process for root in roots for process in (root, *root.children(recursive=True))}
 
 
 def process_of(server):

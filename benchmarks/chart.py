@@ -1,9 +1,18 @@
-"""The bar chart of `docs/performance.md`."""
+"""The chart of `docs/performance.md`: every comparison with the reference, won or lost."""
 
+import math
 from xml.sax.saxutils import escape
 
-WIDTH, LABELS, LONGEST_BAR, BAR, GAP, TOP = 820, 210, 440, 18, 16, 84
-OTHER, OURS, INK = "#9aa4b2", "#1f6feb", "#1f2328"
+WIDTH, LABELS, BARS, ROW, TOP = 960, 350, 300, 26, 76
+WIN, LOSS, INK = "#1f6feb", "#cf222e", "#1f2328"
+TITLE = "askllm beside the Node reference"
+
+
+def verdict(gain):
+    """`gain` is the reference's cost over ours."""
+    factor = max(gain, 1 / gain)
+    digits = 2 if factor < 2 else 1 if factor < 10 else 0
+    return f"{factor:.{digits}f}× {'better' if gain >= 1 else 'worse'}"
 
 
 def text(x, y, words, **attributes):
@@ -11,31 +20,32 @@ def text(x, y, words, **attributes):
     return f'<text x="{x:.0f}" y="{y}"{more}>{escape(words)}</text>'
 
 
-def bar(x, y, width, colour):
-    return f'<rect x="{x}" y="{y}" width="{width:.1f}" height="{BAR - 2}" rx="2" fill="{colour}"/>'
+def box(x, y, width, height, colour):
+    return f'<rect x="{x:.1f}" y="{y}" width="{width:.1f}" height="{height}" fill="{colour}"/>'
 
 
-def draw(rows):
-    """SVG for rows of (label, what askllm is compared with, its median, askllm's median)."""
-    scale = LONGEST_BAR / max(max(theirs, ours) for _, _, theirs, ours in rows)
-    height = TOP + len(rows) * (2 * BAR + GAP)
-    title = "Time that a call costs before and after the model's own"
+def draw(figures):
+    """On a log scale, twice as good and twice as bad are bars of one length."""
+    lengths = [math.log(figure.gain) for figure in figures]
+    left, right = min([0, *lengths]), max([0, *lengths])
+    scale = BARS / (right - left or 1)
+    zero, height = LABELS - left * scale, TOP + len(figures) * ROW + 12
     parts = [
-        f"<title>{escape(title)}</title>",
-        f'<rect width="{WIDTH}" height="{height}" rx="6" fill="#fff"/>',
-        text(20, 32, title, font_size=17, font_weight="bold"),
-        text(20, 54, "Medians, on the real CLIs with a model that answers at once."),
+        f"<title>{TITLE}</title>",
+        box(0, 0, WIDTH, height, "#fff"),
+        text(20, 32, TITLE, font_size=17, font_weight="bold"),
+        text(20, 54, "Worse to the left, better to the right, on a log scale."),
     ]
-    for place, (label, rival, theirs, ours) in enumerate(rows):
-        y = TOP + place * (2 * BAR + GAP) - GAP // 2
-        parts.append(text(LABELS - 12, y + BAR + 4, label, text_anchor="end"))
-        ratio = f"{theirs / ours:.1f}× faster" if ours <= theirs else f"{ours / theirs:.1f}× slower"
-        for top, median, colour, words in (
-            (y, theirs, OTHER, f"{rival}, {theirs:,.0f} ms"),
-            (y + BAR, ours, OURS, f"askllm, {ours:,.0f} ms: {ratio}"),
-        ):
-            parts.append(bar(LABELS, top, median * scale, colour))
-            parts.append(text(LABELS + median * scale + 6, top + 12, words, font_size=12))
+    for place, (figure, length) in enumerate(zip(figures, lengths, strict=True)):
+        y, colour = TOP + place * ROW, WIN if figure.gain >= 1 else LOSS
+        ours, theirs = (each.partition(" (")[0] for each in (figure.measured, figure.reference))
+        parts += [
+            text(LABELS - 12, y + 14, figure.label.replace("`", ""), text_anchor="end"),
+            box(zero + min(0, length) * scale, y, abs(length) * scale, ROW - 8, colour),
+            text(LABELS + BARS + 12, y + 14, verdict(figure.gain), fill=colour, font_weight="bold"),
+            text(LABELS + BARS + 106, y + 14, f"{ours} against {theirs}", font_size=12),
+        ]
+    parts.append(box(zero - 0.5, TOP - 6, 1, len(figures) * ROW + 4, INK))
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" role="img" viewBox="0 0 {WIDTH} {height}" '
         f'width="{WIDTH}" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="{INK}">'

@@ -1,9 +1,10 @@
-"""askllm beside the Node reference, npm's @ask-llm/mcp. Draws docs/images/performance.svg.
+"""askllm's speed beside the Node reference, npm's @ask-llm/mcp.
 
 The mock answers at once, so every figure is overhead. A real model's seconds come on top.
+Both servers have their default settings, except where a label says otherwise.
 """
 
-import json
+import collections
 import sys
 import time
 from functools import partial
@@ -13,190 +14,182 @@ from statistics import median
 import trio
 
 from askllm.system.tasks import gather
-from benchmarks import chart, floors
-from benchmarks.calls import PROMPTS, FailedCallError, ask, ask_many, held, process_of, request_for
-from benchmarks.measure import interleaved, paired_ratio, report, scratch_world, spread
-from tests.broker.support import Brokers
+from benchmarks import floors
+from benchmarks.calls import PROMPTS, FailedCallError, ask, ask_many, request_for
+from benchmarks.measure import (
+    interleaved,
+    number,
+    paired_ratio,
+    report,
+    report_at_most,
+    samples,
+    scratch_world,
+    settle,
+    spread,
+)
+from tests.broker.support import Brokers, routes
 from tests.support import programs
 from tests.support.world import ASKLLM, CLI_SEATS, eventually
 
-CHART = programs.ROOT / "docs/images/performance.svg"
 PANEL = ["codex", "claude", "gemini"]
-REFERENCE = "Node reference"
 PATIENCE = 35  # seconds; the reference reports progress every 25
 
 
-class Comparison:
-    def __init__(self, world):
-        self.world = world
-        self.bars = []
-        self.servers = {
-            "reference": partial(world.serve, [programs.need("ask-llm-mcp")]),
-            "askllm": partial(world.serve, ASK_CODEX_BROKER="1"),
-        }
+def serve_reference(world):
+    return world.serve([programs.need("ask-llm-mcp")])
 
-    def show(self, label, times, target, rival=REFERENCE):
-        """`times` starts with what askllm is compared with."""
-        print(label)
-        for name, found in times.items():
-            report(f"  {name}", spread(found))
-        theirs, ours = median(next(iter(times.values()))), median(times["askllm"])
-        ratio = theirs / ours
-        report("  ratio", f"{ratio:.1f} times faster", f"{target} times", ratio >= target)
-        self.bars.append((label, rival, theirs, ours))
 
-    async def repeat(self, rounds, **jobs):
-        await interleaved(2, **jobs)
-        return await interleaved(rounds, **jobs)
+def compare(label, ours, theirs, target=None):
+    gain = median(theirs) / median(ours)
+    verdict = () if target is None else (f"{target}× better", gain >= target)
+    report(label, spread(ours), *verdict, reference=spread(theirs), gain=gain)
 
-    async def repeat_calls(self):
-        world = self.world
-        async with (
-            self.servers["reference"]() as theirs,
-            self.servers["askllm"]() as ours,
-            floors.gemini(world) as gemini,
-            floors.claude(world) as claude,
-            floors.codex(world) as codex,
+
+async def repeat(world, rounds, **jobs):
+    await interleaved(1, jobs, settling=world)  # the first call is measured elsewhere
+    return await interleaved(rounds, jobs, settling=world)
+
+
+async def repeat_calls(world):
+    async with (
+        serve_reference(world) as theirs,
+        world.serve() as ours,
+        floors.gemini(world) as gemini,
+        floors.claude(world) as claude,
+    ):
+        for seat, rounds, target, floor in (
+            ("gemini", 7, 20, {"floor": gemini}),
+            ("claude", 15, 3, {"floor": claude}),
+            ("codex", 15, None, {}),
+            ("ollama", 15, None, {}),
         ):
-            for label, seat, floor, rounds, target in (
-                ("Gemini, repeat call", "gemini", gemini, 9, 20),
-                ("Claude, repeat call", "claude", claude, 25, 3),
-                ("Codex, through the broker", "codex", codex, 25, 3),
-            ):
-                jobs = {"reference": partial(ask, theirs, seat), "askllm": partial(ask, ours, seat)}
-                self.show(label, await self.repeat(rounds, **jobs, floor=floor), target)
+            jobs = {"theirs": partial(ask, theirs, seat), "ours": partial(ask, ours, seat)}
+            times = await repeat(world, rounds, **jobs, **floor)
+            compare(f"{seat.title()}, repeat call", times["ours"], times["theirs"], target)
+            if floor:
+                report(f"Warm {seat.title()} alone, without askllm", spread(times["floor"]))
+        await with_the_broker(world, theirs, ours, [claude, gemini])
 
-            times = await self.repeat(
-                9,
-                reference=partial(ask_many, theirs, PANEL),
-                askllm=partial(ask_many, ours, PANEL),
-                floor=partial(gather, [codex, claude, gemini]),
-            )
-            self.show("All three, with multi-llm", times, 8)
 
-            print("Memory with children, for all three")
-            await self.memory("reference", theirs, list)
-            await self.memory("askllm and its broker", ours, Brokers(world).processes)
+async def with_the_broker(world, theirs, ours, other_floors):
+    # A server uses any broker that it finds, so this one lives where `ours` does not look.
+    apart = {"ASK_CODEX_BROKER": "1", "ASK_LLM_STATE_DIR": str(world.home / "brokered")}
+    async with world.serve(**apart) as brokered, floors.codex(world) as codex:
+        servers = {"theirs": theirs, "ours": ours, "brokered": brokered}
+        jobs = {name: partial(ask, servers[name], "codex") for name in ("theirs", "brokered")}
+        times = await repeat(world, 15, **jobs, floor=codex)
+        compare("Codex, repeat call, broker turned on", times["brokered"], times["theirs"], 3)
+        report("Warm Codex alone, without askllm", spread(times["floor"]))
 
-    async def memory(self, name, server, daemons):
-        def megabytes():
-            roots = [process_of(server), *daemons()]
-            return held({p for root in roots for p in (root, *root.children(recursive=True))})[0]
+        jobs = {name: partial(ask_many, server, PANEL) for name, server in servers.items()}
+        times = await repeat(world, 5, **jobs, floor=partial(gather, [codex, *other_floors]))
+        label = "Codex, Claude and Gemini at once, repeat call"
+        compare(label, times["ours"], times["theirs"], 8)
+        compare("The three at once, broker turned on", times["brokered"], times["theirs"], 8)
+        report("The three at once, warm, without askllm", spread(times["floor"]))
 
-        mock, between = self.world.mock, megabytes()
-        mock.requests.clear()
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(ask_many, server, PANEL, " [[delay:3]]")
-            await eventually(lambda: len({request.vendor for request in mock.asked()}) == 3)
-            report(f"  {name}", f"{between:.0f} MB idle, {megabytes():.0f} MB in a call")
+        world.mock.requests.clear()
+        await ask(ours, "codex")
+        await ask(brokered, "codex")
+        assert routes(world.mock) == ["exec", "broker"]
 
-    async def grok(self):
-        seat = "grok@grok-cli"
-        async with (
-            self.servers["reference"]() as theirs,
-            self.world.serve(ASK_LLM_WARM="off") as cold,
-            self.servers["askllm"]() as ours,
-            floors.grok(self.world) as floor,
-        ):
-            jobs = {"askllm, cold": partial(ask, cold, seat), "askllm": partial(ask, ours, seat)}
-            times = await self.repeat(15, **jobs, floor=floor)
-            self.show("Grok CLI, repeat call", times, 4, rival="askllm, cold")
-            try:
-                times = await interleaved(5, reference=partial(ask, theirs, seat))
-                report("  reference", spread(times["reference"]))
-            except FailedCallError:
-                report("  reference", "fails")
 
-    async def first_calls(self):
-        times = {name: [] for name in self.servers}
-        for _ in range(5):
-            for name, serve in self.servers.items():
-                async with serve() as server:
-                    times[name] += (await interleaved(1, it=partial(ask, server, "gemini")))["it"]
-        self.show("Gemini, first call", times, 1.5)
+async def grok(world):
+    seat = "grok@grok-cli"
+    async with (
+        serve_reference(world) as theirs,
+        world.serve(ASK_LLM_WARM="off") as cold,
+        world.serve() as ours,
+        floors.grok(world) as floor,
+    ):
+        jobs = {"cold": partial(ask, cold, seat), "ours": partial(ask, ours, seat), "floor": floor}
+        try:
+            await ask(theirs, seat)
+            jobs["theirs"] = partial(ask, theirs, seat)
+        except FailedCallError as error:
+            print(f"The reference fails on this Grok CLI: {str(error)[:600]}")
+        times = await repeat(world, 9, **jobs)
+    label = "Grok CLI, repeat call"
+    if "theirs" in times:
+        compare(label, times["ours"], times["theirs"])
+    else:
+        report(label, spread(times["ours"]), reference="fails")
+    gain = median(times["cold"]) / median(times["ours"])
+    measured = f"{gain:.1f}× better than {spread(times['cold'])}"
+    report("Warm Grok CLI, over askllm's own cold call", measured, "4× better", gain >= 4)
+    report("Warm Grok CLI alone, without askllm", spread(times["floor"]))
 
-    async def starts(self):
-        bare = [sys.executable, "-P", str(Path(__file__).with_name("_bare_server.py"))]
-        servers = self.servers | {"bare server on the SDK": partial(self.world.serve, bare)}
-        times, tools = {name: [] for name in servers}, {}
-        for _ in range(31):
-            for name, serve in servers.items():
-                started = time.perf_counter()
-                async with serve() as server:
-                    times[name].append((time.perf_counter() - started) * 1000)
-                    tools[name] = list(server.tools.values())
-        print("Spawn to tools/list")
-        for name, found in times.items():
-            report(f"  {name}", spread(found))
-        ratio = paired_ratio(times["askllm"], times["bare server on the SDK"])
-        report("  ratio", f"{ratio:.2f} times the bare server", "at most 1.15", ratio <= 1.15)
 
-        print("Names, descriptions and input schemas")
-        theirs, ours = (listing_size(tools[name]) for name in self.servers)
-        report("  reference", f"{theirs:,} bytes for {len(tools['reference'])} tools")
-        measured = f"{ours:,} bytes for {len(tools['askllm'])} tools"
-        report("  askllm", measured, "no more", ours <= theirs)
-
-        argv, env = [*ASKLLM, "--help"], self.world.env
-        job = partial(trio.run_process, argv, env=env, capture_stdout=True)
-        found = (await self.repeat(9, help=job))["help"]
-        report("askllm --help", spread(found), "at most 250 ms", median(found) <= 250)
-
-    async def progress_and_idling(self):
-        """The reference takes long to pass text on, and meanwhile two other servers idle."""
-        async with self.servers["reference"]() as theirs, self.servers["askllm"]() as ours:
-            await trio.sleep(2)
-            idle = {"reference": process_of(theirs), "askllm": process_of(ours)}
-            before = {name: sum(process.cpu_times()[:2]) for name, process in idle.items()}
+async def starts(world):
+    """A host spawns the server before its first call, so that call's clock starts at the spawn."""
+    bare = [sys.executable, "-P", str(Path(__file__).with_name("_bare_server.py"))]
+    servers = {
+        "bare": partial(world.serve, bare),
+        "ours": world.serve,
+        "theirs": partial(serve_reference, world),
+    }
+    times = collections.defaultdict(list)
+    for seat in PANEL * samples(5):
+        for name, serve in servers.items():
             started = time.perf_counter()
+            async with serve() as server:
+                times[name].append((time.perf_counter() - started) * 1000)
+                if name != "bare":
+                    await ask(server, seat)
+                    times[name, seat].append((time.perf_counter() - started) * 1000)
+            await settle(world)
+    for seat in PANEL:
+        label, target = f"{seat.title()}, spawn to first answer", {"gemini": 1.5}.get(seat)
+        compare(label, times["ours", seat], times["theirs", seat], target)
+    compare("Spawn to `tools/list`", times["ours"], times["theirs"])
+    ratio = paired_ratio(times["ours"], times["bare"])
+    label = "Spawn to `tools/list`, over a bare server on the same SDK"
+    report(label, f"{ratio:.2f}× {spread(times['bare'])}", "1.15×", ratio <= 1.15)
 
-            print("From the model's first text to the host's progress notice")
-            async with self.servers["reference"]() as server:
-                measured = f"no text within {PATIENCE} s"
-                with trio.move_on_after(PATIENCE):
-                    measured = f"{await self.text_delay(server):,.0f} ms"
-                server.process.terminate()
-                report("  reference", measured)
-            async with self.servers["askllm"]() as server:
-                delays = [await self.text_delay(server) for _ in range(9)]
-            report("  askllm", spread(delays), "at most 250 ms", max(delays) <= 250)
-
-            print(f"Idle server, without children, over {time.perf_counter() - started:.0f} s")
-            for name, process in idle.items():
-                megabytes, cpu = held([process])[0], sum(process.cpu_times()[:2]) - before[name]
-                target = ("90 MB, no CPU", megabytes <= 90 and cpu == 0) if name == "askllm" else ()
-                report(f"  {name}", f"{megabytes:.0f} MB, {cpu * 1000:.0f} ms of CPU", *target)
-
-    async def text_delay(self, server):
-        """Counted from when the mock is asked, so the CLI's own share is in it."""
-        mock, word = self.world.mock, f"said for {next(PROMPTS)}."
-        mock.requests.clear()
-        params = request_for("gemini", f"[[say:{word}]][[stall]]")
-        call = await server.begin("tools/call", params | {"_meta": {"progressToken": word}})
-        notices = await eventually(
-            lambda: [n for n in server.notifications if word in n["params"].get("message", "")]
-        )
-        heard = time.time() - (trio.current_time() - notices[0]["time"])
-        await server.cancel(call)
-        return (heard - mock.asked()[-1].time) * 1000
+    job = partial(trio.run_process, [*ASKLLM, "--help"], env=world.env, capture_stdout=True)
+    report_at_most("`askllm --help`", (await repeat(world, 9, help=job))["help"], 250)
 
 
-def listing_size(tools):
-    shown = [{key: tool[key] for key in ("name", "description", "inputSchema")} for tool in tools]
-    return len(json.dumps(shown, separators=(",", ":"), ensure_ascii=False).encode())
+async def progress(world):
+    """The reference takes so long that it is asked once, so our slowest try stands beside it."""
+    theirs, least = PATIENCE * 1000, "over "
+    async with serve_reference(world) as server:
+        with trio.move_on_after(PATIENCE):
+            theirs, least = await text_delay(world, server), ""
+        server.process.terminate()
+    async with world.serve() as server:
+        ours = max([await text_delay(world, server) for _ in range(samples(9))])
+    report(
+        "Gemini's first text to a progress notice, at worst",
+        f"{number(ours)} ms",
+        "250 ms",
+        ours <= 250,
+        reference=f"{least}{number(theirs)} ms",
+        gain=theirs / ours,
+    )
+
+
+async def text_delay(world, server):
+    """Counted from when the mock is asked, so the CLI's own share is in it."""
+    mock, word = world.mock, f"said for {next(PROMPTS)}."
+    mock.requests.clear()
+    params = request_for("gemini", f"[[say:{word}]][[stall]]")
+    call = await server.begin("tools/call", params | {"_meta": {"progressToken": word}})
+    notices = await eventually(
+        lambda: [n for n in server.notifications if word in n["params"].get("message", "")]
+    )
+    heard = time.time() - (trio.current_time() - notices[0]["time"])
+    await server.cancel(call)
+    return (heard - mock.asked()[-1].time) * 1000
 
 
 async def main():
     with scratch_world() as world:
         world.install(*CLI_SEATS)
-        comparison = Comparison(world)
         try:
-            await comparison.repeat_calls()
+            await repeat_calls(world)
         finally:
             Brokers(world).terminate()
-        await comparison.grok()
-        await comparison.first_calls()
-        await comparison.progress_and_idling()
-        await comparison.starts()
-    CHART.parent.mkdir(exist_ok=True)
-    CHART.write_text(chart.draw(comparison.bars), encoding="utf-8")
+        await grok(world)
+        await starts(world)
+        await progress(world)

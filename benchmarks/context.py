@@ -10,7 +10,7 @@ from pathlib import Path
 
 import trio
 
-from benchmarks.measure import interleaved, report, scratch_world, spread
+from benchmarks.measure import interleaved, report, report_at_most, scratch_world, spread
 from tests.context.project import Project
 
 _FILES = 20_000
@@ -54,6 +54,10 @@ async def _collect(project, expected):
     found.render()
 
 
+async def _collect_folder(project, **more):
+    assert (await project.collect(".", **more)).pieces
+
+
 async def _longest_stall(work):
     """In milliseconds: how late a task that asks to wake every millisecond is, at worst."""
     longest = 0
@@ -72,37 +76,32 @@ async def _longest_stall(work):
     return longest * 1000
 
 
+def _report_growth(label, times):
+    ratio = statistics.median(times["large"]) / statistics.median(times["small"])
+    report(label, f"{ratio:.1f}×, at {spread(times['large'])}", "12×", ratio <= 12)
+
+
 async def main():
     with scratch_world() as world:
         large = _repository(world, "large", _FILES, 200)
         small = _repository(world, "small", _FILES // 10, 20)
-        times = await interleaved(
-            _ROUNDS,
-            git=partial(_git, large),
-            large=partial(_collect, large, 200),
-            small=partial(_collect, small, 20),
-        )
-        git, ours, tenth = map(statistics.median, times.values())
-        limit = 2 * git + 150
-        report("git: 200 changed files of 20,000", spread(times["git"]))
-        report(
-            "collecting and filtering them",
-            spread(times["large"]),
-            f"at most {limit:.0f} ms",
-            ours <= limit,
-        )
-        ratio = ours / tenth
-        report("ten times the input", f"{ratio:.1f} times", "at most 12 times", ratio <= 12)
+        jobs = {
+            "git": partial(_git, large),
+            "large": partial(_collect, large, 200),
+            "small": partial(_collect, small, 20),
+        }
+        times = await interleaved(_ROUNDS, jobs)
+        report("git alone, for a 200-file diff in 20,000 files", spread(times["git"]))
+        limit = 2 * statistics.median(times["git"]) + 150
+        label = "Collecting and filtering it; the target is twice git's time and 150 ms"
+        report_at_most(label, times["large"], limit)
+        _report_growth("That diff, over one a tenth the size", times)
 
-        times = await interleaved(
-            3, large=partial(large.collect, "."), small=partial(small.collect, ".")
-        )
-        ratio = statistics.median(times["large"]) / statistics.median(times["small"])
-        report("a folder of 20,000 files", spread(times["large"]))
-        report("ten times the files", f"{ratio:.1f} times", "at most 12 times", ratio <= 12)
+        jobs = {"large": partial(_collect_folder, large), "small": partial(_collect_folder, small)}
+        _report_growth("A folder of 20,000 files, over one of 2,000", await interleaved(3, jobs))
 
-        stall = await _longest_stall(partial(large.collect, ".", diff="working"))
-        report("longest stall of other calls", f"{stall:.0f} ms", "at most 100 ms", stall <= 100)
+        stall = await _longest_stall(partial(_collect_folder, large, diff="working"))
+        report("Longest stall of other calls meanwhile", f"{stall:.0f} ms", "100 ms", stall <= 100)
 
         with (small.root / "package0/module0.py").open("r+b") as file:
             file.write(b"select 1;\n" * 2**20)
@@ -114,4 +113,4 @@ async def main():
         tracemalloc.stop()
         assert found.receipt.left_out_for_size
         measured = f"{peak:.1f} MiB, {took * 1000:.0f} ms"
-        report("a changed 1 GB file, also named", measured, "at most 32 MiB", peak <= 32)
+        report("Python's memory for a changed 1 GB file", measured, "32 MiB", peak <= 32)

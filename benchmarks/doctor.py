@@ -1,46 +1,56 @@
-"""how much longer `askllm doctor` takes than its slowest probe."""
+"""How much longer `askllm doctor` takes than its slowest probe."""
 
-import statistics
+import shlex
 from functools import partial
 
 import trio
 
 from askllm.providers.gemini.wire import ENVIRONMENT
 from askllm.workflows.doctor.probe import SECONDS
-from benchmarks.measure import interleaved, report, scratch_world, spread
+from benchmarks.measure import interleaved, report_added, scratch_world, timed
 from tests.support.world import ASKLLM, CLI_SEATS
 
-PROBES = [
-    *(f"{program} {flag}" for program in ("gemini", "claude") for flag in ("--version", "--help")),
-    *("codex --version", "codex exec --help", "codex login status", "codex doctor --json"),
-    "claude auth status",
-]
+SLOW_STAND_IN = "#!/bin/sh\nsleep 1\necho 9.9.9\n"
 
 
-async def compare(world, label, probes):
-    quiet = {"capture_stdout": True, "capture_stderr": True}
-    run = partial(trio.run_process, env=world.env | ENVIRONMENT, cwd=world.project, **quiet)
+async def probes_of(world, command):
+    """The command lines that `command` really runs, as noted by a wrapper around each program."""
+    log, aside = world.home / "probes", world.home / "bin-aside"
+    world.bin.rename(aside)
+    for program in aside.iterdir():
+        note = f'printf "%s\\n" "{program.name} $*" >> {shlex.quote(str(log))}'
+        world.script(program.name, f'#!/bin/sh\n{note}\nexec {shlex.quote(str(program))} "$@"\n')
+    await command()
+    for program in aside.iterdir():
+        program.replace(world.bin / program.name)
+    return sorted(set(log.read_text().splitlines()))
+
+
+async def compare(world, label, arguments, probe_env):
+    run = partial(trio.run_process, cwd=world.project, capture_stdout=True, capture_stderr=True)
+    command = partial(run, [*ASKLLM, *arguments], env=world.env)
 
     async def alone(probe):
-        with trio.move_on_after(SECONDS):  # where the doctor gives up on it
-            await run(probe.split(), check=False)
+        await run(probe.split(), env=world.env | probe_env, check=False)
 
-    jobs = {probe: partial(alone, probe) for probe in probes}
-    times = await interleaved(5, doctor=partial(run, [*ASKLLM, "doctor"]), **jobs)
-    times |= {probe: [min(taken, SECONDS * 1000) for taken in times[probe]] for probe in probes}
-    medians = {name: statistics.median(taken) for name, taken in times.items()}
-    slowest = max(probes, key=medians.get)
-    added = medians["doctor"] - medians[slowest]
-    report(f"{label}: `{slowest}` alone", spread(times[slowest]))
-    report(f"{label}: doctor", spread(times["doctor"]))
-    report(f"{label}: added", f"{added:+.1f} ms", "at most 500 ms", added <= 500)
+    async def capped(probe):
+        """A probe that askllm gives up on counts for no longer than askllm waits."""
+        with trio.move_on_after(SECONDS):
+            return await timed(partial(alone, probe))
+        return SECONDS * 1000
+
+    once = {probe: await capped(probe) for probe in await probes_of(world, command)}
+    slowest = max(once, key=once.get)
+    times = await interleaved(3, {"ours": command, "probe": partial(capped, slowest)})
+    probe = [min(taken, SECONDS * 1000) for taken in times["probe"]]
+    report_added(f"{label}, over its slowest probe, `{slowest}`", times["ours"], probe, 500)
 
 
 async def main():
     with scratch_world() as world:
         world.install(*CLI_SEATS)
-        await compare(world, "real CLIs", PROBES)
+        await compare(world, "Four real CLIs", ["doctor"], ENVIRONMENT)
     with scratch_world() as world:
         for program in ("gemini", "codex", "claude", "agy", "agent"):
-            world.script(program, "#!/bin/sh\nsleep 1\necho 9.9.9\n")
-        await compare(world, "five CLIs of 1 s a probe", ["codex --version"])
+            world.script(program, SLOW_STAND_IN)
+        await compare(world, "Five stand-ins of 1 s a probe", ["doctor"], {})

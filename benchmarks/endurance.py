@@ -1,35 +1,58 @@
-"""what a server and its warm CLIs hold over 500 calls to each."""
+"""What a server and its warm CLI hold over 500 calls. Nothing is timed, so all run at once."""
 
+from functools import partial
 from statistics import median
 
-from benchmarks.calls import ask, held, process_of
-from benchmarks.measure import report, scratch_world
-from tests.providers.paths import WARM_SEATS
+from askllm.system.tasks import gather
+from benchmarks.calls import ask, held, process_of, with_children
+from benchmarks.measure import report, samples, scratch_world
+from tests.broker.support import Brokers, routes
 
-CALLS, SAMPLE_EVERY = 500, 5
-# A CLI grows until it is recycled, so each window spans whole lives of it.
-WINDOW = 200 // SAMPLE_EVERY
+SAMPLES, CALLS_BETWEEN = 100, 5
+# A CLI grows until it is replaced, so each window spans whole lives of it.
+WINDOW = 40
+SEATS = {
+    "claude": "Claude",
+    "gemini": "Gemini",
+    "grok@grok-cli": "Grok CLI",
+    "codex": "Codex",
+}
 
 
-async def endure(world, seat):
-    samples = {"server": [], "children": []}
-    async with world.serve() as server:
-        process = process_of(server)
-        for _ in range(CALLS // SAMPLE_EVERY):
-            for _ in range(SAMPLE_EVERY):
-                await ask(server, seat)
-            world.mock.requests.clear()
-            samples["server"].append(held([process]))
-            samples["children"].append(held(process.children(recursive=True)))
-    for name, found in samples.items():
-        for unit, values in zip(("MB", "descriptors"), zip(*found, strict=True), strict=True):
-            early, late = median(values[:WINDOW]), median(values[-WINDOW:])
-            measured = f"{early:.0f} early, {late:.0f} late, {max(values):.0f} peak"
-            report(f"{seat}: {name}, {unit}", measured, "within 10%", late <= early * 1.1)
+async def endure(seat):
+    """Samples of megabytes and descriptors, for askllm's own processes and for the CLI's."""
+    own, others = [], []
+    with scratch_world() as world:
+        world.install(seat)
+        brokers = Brokers(world)
+        try:
+            async with world.serve(ASK_CODEX_BROKER=str(int(seat == "codex"))) as server:
+                for _ in range(samples(SAMPLES)):
+                    for _ in range(CALLS_BETWEEN):
+                        await ask(server, seat)
+                    assert seat != "codex" or set(routes(world.mock)) == {"broker"}
+                    world.mock.requests.clear()
+                    ours = {process_of(server), *brokers.processes()}
+                    own.append(held(ours))
+                    others.append(held(with_children(ours) - ours))
+        finally:
+            brokers.terminate()
+    return own, others
+
+
+def report_growth(label, found, **more):
+    megabytes, descriptors = zip(*found, strict=True)
+    ends = [(median(each[:WINDOW]), median(each[-WINDOW:])) for each in (megabytes, descriptors)]
+    measured = "{:.0f} to {:.0f} MB, peak {:.0f}; {:.0f} to {:.0f} descriptors"
+    # Nothing at all would mean that the processes were not found.
+    met = all(0 < late <= early * 1.1 for early, late in ends)
+    report(label, measured.format(*ends[0], max(megabytes), *ends[1]), "+10%", met, **more)
 
 
 async def main():
-    with scratch_world() as world:
-        world.install(*WARM_SEATS)
-        for seat in WARM_SEATS:
-            await endure(world, seat)
+    calls = SAMPLES * CALLS_BETWEEN
+    found = await gather([partial(endure, seat) for seat in SEATS])
+    for (seat, name), (own, others) in zip(SEATS.items(), found, strict=True):
+        report_growth(f"Warm {name}, early and late in {calls} calls", others)
+        whose = "The server and the broker" if seat == "codex" else "The server"
+        report_growth(f"{whose} beside {name}", own, detail=seat not in ("gemini", "codex"))

@@ -1,18 +1,24 @@
-"""what the pairing hooks add to each edit."""
+"""What the pairing hooks add to each edit."""
 
-import statistics
 import subprocess
 import sys
 from functools import partial
 
 import trio
 
-from benchmarks.measure import interleaved, report, scratch_world, spread
+from benchmarks.measure import (
+    interleaved,
+    report_added,
+    report_at_most,
+    samples,
+    scratch_world,
+    timed,
+)
 from tests.context.project import Project
 from tests.pair.host import BUG, Host
 from tests.support.world import eventually, executable
 
-ROUNDS = 40
+ROUNDS = 28
 AN_HOUR = 3_600_000
 
 
@@ -32,11 +38,10 @@ def hook(host, event):
 async def without_marker(world):
     hooks = {event: hook(Host(world), event) for event in ("PostToolUse", "Stop")}
     bare = partial(run, world, [sys.executable, "-c", "pass"])
-    times = await interleaved(ROUNDS, python=bare, **hooks)
-    report("python -c pass", spread(times["python"]))
+    times = await interleaved(ROUNDS, {"python": bare, **hooks})
     for event in hooks:
-        added = statistics.median(times[event]) - statistics.median(times["python"])
-        report(f"no marker: {event} adds", f"{added:+.1f} ms", "at most 20 ms", added <= 20)
+        label = f"`{event}` without pairing, over `python -c pass`"
+        report_added(label, times[event], times["python"], 20)
 
 
 async def with_marker(world):
@@ -44,16 +49,15 @@ async def with_marker(world):
     Project(world).commit()  # so that each hook asks git whether it tracks the marker
     host.mark(debounceMs=AN_HOUR, debounceMaxMs=AN_HOUR)
     edit, first, later = hook(host, "PostToolUse"), [], []
-    for _ in range(ROUNDS // 4):
-        first += (await interleaved(1, edit=edit))["edit"]
+    for _ in range(samples(ROUNDS // 4)):
+        first.append(await timed(edit))
         await trio.sleep(1.5)  # the supervisor's imports would compete for a core
-        later += (await interleaved(4, edit=edit))["edit"]
+        later += [await timed(edit) for _ in range(4)]
         assert len(host.supervisors()) == 1
         host.fire("SessionEnd")
         await eventually(lambda: not world.processes())
-    for label, times in (("starts the supervisor", first), ("finds it running", later)):
-        met = statistics.median(times) <= 100
-        report(f"marker: PostToolUse that {label}", spread(times), "at most 100 ms", met)
+    report_at_most("`PostToolUse` with pairing", later, 100)
+    report_at_most("The same, when it starts the supervisor", first, 100)
 
 
 async def main():

@@ -1,12 +1,20 @@
-"""what storing adds to a call, and what 100,000 stored jobs cost."""
+"""What storing adds to a call, and what 100,000 stored jobs cost."""
 
 import contextlib
 import itertools
 import sqlite3
-import statistics
 import time
 
-from benchmarks.measure import interleaved, paired_ratio, report, scratch_world, spread
+from benchmarks.calls import ask
+from benchmarks.measure import (
+    interleaved,
+    paired_ratio,
+    report,
+    report_added,
+    report_at_most,
+    scratch_world,
+    spread,
+)
 
 PROMPTS = (f"question {number} [[big:2000]]" for number in itertools.count())
 STORED = 100_000
@@ -23,21 +31,23 @@ async def storing(world):
         async def as_job():
             assert not (await llm.ask(next(PROMPTS), provider="ollama")).warnings
 
-        times = await interleaved(300, bare=bare, as_job=as_job)
-    added = statistics.median(times["as_job"]) - statistics.median(times["bare"])
-    report("a call, straight to the router", spread(times["bare"]))
-    report("a call, as a stored job", spread(times["as_job"]))
-    report("storing, added", f"{added:+.1f} ms", "at most 3 ms", added <= 3)
+        times = await interleaved(300, {"bare": bare, "job": as_job})
+    report_added("A stored job, over a call straight to the router", times["job"], times["bare"], 3)
 
 
 def fill(path):
     """Copies of a real job, spread over six days. One in ten is this project's."""
+    varied = {
+        "id": "'job-' || i",
+        "project": "iif(i % 10, CAST('/elsewhere/' || (i % 10) AS BLOB), project)",
+        "started_at": ":now - i * 5",
+    }
     with contextlib.closing(sqlite3.connect(path)) as db, db:
+        columns = [name for (name,) in db.execute("SELECT name FROM pragma_table_info('jobs')")]
+        assert varied.keys() <= set(columns), columns
         db.execute(
-            """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < :count)
-            INSERT INTO jobs SELECT 'job-' || i, kind,
-                iif(i % 10, CAST('/elsewhere/' || (i % 10) AS BLOB), project), :now - i * 5,
-                title, seats, follows, owner, cancel, waiting, status, result
+            f"""WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < :count)
+            INSERT INTO jobs SELECT {", ".join(varied.get(name, name) for name in columns)}
             FROM n, (SELECT * FROM jobs LIMIT 1)""",
             {"count": STORED, "now": time.time()},
         )
@@ -56,26 +66,26 @@ async def reading(world):
         async def listing():
             assert len((await server.call("get-result")).fields["jobs"]) == 10
 
-        times = await interleaved(200, fetch=fetch, listing=listing)
-    for name, label in (("fetch", "get-result"), ("listing", "listing")):
-        met = statistics.median(times[name]) < 20
-        report(f"{label}, {STORED:,} jobs stored", spread(times[name]), "under 20 ms", met)
+        times = await interleaved(200, {"fetch": fetch, "listing": listing})
+    report_at_most(f"`get-result`, with {STORED:,} jobs stored", times["fetch"], 20)
+    report_at_most("Listing the latest of them", times["listing"], 20)
 
 
 async def starting(world):
     def start(**env):
         async def until_first_answer():
             async with world.serve(**env) as server:
-                await server.ask("ollama", next(PROMPTS))
+                await ask(server, "ollama")
 
         return until_first_answer
 
     empty = start(ASK_LLM_STATE_DIR=str(world.home / "other-state"))
-    times = await interleaved(31, empty=empty, full=start())
+    times = await interleaved(11, {"empty": empty, "full": start()})
     ratio = paired_ratio(times["full"], times["empty"])
-    report("start, one call and exit, empty store", spread(times["empty"]))
-    report(f"the same, {STORED:,} jobs stored", spread(times["full"]))
-    report("ratio", f"{ratio:.2f}", "no slower (within 5%)", ratio <= 1.05)
+    measured = f"{ratio:.2f}×, at {spread(times['full'])}"
+    report(
+        "Start, one call and exit with them, over an empty store", measured, "1.05×", ratio <= 1.05
+    )
 
 
 async def main():

@@ -1,4 +1,4 @@
-"""the server's peak memory past each stated limit, and the cost of ten times the input."""
+"""The server's peak memory past each stated limit, and the cost of ten times the input."""
 
 import json
 import tempfile
@@ -24,8 +24,9 @@ from askllm.providers.grok import wire as grok
 from askllm.providers.ollama import wire as ollama
 from askllm.providers.transcript import Transcript
 from askllm.system.lines import LineBuffer
+from askllm.system.tasks import gather
 from askllm.workflows.edits import as_blocks, as_json
-from benchmarks.measure import report
+from benchmarks.measure import report, samples
 from tests.faults import routes
 from tests.faults.faulty_http import FaultyModels
 from tests.support.world import World
@@ -44,9 +45,16 @@ async def refused(server, arguments):
 
 
 async def many(count, server, seat, prompt):
-    async with trio.open_nursery() as nursery:
-        for number in range(count):
-            nursery.start_soon(server.ask, seat, prompt.replace("WORD", f"word{number}"))
+    prompts = [prompt.replace("WORD", f"word{number}") for number in range(count)]
+    await taken([partial(server.ask, seat, each) for each in prompts])
+
+
+async def taken(calls):
+    """Calls that are refused for a mistake of ours would cost no memory, and so pass."""
+    results = await gather(calls)
+    kinds = {result.error_kind for result in results if result["isError"]}
+    assert kinds <= {"unavailable", "bad-output"}, kinds  # a full queue; output past its limit
+    return sum(not result["isError"] for result in results)
 
 
 async def huge_files(world, server):
@@ -65,14 +73,17 @@ async def full_calls(
         world.write(
             f"full/{number}.py", f"# {mark}\n" + f"value_{number} = compute(one, two)\n" * 1200
         )
+    accepted = 0
     for turn, seat in enumerate(seats):
-        async with trio.open_nursery() as nursery:
-            for number in range(100):
-                words = f"{turn} {routes.order(fault, f'word{number}') if fault else number}"
-                call = partial(server.ask, seat, words)
-                if tool == "review":
-                    call = partial(server.call, tool, providers=[seat], focus=words)
-                nursery.start_soon(partial(call, files=["full"], background=True))
+        calls = []
+        for number in range(100):
+            words = f"{turn} {routes.order(fault, f'word{number}') if fault else number}"
+            call = partial(server.ask, seat, words)
+            if tool == "review":
+                call = partial(server.call, tool, providers=[seat], focus=words)
+            calls.append(partial(call, files=["full"], background=True))
+        accepted += await taken(calls)
+    assert accepted
 
 
 async def deaf_host(calls, size, server):
@@ -91,7 +102,8 @@ async def deaf_host(calls, size, server):
             while process.cpu_percent() > 2 or not numbers:  # noqa: ASYNC110
                 await trio.sleep(2)
     for number in numbers:
-        await server.reply_to(number)
+        reply = (await server.reply_to(number))["result"]
+        assert not reply["isError"] or reply["_meta"]["askllm/errorKind"] == "unavailable"
 
 
 @contextmanager
@@ -121,14 +133,17 @@ async def peaks(world):
         "8 endless lines from a CLI": lambda s: many(8, s, "claude", order("endless line")),
         "400 calls of 100,000 characters": lambda s: many(400, s, "ollama", "WORD" + " x" * 49_990),
         "400 calls that attach 400 KB": full,
-        "the same with emoji": partial(full, mark="🎉"),
-        "the same to four providers": partial(full, seats=FOUR),
-        "the same as reviews": partial(full, seats=FOUR, tool="review"),
-        "the same as reviews with emoji": partial(full, seats=FOUR, tool="review", mark="🎉"),
-        "600 such answers that nobody fetches": partial(full, seats=["chat"] * 6, fault=None),
+        "400 calls that attach 400 KB with an emoji": partial(full, mark="🎉"),
+        "400 calls that attach 400 KB, to four providers": partial(full, seats=FOUR),
+        "400 reviews of 400 KB": partial(full, seats=FOUR, tool="review"),
+        "400 reviews of 400 KB with an emoji": partial(full, seats=FOUR, tool="review", mark="🎉"),
+        "600 calls that attach 400 KB, and are never fetched": partial(
+            full, seats=["chat"] * 6, fault=None
+        ),
         "a host that stops reading 1,000 answers of 100 KB": partial(deaf_host, 1000, 100_000),
         "a host that stops reading 250 answers of 1 MB": partial(deaf_host, 250, 1_000_000),
     }
+    found = {}
     for label, case in cases.items():
         async with world.serve() as server, trio.open_nursery() as nursery:
             server.tools.clear()  # checking each result's schema would cost more than the call
@@ -138,7 +153,12 @@ async def peaks(world):
             took = time.monotonic() - started
             assert not (await server.ask("ollama", "hello"))["isError"]
             nursery.cancel_scope.cancel()
-        report(label, f"{peak[0]:.0f} MB, {took:.1f} s", f"under {MOST_MB} MB", peak[0] < MOST_MB)
+        found[label] = peak[0]
+        measured = f"{peak[0]:.0f} MB, {took:.1f} s"
+        report(label, measured, f"{MOST_MB} MB", peak[0] < MOST_MB, detail=True)
+    worst = max(found, key=found.get)
+    label = f"The server's own peak past a limit, worst of {len(found)} cases"
+    report(label, f"{found[worst]:.0f} MB: {worst}", f"{MOST_MB} MB", found[worst] < MOST_MB)
 
 
 async def watch(process, peak):
@@ -209,18 +229,31 @@ def memory(work, data):
 
 
 def scaling():
+    found = []
     for label, (work, make) in WORK.items():
         small, large = make(200), make(2000)
         # Both sides of a pair take equally long, so that a busy machine slows them alike.
-        slower = median(seconds(work, large, 1) / seconds(work, small, 10) for _ in range(7))
+        slower = median(
+            seconds(work, large, 1) / seconds(work, small, 10) for _ in range(samples(7))
+        )
         ratios = slower, memory(work, large) / memory(work, small)
-        measured = "time {:.1f} times, memory {:.1f}".format(*ratios)
-        report(f"ten times: {label}", measured, f"at most {MOST_RATIO}", max(ratios) <= MOST_RATIO)
+        report_growth(f"Ten times the input: {label}", ratios, detail=True)
+        found.append(ratios)
+    worst = [max(ratios) for ratios in zip(*found, strict=True)]
+    report_growth(f"Ten times the input, worst of {len(found)} workloads", worst)
+
+
+def report_growth(label, ratios, **more):
+    measured = "{:.1f}× the time, {:.1f}× the memory".format(*ratios)
+    report(label, measured, f"{MOST_RATIO}×", max(ratios) <= MOST_RATIO, **more)
 
 
 async def main():
     with tempfile.TemporaryDirectory() as folder, FaultyModels() as mock:
         world = World(Path(folder), mock)
         routes.install(world)
-        await peaks(world)
+        try:
+            await peaks(world)
+        finally:
+            world.end_leftovers()
     scaling()

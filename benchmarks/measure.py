@@ -1,16 +1,61 @@
-"""What the benchmarks share."""
+"""What the benchmarks share: a scratch machine, fair timing, and the figures that they report."""
 
+import contextlib
 import statistics
 import tempfile
 import time
-from contextlib import contextmanager
 from pathlib import Path
+
+import psutil
+import trio
+from attrs import frozen
 
 from tests.mock import MockModels
 from tests.support.world import World
 
+FIGURES = []  # of the part that is running
+QUICK = False
 
-@contextmanager
+
+@frozen
+class Figure:
+    label: str
+    measured: str
+    target: str = ""
+    met: bool | None = None
+    detail: bool = False  # the docs show it only if it is a miss
+    reference: str = ""  # what the Node reference measured
+    gain: float | None = None  # the reference's cost over ours: below 1 is a loss
+
+
+def report(label, measured, target="", met=None, **more):
+    if bool(target) != (met is not None):
+        raise ValueError(f"{label}: give a target and whether it was met, or neither")
+    figure = Figure(label, measured, target, met, **more)
+    FIGURES.append(figure)
+    if figure.reference:
+        measured += f" against {figure.reference}"
+    verdict = "" if met is None else f"[{target}: {'met' if met else 'MISSED'}]"
+    print(f"{label:<62} {measured}  {verdict}".rstrip(), flush=True)
+
+
+def report_at_most(label, times, limit):
+    report(label, spread(times), f"{limit:,.0f} ms", statistics.median(times) <= limit)
+
+
+def report_added(label, times, others, limit=None):
+    """What `times` cost over `others`. Both are shown, since a small difference can hide them."""
+    ours, base = statistics.median(times), statistics.median(others)
+    target = () if limit is None else (f"+{limit} ms", ours - base <= limit)
+    added = f"{'−' if ours < base else '+'}{number(abs(ours - base))}"
+    report(label, f"{added} ms: {number(ours)} against {number(base)}", *target)
+
+
+def samples(count):
+    return min(count, 2) if QUICK else count
+
+
+@contextlib.contextmanager
 def scratch_world():
     with tempfile.TemporaryDirectory() as folder, MockModels() as mock:
         world = World(Path(folder), mock)
@@ -20,15 +65,46 @@ def scratch_world():
             world.end_leftovers()
 
 
-async def interleaved(rounds, **jobs):
-    """Milliseconds for each job. They take turns, so that a busy moment hits all alike."""
+async def timed(job):
+    """In milliseconds."""
+    started = time.perf_counter()
+    await job()
+    return (time.perf_counter() - started) * 1000
+
+
+async def interleaved(rounds, jobs, settling=None):
+    """Milliseconds for each job. They take turns, so that a busy moment hits all alike.
+
+    `settling` is a world whose programs work on behind their answers.
+    """
     times = {name: [] for name in jobs}
-    for _ in range(rounds):
+    for _ in range(samples(rounds)):
         for name, job in jobs.items():
-            started = time.perf_counter()
-            await job()
-            times[name].append((time.perf_counter() - started) * 1000)
+            times[name].append(await timed(job))
+            if settling:
+                await settle(settling)
     return times
+
+
+async def settle(world):
+    """Wait until the world's programs rest, so that one rival's tidying does not slow the next."""
+
+    def spent():
+        seconds = {}
+        for process in world.processes():
+            with contextlib.suppress(psutil.Error):
+                seconds[process.pid] = cpu_seconds(process)
+        return seconds
+
+    with trio.move_on_after(3):
+        before = None
+        while (now := spent()) != before:
+            before = now
+            await trio.sleep(0.04)
+
+
+def cpu_seconds(process):
+    return sum(process.cpu_times()[:2])
 
 
 def paired_ratio(times, others):
@@ -36,12 +112,11 @@ def paired_ratio(times, others):
     return statistics.median(one / other for one, other in zip(times, others, strict=True))
 
 
+def number(value):
+    return f"{value:.1f}" if value < 10 else f"{value:,.0f}"
+
+
 def spread(times):
     """The median, and the quartiles around it."""
     low, median, high = statistics.quantiles(times, n=4, method="inclusive")
-    return f"{median:.1f} ms ({low:.1f} to {high:.1f})"
-
-
-def report(label, measured, target="", met=None):
-    verdict = "" if met is None else "met" if met else "MISSED"
-    print(f"{label:<52} {measured:<34} {target:<26} {verdict}".rstrip(), flush=True)
+    return f"{number(median)} ms ({number(low)}–{number(high)})"

@@ -1,20 +1,34 @@
-"""what askllm adds to a cold call, and what it holds when idle."""
+"""What askllm adds to a cold call. Both clocks stop at the answer, before the CLI exits."""
 
-import statistics
+import subprocess
+import time
 from functools import partial
 
 import trio
 
 from askllm.core.question import Question
 from askllm.core.settings import Settings
+from askllm.providers import events
 from askllm.providers.base import Attempt
 from askllm.providers.claude import wire as claude
 from askllm.providers.codex import wire as codex
 from askllm.providers.grok import wire as grok
+from askllm.system.lines import LineBuffer
 from askllm.system.tasks import gather
-from benchmarks.calls import PROMPTS, ask, held, process_of
-from benchmarks.measure import interleaved, report, scratch_world, spread
-from tests.support.world import eventually
+from benchmarks.calls import PROMPTS, ask
+from benchmarks.measure import (
+    interleaved,
+    report,
+    report_added,
+    samples,
+    scratch_world,
+    settle,
+    timed,
+)
+from tests.support.world import ASKLLM
+
+ROUNDS = 15
+PARSERS = {"codex": codex.parse, "claude": claude.parse, "grok": grok.parse}
 
 
 def bare_commands(world):
@@ -31,25 +45,52 @@ def bare_commands(world):
     }
 
 
-async def compare(world, server, seat, arguments, variables, encode):
-    async def bare():
-        argv, env = [seat.partition("@")[0], *arguments], world.env | variables
-        # A session of its own, as askllm gives it, since Linux shares out the CPU by session.
-        alike = {"capture_stdout": True, "capture_stderr": True, "start_new_session": True}
-        await trio.run_process(
-            argv, stdin=encode(next(PROMPTS)), env=env, cwd=world.project, **alike
-        )
+async def bare_run(world, program, arguments, variables, encode):
+    """Milliseconds until the CLI has reported the end of its turn. Returns after its exit."""
+    started, answered, lines = time.perf_counter(), None, LineBuffer()
+    process = await trio.lowlevel.open_process(
+        [program, *arguments],
+        env=world.env | variables,
+        cwd=world.project,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,  # as askllm does, since Linux shares out the CPU by session
+    )
+    async with process.stdin:
+        await process.stdin.send_all(encode(next(PROMPTS)))
+    async with process.stdout:
+        async for data in process.stdout:
+            reported = [event for line in lines.feed(data) for event in PARSERS[program](line)]
+            if any(isinstance(event, events.Finished) for event in reported):
+                answered = time.perf_counter()
+    assert await process.wait() == 0, program
+    assert answered, program
+    return (answered - started) * 1000
 
-    times = {"bare": [], "ours": []}
-    for _ in range(25):
-        for name, job in (("bare", bare), ("ours", partial(ask, server, seat))):
-            times[name] += (await interleaved(1, it=job))["it"]
-            # A CLI exits behind its answer, which must not be charged to the next run.
-            await eventually(lambda: not process_of(server).children())
-    added = statistics.median(times["ours"]) - statistics.median(times["bare"])
-    report(f"{seat}, bare", spread(times["bare"]))
-    report(f"{seat}, through askllm", spread(times["ours"]))
-    report(f"{seat}, added", f"{added:+.1f} ms", "at most 15 ms", added <= 15)
+
+async def through_the_server(world, server, seat, command):
+    program, bare, ours = seat.partition("@")[0], [], []
+    await ask(server, seat)  # the first call imports the provider
+    for _ in range(samples(ROUNDS)):
+        await settle(world)
+        bare.append(await bare_run(world, program, *command))
+        ours.append(await timed(partial(ask, server, seat)))
+    report_added(f"A cold call through the server, over `{program}` alone", ours, bare, 15)
+
+
+async def as_a_command(world, command):
+    """A command pays for Python's start each time. Here both clocks stop at the exit."""
+
+    async def askllm_ask():
+        argv = [*ASKLLM, "ask", "-p", "codex", next(PROMPTS)]
+        quiet = {"capture_stdout": True, "capture_stderr": True}
+        done = await trio.run_process(argv, env=world.env, cwd=world.project, **quiet)
+        assert done.stdout.strip() == b"ok"
+
+    jobs = {"ours": askllm_ask, "bare": partial(bare_run, world, "codex", *command)}
+    times = await interleaved(7, jobs)
+    report_added("`askllm ask` to its exit, over `codex` to its own", times["ours"], times["bare"])
 
 
 async def main():
@@ -57,13 +98,10 @@ async def main():
         commands = bare_commands(world)
         world.install(*commands)
         async with world.serve(ASK_LLM_WARM="off") as server:
-            await trio.sleep(1)
-            megabytes = held([process_of(server)])[0]
-            report("idle server", f"{megabytes:.1f} MB", "at most 90 MB", megabytes <= 90)
-
             for seat, command in commands.items():
-                await compare(world, server, seat, *command)
-
-            eight = [partial(server.ask, "ollama", f"{n} [[delay:2]]") for n in range(8)]
-            times = (await interleaved(3, eight=partial(gather, eight)))["eight"]
-            report("eight 2 s calls to Ollama", spread(times), "within 2.5 s", max(times) <= 2500)
+                await through_the_server(world, server, seat, command)
+            eight = partial(gather, [partial(ask, server, "ollama", " [[delay:2]]")] * 8)
+            worst = max([await timed(eight) for _ in range(2)])
+            label = "Eight 2 s calls at once to Ollama, the slower of two tries"
+            report(label, f"{worst:,.0f} ms", "2,500 ms", worst <= 2500)
+        await as_a_command(world, commands["codex"])
