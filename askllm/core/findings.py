@@ -9,6 +9,7 @@ from askllm.core.panel import Seat
 Severity = Literal["critical", "high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 Citation = Literal["verified", "moved", "not-found"]
+ASKLLM = Seat("askllm")  # reports what takes no model to see
 
 
 @frozen
@@ -18,6 +19,7 @@ class Place:
     end_line: int
     removed: bool = False  # the change deletes these lines, so the numbers are the old file's
     code: tuple[tuple[int, str], ...] = ()  # the real lines, numbered, with their neighbours
+    line_now: int | None = None  # for removed lines, the line of the new file where they stood
 
     @property
     def quoted(self) -> str:
@@ -66,6 +68,10 @@ class ReviewFinding:
     @property
     def reported_by(self) -> tuple[Seat, ...]:
         return tuple(wording.seat for wording in self.wordings)
+
+    @property
+    def is_own(self) -> bool:
+        return self.lead.seat == ASKLLM
 
     def is_at_least(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) <= SEVERITIES.index(severity)

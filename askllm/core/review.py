@@ -15,7 +15,7 @@ Status = Literal["complete", "partial", "failed", "empty", "running", "dry-run"]
 
 @frozen(kw_only=True)
 class SeatReport:
-    """How one reviewer fared. `partial` means that it was cut off, or did not see all the code."""
+    """How one reviewer fared. `partial`: it missed code, or that a part of its answer is lost."""
 
     seat: Seat
     status: Literal["complete", "partial", "failed", "running", "not-asked"]
@@ -45,4 +45,5 @@ class Review:
     skipped: tuple[Skipped, ...] = ()
     hidden: int = 0  # findings below the confidence asked for
     warnings: tuple[str, ...] = ()
+    suggested_diff: str | None = None  # with nothing to review, the `diff` that shows the branch
     job_id: str | None = None

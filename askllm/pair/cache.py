@@ -24,6 +24,8 @@ class Reply:
     model: str
     fell_back: bool
     duration_ms: int
+    warnings: tuple[str, ...] = ()  # of what was assumed or lost in reading it
+    is_whole: bool = True
 
 
 def recall(project: Project, question: Question) -> Reply | None:

@@ -114,16 +114,18 @@ class Review:
             if reply := cache.recall(project, question):
                 self._conclude(reply, rows, partial, cached=True)
                 return
-            answer = await reviewer.ask(client, project, question)
+            answer = await reviewer.ask(client, project, question, self._ledger.spend)
         usage = answer.usage
-        self._ledger.spend(usage)
         self._facts["usage"] = {
             "inputTokens": usage.input_tokens,
             "cachedTokens": usage.cached_tokens,
             "outputTokens": usage.output_tokens,
         }
         reply = reviewer.reply_of(answer)
-        cache.keep(project, question, reply)
+        for warning in reply.warnings:
+            self._record(level="warning", reason=warning)
+        if reply.is_whole:
+            cache.keep(project, question, reply)
         pause.clear_failures(project)
         self._conclude(reply, rows, partial, cached=False)
 
@@ -146,6 +148,7 @@ class Review:
         unsettled = [one for one in found if not self._ledger.is_acknowledged(one)]
         shown = [one for one in unsettled if one.severity in surfaced]
         applies = {"fallback model": reply.fell_back, "cached": cached, "partial view": partial}
+        applies["part of the answer unreadable"] = not reply.is_whole
         applies[f"{len(found) - len(unsettled)} acknowledged"] = len(unsettled) < len(found)
         tags = [tag for tag in applies if applies[tag]]
         message = messages.reviewed(self._project, entry, shown, tags, self._elapsed_ms() / 1000)

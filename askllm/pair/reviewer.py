@@ -1,7 +1,7 @@
 """Putting one file to the reviewer."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import trio
 from attrs import evolve
@@ -9,7 +9,7 @@ from attrs import evolve
 from askllm.context.attachment import Attachment, Line, Piece, numbered
 from askllm.context.secrets import redact
 from askllm.core import models
-from askllm.core.answer import Answer, ran_out_of_time
+from askllm.core.answer import Answer, Usage, ran_out_of_time
 from askllm.core.errors import (
     AskError,
     BadOutputError,
@@ -32,6 +32,7 @@ from askllm.service.client import Client
 from askllm.workflows.attaching import attach
 from askllm.workflows.panel import question_for
 from askllm.workflows.review.brief import SCHEMA, instructions, read_opinion
+from askllm.workflows.second_ask import deadline_of, in_form
 
 _FOCUS = (
     "the one source file, which a coding assistant has just edited; marks show what changed since "
@@ -103,12 +104,26 @@ async def question_about(client: Client, project: Project, view: Piece, partial:
     return question
 
 
-async def ask(client: Client, project: Project, question: Question) -> Answer:
-    """One deadline covers the first try and the one retry."""
-    assert question.timeout
-    deadline = trio.current_time() + question.timeout
+async def ask(
+    client: Client, project: Project, question: Question, spend: Callable[[Usage], None]
+) -> Answer:
+    """One deadline covers the first try, the one retry and a second ask for the form."""
+    deadline = deadline_of(client.router, question)
+    asked, first = await _with_retry(client, project, question, deadline)
+    spend(first.usage)
+    answer = await in_form(
+        client.router, asked, first, lambda a: read_opinion(a.text).count, deadline, spend=spend
+    )
+    if asked.model == question.model:
+        return answer
+    return evolve(answer, usage=evolve(answer.usage, fell_back=True))
+
+
+async def _with_retry(
+    client: Client, project: Project, question: Question, deadline: float
+) -> tuple[Question, Answer]:
     try:
-        return await client.router.ask(question)
+        return question, await client.router.ask(question)
     except AskError as error:
         lacks_ours = isinstance(error, ModelError) and question.model == models.PAIR_CODEX
         lacks_ours &= models.PAIR_CODEX not in _models_named(client, project)
@@ -120,8 +135,7 @@ async def ask(client: Client, project: Project, question: Question) -> Answer:
         journal.append(project, verdict="retried", **facts)
     await trio.sleep(delay)
     again = evolve(question, timeout=time_left, model=None if lacks_ours else question.model)
-    answer = await client.router.ask(again)
-    return evolve(answer, usage=evolve(answer.usage, fell_back=True)) if lacks_ours else answer
+    return again, await client.router.ask(again)
 
 
 def _models_named(client: Client, project: Project) -> tuple[str | None, ...]:
@@ -135,8 +149,11 @@ def reply_of(answer: Answer) -> Reply:
     if answer.status != "complete":
         cause = answer.warnings[0]
         raise TimedOutError(cause) if ran_out_of_time(answer) else BadOutputError(cause)
+    payload = read_opinion(answer.text)
     return Reply(
-        opinion=read_opinion(answer.text),
+        opinion=payload.value,
+        warnings=tuple(redact(each).text for each in (*payload.gaps, *payload.warnings)),
+        is_whole=not payload.gaps,
         model=answer.model,
         fell_back=answer.usage.fell_back,
         duration_ms=answer.usage.duration_ms,

@@ -79,12 +79,29 @@ async def test_each_failure_has_its_own_kind(world, changes, env, kind):
 
 
 @pytest.mark.parametrize(
-    "prompt", ["[[say:Looks fine.]]", say(json.dumps(PAYLOADS["verify"])), say(REVIEW) + "[[cap]]"]
+    ("reply", "calls"),
+    [
+        ("[[say:Looks fine.]]", 2),
+        (say(json.dumps(PAYLOADS["verify"])), 2),
+        (say('{"summary": "", "findings": []} No, rather: ' + REVIEW[:-9]), 2),
+        (say(REVIEW) + "[[cap]]", 1),
+    ],
 )
-async def test_an_unfit_or_cut_off_answer_is_no_success_but_is_accounted_for(world, prompt):
-    result = await run(world, prompt=prompt)
+async def test_an_unfit_or_cut_off_answer_is_no_success_but_is_accounted_for(world, reply, calls):
+    world.mock.script = lambda asked: reply
+    result = await run(world)
     assert (result["failure"]["kind"], result["actualModel"]) == ("schema_invalid", "grok-4.7")
-    assert result["usage"]["inputTokens"] == INPUT_TOKENS
+    assert result["usage"]["inputTokens"] == calls * INPUT_TOKENS
+
+
+async def test_prose_is_asked_for_again_and_slips_are_repaired(world, mock):
+    sloppy = '{"verdict": "Failed", "note": 1, "claims": [{"claim": "a", "status": "PROVEN", '
+    replies = ["It holds.", sloppy + '"evidence": "b", "why": "c"},]}']
+    mock.script = lambda asked: say(replies.pop(0))
+    result = await run(world, role="verify")
+    claims = [{"claim": "a", "status": "proven", "evidence": "b"}]
+    assert result["payload"] == {"verdict": "failed", "claims": claims}
+    assert result["usage"]["totalTokens"] == 2 * (INPUT_TOKENS + OUTPUT_TOKENS)
 
 
 def test_the_command_prints_one_line_however_the_request_was_saved(world, mock):

@@ -5,14 +5,14 @@ import json
 import re
 
 import jsonschema
+import msgspec
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from askllm import InvalidInputError, machine
+from askllm import BadOutputError, InvalidInputError, machine
 from askllm.workflows.machine.request import decode_request
-from askllm.workflows.machine.roles import SHAPES
-from askllm.workflows.payloads import first_fitting
+from askllm.workflows.machine.roles import read_role
 from tests.machine.documents import BUNDLE, PAYLOADS, request
 from tests.support import programs
 
@@ -80,7 +80,7 @@ def test_we_accept_exactly_the_requests_that_the_bundle_does(field, value):
 @pytest.mark.parametrize("role", PAYLOADS)
 @patiently
 @given(data=st.data(), value=values)
-def test_we_accept_exactly_the_payloads_that_the_bundle_does(role, data, value):
+def test_a_valid_payload_is_kept_and_a_repaired_one_is_valid(role, data, value):
     payload = PAYLOADS[role]
     _, rows = payload
     if data.draw(st.booleans()):
@@ -88,15 +88,23 @@ def test_we_accept_exactly_the_payloads_that_the_bundle_does(role, data, value):
     else:
         (row,) = payload[rows]
         payload = payload | {rows: [changed(row, data.draw(st.sampled_from([*row, "x"])), value)]}
-    valid = Validator(BUNDLE["rolePayloads"][role]).is_valid(payload)
-    assert (first_fitting(json.dumps(payload), SHAPES[role]) is not None) == valid
+    validator = Validator(BUNDLE["rolePayloads"][role])
+    try:
+        read = read_role(role, json.dumps(payload)).value
+    except BadOutputError:
+        assert not validator.is_valid(payload)
+    else:
+        read = json.loads(msgspec.json.encode(read))
+        validator.validate(read)
+        if validator.is_valid(payload) and value != 1:  # a confidence of 1 is certainty
+            assert read == payload
 
 
-@pytest.mark.parametrize(("confidence", "fits"), [(90.0, True), (90.5, False), (1e400, False)])
-def test_a_whole_number_may_be_written_with_a_point(confidence, fits):
+@pytest.mark.parametrize(("confidence", "read"), [(90.0, 90), (90.4, 90), (0.9, 90), (1e400, 100)])
+def test_a_confidence_comes_out_as_a_whole_number(confidence, read):
     (row,) = PAYLOADS["review"]["findings"]
     payload = PAYLOADS["review"] | {"findings": [row | {"confidence": confidence}]}
-    assert (first_fitting(json.dumps(payload), SHAPES["review"]) is not None) == fits
+    assert read_role("review", json.dumps(payload)).value.findings[0].confidence == read
 
 
 def models(top, occurred, requested, actual):

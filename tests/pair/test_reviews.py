@@ -82,7 +82,7 @@ async def test_three_failures_in_a_row_pause_and_a_success_clears_the_count(mock
         said.append(await host.review(content=f"a = {number}\n"))
     assert ["is paused" in text for text in said] == [False] * 5 + [True, False]
     assert host.log()[-2]["autoPaused"] == "failures"
-    assert (said[-1], host.log()[-1]["verdict"], len(mock.asked())) == ("", "skipped", 6)
+    assert (said[-1], host.log()[-1]["verdict"], len(mock.asked())) == ("", "skipped", 11)
 
 
 def test_which_pauses_end_by_themselves(host):

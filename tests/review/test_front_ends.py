@@ -132,9 +132,10 @@ def test_sarif_passes_its_schema(world):
     assert [each["level"] for each in partial["results"]] == ["error", "note", "error"]
     places = [each["locations"][0]["physicalLocation"] for each in partial["results"]]
     assert places[0]["artifactLocation"]["uri"] == "a%20b%23%C3%A9.py"
-    assert [place.get("region", {}).get("startLine") for place in places] == [1, None, None]
+    assert [place.get("region", {}).get("startLine") for place in places] == [1, 1, 1]
     script(world, xai="[[auth]]", ollama="[[auth]]")
-    assert "results" not in run()
+    failed = run()
+    assert (failed["results"], failed["invocations"][0]["executionSuccessful"]) == ([], False)
 
 
 def test_a_terminal_gets_live_rows_and_highlighted_code(world):

@@ -5,7 +5,7 @@ import json
 import jsonschema
 import msgspec
 
-from askllm.workflows.payloads import ReviewPayload
+from askllm.workflows.machine.roles import ReviewPayload
 from askllm.workflows.review.brief import SCHEMA
 from tests.review.scene import change, commit, finding, payload, script
 from tests.support.world import SEATS

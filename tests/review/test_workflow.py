@@ -86,7 +86,7 @@ NO_REVIEWS = {
     "capped": say(payload(finding())[:-9]) + "[[cap]]",
     "hung up": say(payload()[:-2]) + "[[hangup]]",
     "another shape": say(json.dumps({"summary": "", "findings": [], "issues": [finding()]})),
-    "an example, then a broken one": say(payload() + payload(finding(severity="dire"))),
+    "an example, then a broken one": say(payload() + payload(finding(title=""))),
     "refused": "[[auth]]",
 }
 
@@ -128,7 +128,7 @@ async def test_an_empty_diff_calls_no_model(world):
     assert (await reviewed(world)).status == "empty"
     world.write(".env", "PIN=1234\n")
     review = await reviewed(world, providers=None)
-    assert review_text(review) == "## Nothing to review; left out: .env (secret)."
+    assert review_text(review).startswith("## Nothing to review; left out: .env (secret).")
     assert world.mock.requests == []
 
 
@@ -137,7 +137,7 @@ async def test_code_left_out_for_size_is_never_a_pass(world):
     world.write("big.py", "".join(f"value_{n} = {n}\n" for n in range(40_000)))
     script(world)
     nothing_fits = await reviewed(world)
-    assert nothing_fits.status == "failed"
+    assert nothing_fits.status == "partial"
     assert "big.py" in nothing_fits.warnings[0]
     world.write("a.py", "raise\n")
     review = await reviewed(world)
@@ -150,13 +150,13 @@ async def test_the_diff_of_a_merge_is_never_a_pass(world):
     script(world)
     merge = "diff --cc a.py\n--- a/a.py\n+++ b/a.py\n@@@ -1 -1 +1 @@@\n- a\n -b\n++c\n"
     alone = await reviewed(world, patch=merge)
-    assert (alone.status, "a.py" in alone.warnings[0]) == ("failed", True)
+    assert (alone.status, "a.py" in alone.warnings[0]) == ("partial", True)
     among_others = await reviewed(world, patch=merge + git(world, "diff"))
     assert review_text(among_others).startswith("## Review incomplete (code could not be read)")
 
 
 async def test_a_clean_verdict_counts_the_files_that_nobody_saw(world):
-    change(world)
+    change(world, **{"hook.py": "# @generated\n"})
     script(world)
     world.write("logo.png", b"\x89PNG\0\1\2\3")
     (world.project / "current").symlink_to("shop")

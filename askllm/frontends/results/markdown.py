@@ -1,4 +1,4 @@
-"""Putting a model's words into Markdown as text: no link, image, HTML, heading or table cell."""
+"""Putting a model's words into Markdown as text: no link, image, HTML, table cell or command."""
 
 import re
 
@@ -7,8 +7,14 @@ from askllm.core.text import inert
 _CODE_SPAN = re.compile(r"(?<!`)`([^`]+)`(?!`)")
 _FENCED = re.compile(r"^[ \t]*```[^`\n]*\n((?:(?![ \t]*```).*\n)*+)[ \t]*```[ \t]*$", re.MULTILINE)
 # An underscore inside a word means nothing, and names are easier to read without a backslash.
-_MEANINGFUL = re.compile(r"[\\`*\[\]<>~#$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[-=+:]")
+_MEANINGFUL = re.compile(r"[\\`*\[\]<>~#$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[-=+:/!.]")
 _MENTION = re.compile(r"(?<![\w`])@(?=\w)")
+# GitLab and bots obey a line of a comment that starts with one of these, some even inside code.
+_COMMAND = re.compile(
+    r"(?:^|(?<=[\u2028\u2029]))[ \t]*+(?=/[a-z][\w-]*+(?!\S)|r[+?](?!\S)|@[\w-]+ +[a-z]"
+    r"|(?:bors|atlantis|digger|terrateam|jenkins)[ :,]++[a-z])",
+    re.MULTILINE | re.IGNORECASE,
+)
 
 
 def inline(text: str) -> str:
@@ -28,11 +34,11 @@ def paragraphs(text: str) -> str:
     blocks: list[str] = []
     for n, piece in enumerate(_FENCED.split(inert(text))):
         blocks += [fenced(piece.rstrip("\n"))] if n % 2 else map(inline, piece.split("\n"))
-    return "\n\n".join(filter(None, blocks))
+    return _defused("\n\n".join(filter(None, blocks)))
 
 
 def fenced(text: str) -> str:
-    return verbatim(inert(text))
+    return verbatim(_defused(inert(text)))
 
 
 def verbatim(text: str) -> str:
@@ -44,3 +50,7 @@ def verbatim(text: str) -> str:
 def _escaped(text: str) -> str:
     escaped = _MEANINGFUL.sub(r"\\\g<0>", text).replace("|", "&#124;")
     return _MENTION.sub("@\u2060", escaped)  # or a posted review would notify that person
+
+
+def _defused(text: str) -> str:
+    return _COMMAND.sub("\\g<0>\u2060", text)

@@ -21,6 +21,7 @@ from askllm.frontends.results.fields import (
 from askllm.frontends.results.markdown import inline
 from askllm.frontends.results.panel import SKIPPED_SCHEMA, skipped_fields
 from askllm.frontends.results.phrases import seconds
+from askllm.frontends.results.posting import for_posting
 
 _CLAIM = {"severity": one_of(*SEVERITIES), "confidence": NUMBER} | dict.fromkeys(
     ("title", "evidence", "recommendation"), STRING
@@ -46,7 +47,7 @@ SCHEMA = object_schema(
     | {"verdict": STRING, "note": STRING, "skipped": SKIPPED_SCHEMA}
     | CONTEXT_SCHEMAS
     | JOB_SCHEMAS
-    | {"hidden": NUMBER},
+    | {"hidden": NUMBER, "suggestedDiff": STRING},
 )
 
 
@@ -59,7 +60,8 @@ def review_fields(review: Review) -> Json:
             "verdict": words.verdict(review),
             "warnings": words.all_warnings(review) or None,
             "findings": [_finding_fields(*pair) for pair in enumerate(review.findings, 1)],
-            "note": words.CAVEAT if review.findings else None,
+            "note": words.caveat(review),
+            "suggestedDiff": review.suggested_diff,
             "hidden": review.hidden or None,
             "jobId": review.job_id,
             "seats": [_seat_fields(report) for report in review.seats],
@@ -109,8 +111,13 @@ def _seat_fields(report: SeatReport) -> Json:
     return present(fields) | (error_fields(report.error) if report.error else {})
 
 
-def review_text(review: Review) -> str:
-    """For a host's model and for a pull request alike. What a model wrote stays text."""
+def review_markdown(review: Review) -> str:
+    """For a pull request, so with nothing of this machine."""
+    return review_text(for_posting(review), with_place=False)
+
+
+def review_text(review: Review, *, with_place: bool = True) -> str:
+    """Markdown, in which what a model wrote stays text."""
     blocks = [f"## {inline(words.verdict(review))}"]
     blocks += (f"> **Warning:** {inline(warning)}" for warning in words.all_warnings(review))
     if review.seats or review.skipped:
@@ -118,15 +125,16 @@ def review_text(review: Review) -> str:
     blocks += (_finding_text(*pair) for pair in enumerate(review.findings, 1))
     for report in review.seats:
         if report.response:
-            blocks.append(f"### What {inline(str(report.seat))} answered instead")
+            blocks.append(f"### {inline(words.response_title(report))}")
             blocks.append(markdown.fenced(report.response))
-    if review.findings:
-        blocks.append(words.CAVEAT)
+    if caveat := words.caveat(review):
+        blocks.append(caveat)
+    context, answered = review.context, words.was_answered(review)
     if review.status == "dry-run":
-        blocks.append(markdown.fenced(receipt.dry_run_text(review.context)))
-    elif review.context.sent:
-        account = receipt.receipt_text(review.context, answered=words.was_answered(review))
-        blocks.append(markdown.fenced(account))
+        blocks.append(markdown.fenced(receipt.dry_run_text(context, with_place=with_place)))
+    elif context.sent or context.compared or review.status != "empty":
+        account = receipt.receipt_text(context, answered=answered, with_place=with_place)
+        blocks += [markdown.fenced(account)] if account else []
     return "\n\n".join(blocks)
 
 

@@ -1,5 +1,6 @@
 """The sentences that every form of a review shares. They are plain text, and not yet escaped."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable
 
@@ -17,17 +18,30 @@ def verdict(review: Review) -> str:
     match review.status:
         case "empty":
             left_out = review.context.name_omitted()
-            return "Nothing to review" + (f"; left out: {left_out}." if left_out else ".")
+            ending = f"; left out: {left_out}." if left_out else "."
+            return f"Nothing to review{ending}{_suggestion(review)}"
         case "dry-run":
-            return f"Not reviewed yet: {sent} would be sent."
+            return f"Not reviewed yet: {sent} would be sent.{_own_tally(review)}"
         case "failed":
-            return "Review failed: nothing was reviewed."
+            return f"Review failed: nothing was reviewed.{_own_tally(review)}"
         case "complete":
             return f"Review complete: {_tally(review)}{_unreviewed(review)}."
         case "running":
             return f"Review still running: {_tally(review)} so far."
+        case "partial" if not review.seats:
+            return f"Review incomplete ({_gaps(review)}): nothing was sent.{_own_tally(review)}"
         case "partial":
             return f"Review incomplete ({_gaps(review)}): {_tally(review)} in what was reviewed."
+
+
+def _suggestion(review: Review) -> str:
+    if not (base := review.suggested_diff):
+        return ""
+    return f" For this branch's commits, give `{base}` as `diff`: `--diff {shlex.quote(base)}`."
+
+
+def _own_tally(review: Review) -> str:
+    return f" askllm's own checks have {_tally(review)}." if review.findings else ""
 
 
 def _tally(review: Review) -> str:
@@ -52,11 +66,14 @@ def _gaps(review: Review) -> str:
     for report in review.seats:
         if report.status != "complete":
             cut = "missed some code" if report.missed else "was cut off"
+            cut = "was not all readable" if report.response else cut
             gaps.append(f"{report.seat} {'failed' if report.error else cut}")
     if review.context.left_out_for_size:
         gaps.append("code was left out for size")
     if review.context.name_omitted("unreadable"):
         gaps.append("code could not be read")
+    if any(entry.by_change for entry in review.context.omitted):
+        gaps.append("the change itself excluded code")
     return ", ".join(gaps)
 
 
@@ -72,6 +89,8 @@ def citation_note(finding: ReviewFinding) -> str:
     place, lead = finding.place, finding.lead
     if not place:
         return "quotation not found"
+    if finding.is_own:
+        return "found without a model"
     note = "quotation verified"
     if finding.citation == "moved":
         same_file = place.file.endswith((lead.file or "").rpartition("/")[2])
@@ -91,6 +110,14 @@ def seat_result(report: SeatReport) -> str:
     if report.reviewed:
         return counted(report.finding_count, "finding")
     return "still running" if report.status == "running" else "would be asked"
+
+
+def caveat(review: Review) -> str | None:
+    return None if all(finding.is_own for finding in review.findings) else CAVEAT
+
+
+def response_title(report: SeatReport) -> str:
+    return f"What {report.seat} answered {'in full' if report.reviewed else 'instead'}"
 
 
 def was_answered(review: Review) -> bool:

@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
 from urllib.parse import quote
 
 from askllm import __version__
@@ -11,42 +12,39 @@ from askllm.core.receipt import Receipt
 from askllm.core.review import Review
 from askllm.core.text import inert
 from askllm.frontends.results import review_words as words
-from askllm.frontends.results.fields import Json
+from askllm.frontends.results.fields import Json, as_json, present
+from askllm.frontends.results.posting import for_posting
+from askllm.frontends.results.receipt import compared_text
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
 _ROOT = "%SRCROOT%"
 
 
 def review_sarif(review: Review) -> Json:
+    fingerprints = _fingerprints(review.findings)
+    review = for_posting(review)
     rules = [
         {
             "id": severity,
-            "shortDescription": {"text": f"A model reports a defect of {severity} severity"},
+            "shortDescription": {"text": f"A defect of {severity} severity is reported"},
             "fullDescription": {"text": words.CAVEAT},
+            "help": {"text": "The message says who reported it, and how to fix it."},
             "defaultConfiguration": {"level": _LEVELS[severity]},
         }
         for severity in SEVERITIES
     ]
-    notes = [("note", words.verdict(review))]
-    notes += (("error", f"{each.seat}: {each.error}") for each in review.seats if each.error)
-    notes += (("warning", warning) for warning in words.all_warnings(review))
-    invocation = {
-        "executionSuccessful": review.status in ("complete", "empty"),
-        "toolExecutionNotifications": [
-            {"level": level, "message": _message(text)} for level, text in notes
+    compared = review.context.compared
+    run = {
+        "tool": {"driver": {"name": "askllm", "version": __version__, "rules": rules}},
+        "originalUriBaseIds": {_ROOT: {"description": {"text": "The project's folder"}}},
+        "invocations": [_invocation(review)],
+        "properties": present({"status": review.status, "compared": as_json(compared)}),
+        # GitHub refuses a run without this list, so only the invocation tells of a failure.
+        "results": [
+            _result(finding, fingerprint, review.context)
+            for finding, fingerprint in zip(review.findings, fingerprints, strict=True)
         ],
     }
-    run: Json = {
-        "tool": {"driver": {"name": "askllm", "version": __version__, "rules": rules}},
-        "originalUriBaseIds": {
-            _ROOT: {"uri": Path(review.context.root).as_uri().rstrip("/") + "/"}
-        },
-        "invocations": [invocation],
-        "properties": {"status": review.status},
-    }
-    # In SARIF an empty list means "looked, and found nothing", and closes earlier alerts.
-    if review.status not in ("failed", "dry-run"):
-        run["results"] = [_result(finding, review.context) for finding in review.findings]
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -54,38 +52,77 @@ def review_sarif(review: Review) -> Json:
     }
 
 
-def _result(finding: ReviewFinding, receipt: Receipt) -> Json:
+def _invocation(review: Review) -> Json:
+    """A successful run closes the earlier alerts that it does not repeat."""
+    successful = review.status in ("complete", "empty")
+    notes = [("note" if successful else "error", words.verdict(review))]
+    if compared := review.context.compared:
+        notes.append(("note", f"Compared: {compared_text(compared)}."))
+    if left_out := review.context.name_omitted(most=30):
+        notes.append(("note", f"Left out: {left_out}."))
+    notes += (("error", f"{each.seat}: {each.error}") for each in review.seats if each.error)
+    if review.status == "failed":
+        notes += (("error", f"{each.provider}: {each.reason}") for each in review.skipped)
+    notes += (("warning", warning) for warning in words.all_warnings(review))
+    return {
+        "executionSuccessful": successful,
+        "toolExecutionNotifications": [
+            {"level": level, "message": _message(text)} for level, text in notes
+        ],
+    }
+
+
+def _fingerprints(findings: Sequence[ReviewFinding]) -> list[str]:
+    """By the code, since wording differs from run to run. Equal ones are numbered down the file."""
+    seen: Counter[str] = Counter()
+    prints = {}
+    lines = [finding.place.line if finding.place else 0 for finding in findings]
+    for index in sorted(range(len(findings)), key=lines.__getitem__):
+        place, lead = findings[index].place, findings[index].lead
+        code = f"{place.file}{place.quoted}" if place else f"{lead.file}{lead.evidence}"
+        squeezed = "".join(code.split()).encode(errors="replace")
+        digest = hashlib.sha256(squeezed).hexdigest()[:32]
+        seen[digest] += 1
+        prints[index] = digest if seen[digest] == 1 else f"{digest}:{seen[digest]}"
+    return [prints[index] for index in range(len(findings))]
+
+
+def _result(finding: ReviewFinding, fingerprint: str, receipt: Receipt) -> Json:
     said = [f"{each.title}\n\n{each.recommendation}" for each in finding.wordings]
+    if finding.place and finding.place.removed:
+        said.append(f"The removed code:\n{finding.place.quoted}")
     facts = f"Reported by {words.agreement(finding)}; {words.citation_note(finding)}."
-    result: Json = {
+    return {
         "ruleId": finding.severity,
         "level": _LEVELS[finding.severity],
         "message": _message("\n\n".join([*said, facts])),
         "rank": finding.confidence,
+        "locations": [{"physicalLocation": _location(finding, receipt)}],
+        # GitHub reads only the second. Left to itself it hashes the line, and joins two findings.
+        "partialFingerprints": dict.fromkeys(
+            ("quotation/v1", "primaryLocationLineHash"), fingerprint
+        ),
         "properties": {
             "citation": finding.citation,
             "reportedBy": [str(seat) for seat in finding.reported_by],
         },
     }
-    if place := finding.place:
-        # By the code, since the wording differs from one run to the next.
-        quoted = "".join(f"{place.file}{place.quoted}".split()).encode()
-        result["partialFingerprints"] = {"quotation/v1": hashlib.sha256(quoted).hexdigest()[:32]}
-        location: Json = {"artifactLocation": _artifact(place.file)}
-        if not place.removed:
-            lines = {"startLine": place.line, "endLine": place.end_line}
-            location["region"] = lines | {"snippet": {"text": place.quoted}}
-        result["locations"] = [{"physicalLocation": location}]
-    else:
-        # GitHub refuses a whole upload for one result without a location.
+
+
+def _location(finding: ReviewFinding, receipt: Receipt) -> Json:
+    """GitHub refuses a whole upload for one result without a location, and wants a line."""
+    region: Json
+    if not (place := finding.place):
         sent = [entry.path for entry in receipt.sent]
-        file = finding.lead.file if finding.lead.file in sent else sent[0]
-        result["locations"] = [{"physicalLocation": {"artifactLocation": _artifact(file)}}]
-    return result
-
-
-def _artifact(path: str) -> Json:
-    return {"uri": quote(path), "uriBaseId": _ROOT}
+        file = next((path for path in sent if path == finding.lead.file), sent[0])
+        region = {"startLine": 1}
+    elif place.removed:
+        file, region = place.file, {"startLine": place.line_now or place.line}
+    else:
+        file, region = place.file, {"startLine": place.line, "endLine": place.end_line}
+        region |= {"snippet": {"text": place.quoted}} if place.code else {}
+    uri = quote(file, errors="surrogateescape")
+    return {"artifactLocation": {"uri": uri, "uriBaseId": _ROOT}, "region": region}
 
 
 def _message(text: str) -> Json:

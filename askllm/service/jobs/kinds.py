@@ -16,7 +16,11 @@ def _panel_said(panel: Panel) -> str:
 
 def _review_said(review: Review) -> str:
     parts = [f"{report.seat}: {report.summary}" for report in review.seats if report.summary]
+    sent = {entry.path for entry in review.context.sent}
     for number, finding in enumerate(review.findings, 1):
+        if finding.is_own and finding.lead.file not in sent:  # a replay must not name it either
+            parts.append(f"Finding {number} ({finding.severity}, by askllm): {finding.title}")
+            continue
         parts += (
             f"Finding {number} ({said.severity}, {said.file or 'no file'}, by {said.seat}): "
             f"{said.title}\nEvidence: {said.evidence}\nRecommendation: {said.recommendation}"

@@ -18,10 +18,11 @@ from askllm.service.jobs.kinds import ASK, COMPARE, EDIT, REVIEW
 from askllm.service.jobs.work import Kind, R, Work
 from askllm.service.preparation import Prepared
 from askllm.workflows.edits.edit import Proposal
-from askllm.workflows.edits.workflow import asking_for_edits, proposal_in
+from askllm.workflows.edits.workflow import asking_for_edits, edits_in, proposal_in
 from askllm.workflows.panel import Seating
 from askllm.workflows.review import verdict
 from askllm.workflows.review.plan import Plan
+from askllm.workflows.second_ask import deadline_of, in_form
 
 
 def asking(router: Router, question: Question, prompt: str) -> Work[Answer]:
@@ -53,7 +54,13 @@ def editing(router: Router, prepared: Prepared) -> Work[Proposal]:
         return await read(await _sole_answer(outcomes))
 
     async def perform(listener: Listener) -> Proposal:
-        return await read(await router.ask(question, listener))
+        deadline = deadline_of(router, question)
+        first = await router.ask(question, listener)
+        return await read(
+            await in_form(
+                router, question, first, lambda a: len(edits_in(a).edits), deadline, listener
+            )
+        )
 
     return Work(
         kind=EDIT,
@@ -90,7 +97,8 @@ def comparing(seating: Seating, prepared: Prepared) -> Work[Panel]:
 
 
 def reviewing(plan: Plan) -> Work[Review]:
-    selection = plan.attachment.selection
+    code = plan.attachment
+    selection = code.selection
     names = (selection.diff and f"the diff {selection.diff}", selection.patch and "a patch")
     subject = ", ".join(filter(None, (*names, *selection.files))) or "nothing"
     return Work(
@@ -98,9 +106,10 @@ def reviewing(plan: Plan) -> Work[Review]:
         prompt=f"Review {subject}. {plan.focus}".strip(),
         workspace=plan.attachment.root,
         questions=plan.questions,
-        identity=(plan.questions, plan.min_confidence),
+        identity=(plan.questions, plan.min_confidence, code.hazards, code.warnings),
         code=plan.attachment.inventory,
         conclude=partial(verdict.conclude, plan),
+        perform=partial(verdict.perform, plan),
         keeps_cut_off_text=False,
     )
 

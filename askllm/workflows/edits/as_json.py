@@ -1,17 +1,10 @@
 """Edits as JSON, for a provider that holds its model to a schema."""
 
-import json
-import re
-from contextlib import suppress
-from itertools import islice
-from typing import Any
-
 import msgspec
 
-from askllm.core.text import well_formed
-from askllm.system.decoding import convert_to
+from askllm.core.errors import BadOutputError
 from askllm.workflows.edits.edit import Edit, Reading
-from askllm.workflows.payloads import closed_object
+from askllm.workflows.payloads import Form, closed_object, read_payload
 
 SCHEMA = closed_object(
     edits={
@@ -26,9 +19,6 @@ SCHEMA = closed_object(
     }
 )
 
-_OPENING = re.compile(r'\{\s*"edits"\s*:')
-_TRIES = 20  # each may read all of the text
-
 
 class _Item(msgspec.Struct, rename="camel"):
     file: str
@@ -38,29 +28,14 @@ class _Item(msgspec.Struct, rename="camel"):
     description: str | None = None
 
 
-def read(text: str) -> Reading | None:
-    """None if `text` holds no list of edits. Prose or a fence may surround it."""
-    for opening in islice(_OPENING.finditer(text), _TRIES):
-        with suppress(ValueError, RecursionError):
-            items = json.JSONDecoder().raw_decode(text, opening.start())[0]["edits"]
-            if isinstance(items, list):
-                return _reading(items)
-    return None
+class _Edits(msgspec.Struct):
+    edits: tuple[_Item, ...]
 
 
-def _reading(items: list[Any]) -> Reading:
-    edits, problems = [], []
-    for number, raw in enumerate(items, 1):
-        if item := convert_to(_Item, raw):
-            edits.append(
-                Edit(
-                    file=well_formed(item.file),
-                    old_code=well_formed(item.old_code),
-                    new_code=well_formed(item.new_code),
-                    start_line=item.start_line,
-                    description=item.description and well_formed(item.description),
-                )
-            )
-        else:
-            problems.append(f"Item {number} of the answer is not an edit, and was left out.")
-    return Reading(tuple(edits), tuple(problems))
+def read(text: str) -> Reading:
+    try:
+        payload = read_payload(text, Form(_Edits, "edits"))
+    except BadOutputError as flaw:
+        return Reading((), (f"{flaw.cause.removesuffix('.')}.",))
+    edits = tuple(Edit(**msgspec.structs.asdict(item)) for item in payload.value.edits)
+    return Reading(edits, (*payload.gaps, *payload.warnings))

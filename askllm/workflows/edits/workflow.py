@@ -12,6 +12,7 @@ from askllm.core.text import shortened
 from askllm.workflows.edits import as_blocks, as_json
 from askllm.workflows.edits.comparison import compare
 from askllm.workflows.edits.edit import Proposal, Reading
+from askllm.workflows.payloads import without_thinking
 
 _HOLDS_TO_A_SCHEMA = ("codex",)
 
@@ -25,18 +26,23 @@ def asking_for_edits(question: Question) -> Question:
 
 
 def proposal_in(answer: Answer, workspace: Path) -> Proposal:
+    reading = edits_in(answer)
+    return Proposal(answer, compare(reading.edits, workspace), reading.problems)
+
+
+def edits_in(answer: Answer) -> Reading:
     """An answer that cannot be read is an error, never a finding that nothing needs to change."""
     read = as_json.read if answer.provider in _HOLDS_TO_A_SCHEMA else as_blocks.read
-    reading = read(answer.text)
-    reading = reading and _without_empty_edits(reading)
-    if not reading or (not reading.edits and (reading.problems or answer.status == "partial")):
-        reasons = [*answer.warnings, *(reading.problems if reading else ())]
+    text = without_thinking(answer.text)
+    reading = _without_empty_edits(read(text))
+    if not reading.edits and (reading.problems or answer.status == "partial" or not text.strip()):
+        reasons = [*answer.warnings, *reading.problems]
         quoted = shortened(answer.text, limits.ERROR_CHARS)
         raise BadOutputError(
             " ".join([f"No edit could be read from {answer.provider}'s answer.", *reasons]),
             f"Ask again, or for less at once. The answer was:\n{quoted}",
         )
-    return Proposal(answer, compare(reading.edits, workspace), reading.problems)
+    return reading
 
 
 def _without_empty_edits(reading: Reading) -> Reading:

@@ -10,14 +10,18 @@ from askllm.core.question import Question
 from askllm.core.text import inert, well_formed
 from askllm.workflows.machine.request import Request
 from askllm.workflows.machine.result import Result, result_of
-from askllm.workflows.machine.roles import payload_schema, role_prompt
+from askllm.workflows.machine.roles import payload_schema, read_role, role_prompt
+from askllm.workflows.second_ask import consult_for_form
 
 _log = logging.getLogger(__name__)
 
 
 async def dispatch(router: Router, request: Request, workspace: Path) -> Result:
     """A provider's failure is a result. Only a fault in the request is raised."""
-    outcome = await router.consult(_question(router, request, workspace))
+    question = _question(router, request, workspace)
+    outcome = await consult_for_form(
+        router, question, lambda answer: read_role(request.role, answer.text).count
+    )
     notes = outcome.answer.warnings if outcome.answer else (str(outcome.error),)
     for note in notes:  # a result has no room for causes and remedies
         _log.warning("%s", inert(note))

@@ -1,17 +1,19 @@
 """An outcome as the protocol's result."""
 
 import hashlib
+import logging
 from typing import Any, Literal
 
 import msgspec
 
 from askllm.core.answer import Answer, Usage, ran_out_of_time
-from askllm.core.errors import AskError
+from askllm.core.errors import AskError, BadOutputError
 from askllm.core.panel import Outcome
-from askllm.core.text import well_formed
+from askllm.core.text import inert, well_formed
 from askllm.workflows.machine.request import Request
-from askllm.workflows.machine.roles import SHAPES
-from askllm.workflows.payloads import first_fitting
+from askllm.workflows.machine.roles import read_role
+
+_log = logging.getLogger(__name__)
 
 Result = dict[str, Any]
 FailureKind = Literal[
@@ -68,10 +70,14 @@ def _judge(request: Request, result: Answer | AskError) -> tuple[Any, FailureKin
         return None, _KINDS.get(result.kind, "unavailable")
     if result.status != "complete":  # an object ahead of the cut may have been only a draft
         return None, "timeout" if ran_out_of_time(result) else "schema_invalid"
-    payload = first_fitting(result.text, SHAPES[request.role])
-    if payload is None:
+    try:
+        payload = read_role(request.role, result.text)
+    except BadOutputError as flaw:
+        _log.warning("%s", inert(flaw.cause))
         return None, "schema_invalid"
-    return msgspec.json.decode(msgspec.json.encode(payload)), None  # lists, where it has tuples
+    for warning in payload.warnings:
+        _log.warning("%s", inert(warning))
+    return msgspec.json.decode(msgspec.json.encode(payload.value)), None  # lists, not tuples
 
 
 def _digest(text: str) -> str:

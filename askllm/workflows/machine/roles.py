@@ -5,43 +5,85 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from askllm.core.errors import BadOutputError
+from askllm.core.findings import Severity
 from askllm.workflows.machine.bundle import schema_bundle
-from askllm.workflows.payloads import ReviewPayload, Text
+from askllm.workflows.payloads import Form, Payload, Text, read_payload
+from askllm.workflows.review.brief import finding_identity, mend_findings
 
 Role = Literal["brainstorm", "review", "verify"]
 
+# Some APIs refuse a schema with any of these. The answer is still held to them here.
+_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "minLength", "minItems")
 
-class Idea(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+
+class Finding(msgspec.Struct, frozen=True):
+    id: Text
+    severity: Severity
+    confidence: int
+    title: Text
+    evidence: Text
+    recommendation: Text
+    file: Text | None
+    line: int | None
+
+
+class ReviewPayload(msgspec.Struct, frozen=True, kw_only=True):
+    summary: str = ""
+    findings: tuple[Finding, ...]
+
+
+class Idea(msgspec.Struct, frozen=True):
     title: Text
     rationale: Text
     risks: tuple[str, ...]
 
 
-class BrainstormPayload(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class BrainstormPayload(msgspec.Struct, frozen=True):
     recommendation: Text
     ideas: Annotated[tuple[Idea, ...], msgspec.Meta(min_length=1)]
 
 
-class Claim(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Claim(msgspec.Struct, frozen=True):
     claim: Text
     status: Literal["proven", "disproven", "unverifiable"]
     evidence: Text
 
 
-class VerifyPayload(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class VerifyPayload(msgspec.Struct, frozen=True):
     verdict: Literal["verified", "partial", "failed"]
     claims: tuple[Claim, ...]
 
 
-SHAPES: dict[Role, type[msgspec.Struct]] = {
-    "brainstorm": BrainstormPayload,
-    "review": ReviewPayload,
-    "verify": VerifyPayload,
+_FORMS: dict[Role, Form[Any]] = {
+    "brainstorm": Form(BrainstormPayload, "ideas"),
+    "review": Form(ReviewPayload, "findings", mend_findings, finding_identity),
+    "verify": Form(VerifyPayload, "claims"),
 }
 
 
+def read_role(role: Role, text: str) -> Payload[Any]:
+    """Raises `BadOutputError` unless all of it fits: a result cannot say that a part is missing."""
+    payload = read_payload(text, _FORMS[role])
+    if payload.gaps:
+        raise BadOutputError(payload.gaps[0])
+    return payload
+
+
 def payload_schema(role: Role) -> dict[str, Any]:
-    """The role's schema as a provider gets it. Some refuse a `$schema` that they do not know."""
+    """The role's schema as a provider gets it to enforce."""
+    return _unbounded(_whole_schema(role))
+
+
+def _unbounded(schema: dict[str, Any]) -> dict[str, Any]:
+    kept = {name: value for name, value in schema.items() if name not in _BOUNDS}
+    if "anyOf" in kept:
+        kept["anyOf"] = [_unbounded(choice) for choice in kept["anyOf"]]
+    return {name: _unbounded(v) if isinstance(v, dict) else v for name, v in kept.items()}
+
+
+def _whole_schema(role: Role) -> dict[str, Any]:
+    """Without `$schema`, which some APIs do not know."""
     schema: dict[str, Any] = schema_bundle()["rolePayloads"][role]
     del schema["$schema"]
     return _in_writing_order(schema)
@@ -59,7 +101,7 @@ def _in_writing_order(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def role_prompt(role: Role, prompt: str) -> str:
-    schema = json.dumps(payload_schema(role), separators=(",", ":"))
+    schema = json.dumps(_whole_schema(role), separators=(",", ":"))
     return (
         f"{prompt}\n\nA program reads your reply. Write one JSON object and nothing else. "
         f"It must be valid under this JSON Schema:\n{schema}"

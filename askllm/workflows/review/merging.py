@@ -35,7 +35,7 @@ def merge(findings: Sequence[ReviewFinding]) -> list[ReviewFinding]:
         if all(pair in likeness for pair in combinations(sorted(joined), 2)):
             groups |= dict.fromkeys(joined, joined)
     members = ([findings[i] for i in sorted(group)] for group in dict.fromkeys(groups.values()))
-    return sorted(map(_joined, members), key=_rank)
+    return sorted(map(_joined, members), key=rank)
 
 
 def _alike_pairs(findings: Sequence[ReviewFinding]) -> dict[tuple[int, int], float]:
@@ -75,10 +75,10 @@ def _stems(text: str) -> set[str]:
 
 
 def _joined(members: list[ReviewFinding]) -> ReviewFinding:
-    members.sort(key=_rank)
+    members.sort(key=rank)
     return evolve(members[0], wordings=tuple(member.lead for member in members))
 
 
-def _rank(finding: ReviewFinding) -> tuple[bool, int, int, int]:
+def rank(finding: ReviewFinding) -> tuple[bool, int, int, int]:
     severity = SEVERITIES.index(finding.severity)
     return finding.place is None, severity, -len(finding.wordings), -finding.confidence

@@ -36,6 +36,7 @@ class Assignment:
 
 @frozen(kw_only=True)
 class Plan:
+    router: Router
     settings: Settings
     attachment: Attachment
     focus: str = ""
@@ -69,6 +70,7 @@ async def prepare_review(
         raise InvalidInputError("The least confidence must be a whole number from 0 to 100.")
     code = await collect(settings, workspace, selection or Selection(diff="working"))
     plan = Plan(
+        router=router,
         settings=settings,
         attachment=code,
         focus=well_formed(focus or "").strip(),

@@ -32,10 +32,11 @@ def print_review(review: Review) -> None:
     blocks += (_response(report) for report in review.seats if report.response)
     if review.status == "dry-run":
         blocks.append(Text(inert(dry_run_text(review.context))))
-    elif review.context.sent and review.seats:
-        caveat = [_line(words.CAVEAT, "dim")] if review.findings else []
-        receipt = receipt_lines(review.context, answered=words.was_answered(review))
-        blocks.append(Group(*receipt, *caveat))
+    elif review.context.compared or review.status != "empty":
+        notes = receipt_lines(review.context, answered=words.was_answered(review))
+        if caveat := words.caveat(review):
+            notes.append(_line(caveat, "dim"))
+        blocks += [Group(*notes)] if notes else []
     with console.capture() as captured:
         for number, block in enumerate(blocks):
             console.print(Group(Text(), block) if number else block)
@@ -79,11 +80,12 @@ def _finding(number: int, finding: ReviewFinding) -> RenderableType:
         ]
     )
     claimed = Text(inert(shortened(finding.lead.evidence, _RESPONSE_CHARS)), "dim")
-    body = [
-        facts,
-        _code(place, colour) if place else _hanging(Text("?", "yellow"), claimed),
-        markdown(finding.lead.recommendation),
-    ]
+    body: list[RenderableType] = [facts]
+    if place and place.code:
+        body.append(_code(place, colour))
+    elif claimed.plain.strip():
+        body.append(_hanging(Text("?", "yellow"), claimed))
+    body.append(markdown(finding.lead.recommendation))
     for other in finding.wordings[1:]:
         title = _line(f"{other.seat} ({other.severity}): {other.title}", "bold")
         body.append(_hanging(Text("+", "green"), Group(title, markdown(other.recommendation))))
@@ -113,9 +115,7 @@ def _code(place: Place, colour: str) -> RenderableType:
 
 def _response(report: SeatReport) -> RenderableType:
     said = Text(inert(shortened(report.response or "", _RESPONSE_CHARS)), "dim")
-    return Group(
-        _line(f"What {report.seat} answered instead:", "bold"), Padding(said, (0, 0, 0, 3))
-    )
+    return Group(_line(f"{words.response_title(report)}:", "bold"), Padding(said, (0, 0, 0, 3)))
 
 
 def _hanging(mark: Text, body: RenderableType) -> RenderableType:

@@ -30,6 +30,7 @@ def _ending(outcome: Outcome) -> tuple[str, str]:
     if isinstance(result, AskError):
         return "failed", str(result)
     try:
-        return result.status, counted(len(read_opinion(result.text).findings), "finding")
+        payload = read_opinion(result.text)
     except AskError as error:
         return "failed", str(error)
+    return "partial" if payload.gaps else result.status, counted(payload.count, "finding")
