@@ -29,6 +29,7 @@ _SINGLE_QUOTED = re.compile(r"'(?:[^'\\]++|\\.)*+'", re.DOTALL)
 _ESCAPE = re.compile(r'\\u[0-9a-fA-F]{4}|\\.|"', re.DOTALL)
 _QUOTES = {'"': '\\"', '\\"': '\\"', "\\'": "'"}
 _PYTHON = {"True": "true", "False": "false", "None": "null"}
+_LIST_OF_OBJECTS = re.compile(r"\[\s*+\{")
 _FENCE = re.compile(r"```\w*")
 _BAD_NEWS = re.compile("finding|issue|bug|problem|defect|error|vulnerab|concern", re.IGNORECASE)
 
@@ -101,7 +102,8 @@ def _read(text: str, form: Form[Shape]) -> Payload[Shape]:
         except ValueError as error:
             flaw = str(error)
             is_answer = re.search(rf"(?i)\b(?:{form.key}|severity)['\"]?\s*:", written)
-            if is_answer or value is None or _holds_entries(value):
+            is_open = value is None and text.endswith(written)
+            if is_answer or is_open or _LIST_OF_OBJECTS.search(written):
                 doubt = flaw
                 is_last |= bool(is_answer)
     if not read:
@@ -112,8 +114,15 @@ def _read(text: str, form: Form[Shape]) -> Payload[Shape]:
             raise ValueError(f"beside an empty `{form.key}` it has more, and {doubt}")
         return read[-1]
     payload = _joined(full, form)
-    rest = "The answer goes on with JSON that could not be read."
-    return evolve(payload, gaps=(*payload.gaps, rest)) if is_last else payload
+    if is_last:
+        return _with_gap(payload, "The answer goes on with JSON that could not be read.")
+    if not (form.identity or read[-1].count):
+        return _with_gap(payload, f"The answer ends with a second object that has no `{form.key}`.")
+    return payload
+
+
+def _with_gap(payload: Payload[Shape], gap: str) -> Payload[Shape]:
+    return evolve(payload, gaps=(*payload.gaps, gap))
 
 
 def _joined(full: list[Payload[Shape]], form: Form[Shape]) -> Payload[Shape]:
@@ -228,8 +237,8 @@ def _values(text: str, form: Form[Any]) -> list[tuple[str, Any]]:
             value = json.loads(well_formed(json.dumps(value, ensure_ascii=False)))  # half an emoji
         except (ValueError, RecursionError):
             value = None
-            if end := thought_ends.search(text, found.start(), at):  # a draft that was given up
-                at = end.start()
+            ends = thought_ends.finditer(text, found.start(), at)  # of a draft that was given up
+            at = max((end.start() for end in ends), default=at)
         values.append((text[found.start() : at], value))
     return values
 

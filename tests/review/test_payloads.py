@@ -70,9 +70,10 @@ def test_a_slip_that_leaves_no_doubt_is_repaired(read, text):
         f"Perhaps {DRAFT}\n</think>\n\n{CLEAN}",
         f'Perhaps {{"findings": [\n</think>\n\n{CLEAN}',
         '{"findings": [],}',
+        f'The call with {{"limit": n + 1}} is sound. {CLEAN}',
         answer(files=["a.py"], issues=[], verdict="approve"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_clean_answer_is_clean_whatever_was_thought_before(read, text):
     assert read(text).value.findings == ()
@@ -185,6 +186,15 @@ def test_edits_are_read_by_the_same_rules():
     reading = as_json.read(f'{{"edits": []}} Or rather: {{"note": "", "edits": [{item},]}}')
     assert [(e.old_code, e.start_line) for e in reading.edits] == [("a,]", 3)]
     assert as_json.read(f'{{"edits": [], "changes": [{item}]}}').problems
+
+
+def test_a_verdict_that_the_answer_takes_back_is_not_taken():
+    claim = {"claim": "a", "status": "proven", "evidence": "b"}
+    draft = json.dumps({"verdict": "verified", "claims": [claim]})
+    final = json.dumps({"verdict": "failed", "claims": [claim]})
+    assert read_role("verify", draft + final).value.verdict == "failed"
+    with pytest.raises(BadOutputError):
+        read_role("verify", draft + '{"verdict": "failed", "claims": []}')
 
 
 def test_no_schema_that_goes_to_a_model_has_bounds():

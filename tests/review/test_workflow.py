@@ -252,6 +252,8 @@ async def test_low_confidence_is_hidden_and_counted(world):
     assert "1 hidden for low confidence" in review_text(review)
     with pytest.raises(askllm.InvalidInputError, match="0 to 100"):
         await reviewed(world, min_confidence=101)
+    with pytest.raises(askllm.InvalidInputError, match="whole number"):
+        await reviewed(world, min_confidence=0.8)
 
 
 async def test_two_seats_of_one_family_draw_a_warning(world):

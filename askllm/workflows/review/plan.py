@@ -66,7 +66,7 @@ async def prepare_review(
     dry_run: bool = False,
 ) -> Plan:
     """With nothing selected, the working changes are reviewed."""
-    if not 0 <= min_confidence <= 100:
+    if min_confidence not in range(101):  # 0.8 would be taken for less than 1 in 100
         raise InvalidInputError("The least confidence must be a whole number from 0 to 100.")
     code = await collect(settings, workspace, selection or Selection(diff="working"))
     plan = Plan(
