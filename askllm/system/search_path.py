@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import trio
@@ -20,7 +21,7 @@ from askllm.system.shims import DEFAULT_EXTENSIONS, find_with_extension
 from askllm.system.user_folders import home_folder
 
 OVERRIDE = Variable("ASK_LLM_PATH", "The whole PATH on which providers are found and run.")
-SHELL = Variable("SHELL", "The login shell whose PATH is added to the inherited one.", "/bin/zsh")
+SHELL = Variable("SHELL", "The login shell, whose PATH is tried for a missing program.", "/bin/zsh")
 
 _MARK = "<askllm-path>"
 # By way of sh, since in fish and nushell PATH is a list.
@@ -28,37 +29,57 @@ _PRINT_PATH = f"""/bin/sh -c 'echo "{_MARK}"; echo "$PATH"; echo "{_MARK}"'"""
 
 
 class SearchPath:
-    """Resolved once, by whoever needs it first."""
+    """The login shell can take seconds, so it is asked once, and only if a program is missing."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._resolving = trio.Lock()
-        self._value: str | None = settings.given(OVERRIDE) or None
+        self._asking = trio.Lock()
+        self._inherited = settings.environ.get("PATH", os.defpath).split(os.pathsep)
+        self._whole: str | None = settings.given(OVERRIDE) or None
+        if sys.platform == "win32":
+            self._whole = self._whole or _joined([name.strip('"') for name in self._inherited])
 
     async def value(self) -> str:
-        if self._value is None:
-            async with self._resolving:
-                if self._value is None:
-                    self._value = await _resolve(self._settings)
-        return self._value
+        """The PATH to give a program that `find` has found."""
+        return self._whole or _joined(self._inherited + _usual_folders(self._settings))
 
-    async def find(self, program: str) -> str | None:
-        """Looked up afresh each time, so a program installed later needs no restart."""
-        path = await self.value()
+    async def find(self, *programs: str) -> str | None:
+        """One of them. Looked up afresh each time, so one installed later needs no restart."""
+        if self._whole is None:
+            inherited = _joined(self._inherited)
+            found = self._first(programs, inherited)
+            if found and all(shutil.which(name, path=inherited) for name in _interpreters(found)):
+                return found
+            async with self._asking:
+                if self._whole is None:
+                    more = await _login_folders(self._settings) or _usual_folders(self._settings)
+                    self._whole = _joined(self._inherited + more)
+        return self._first(programs, self._whole)
+
+    def _first(self, programs: Sequence[str], path: str) -> str | None:
         if sys.platform == "win32":
             extensions = self._settings.environ.get("PATHEXT", DEFAULT_EXTENSIONS)
-            return find_with_extension(program, path.split(os.pathsep), extensions)
-        return shutil.which(program, path=path)
+            folders = path.split(os.pathsep)
+            found = (find_with_extension(program, folders, extensions) for program in programs)
+        else:
+            found = (shutil.which(program, path=path) for program in programs)
+        return next(filter(None, found), None)
 
 
-async def _resolve(settings: Settings) -> str:
-    folders = settings.environ.get("PATH", os.defpath).split(os.pathsep)
-    if sys.platform == "win32":
-        folders = [folder.strip('"') for folder in folders]
-    else:
-        folders += await _login_folders(settings) or _usual_folders(settings)
+def _joined(folders: list[str]) -> str:
     # A relative entry would let the project under review supply its own `codex`.
     return os.pathsep.join(dict.fromkeys(filter(os.path.isabs, folders)))
+
+
+def _interpreters(program: str) -> list[str]:
+    """What a script looks for on PATH: the program after `env`, or Node in a shim like pnpm's."""
+    with contextlib.suppress(OSError), open(program, "rb") as file:
+        start = file.read(4096).decode(errors="replace")
+        if named := re.match(r"#! ?\S*/env +(?:-S +)?(\S+)", start):
+            return [named[1]]
+        if start.startswith("#!") and re.search(r"\bexec node\b", start):
+            return ["node"]
+    return []
 
 
 async def _login_folders(settings: Settings) -> list[str]:

@@ -44,8 +44,10 @@ async def serve(stream: trio.abc.Stream, view: View, client: Client) -> None:
     server = build_server(view, client, departures)
     outbox = Outbox(may_use_disk=client.settings.flag(HISTORY))
     async with background_tasks() as tasks, outbox.sending(stream):
-        # The login shell can take seconds, so ask it before the first call has to.
-        tasks.start_soon(client.router.directory.search_path)
+        # On a PATH without any CLI, the login shell is asked before the first call has to.
+        providers = client.router.directory.providers
+        if programs := [each.spec.program for each in providers if each.spec.program]:
+            tasks.start_soon(providers[0].runtime.path.find, *programs)
         wire: Any = _Wire(stream, outbox, departures)
         async with stdio_server(wire, wire) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
