@@ -1,6 +1,5 @@
 """Whether a host is installed, and in a version whose files are known."""
 
-import contextlib
 import os
 import re
 import tempfile
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from askllm.core.errors import AskError
+from askllm.core.errors import AskError, TimedOutError
 from askllm.hosts.installation import Installation
 from askllm.hosts.table import Host
 from askllm.system.process import Command, Output, capture
@@ -21,6 +20,7 @@ class Presence:
     host: Host
     binary: str | None
     version: str | None = None
+    is_slow: bool = False  # it was asked for its version, and gave none in time
 
     @property
     def is_supported(self) -> bool:
@@ -45,9 +45,11 @@ async def detect(
 ) -> Presence:
     presence = await locate(host, installation)
     if presence.binary and host.version:
-        with contextlib.suppress(AskError):
+        try:
             output = await run(presence, installation, ("--version",), seconds)
-            return presence if output.status else presence.reporting(output.stdout)
+        except AskError as error:
+            return evolve(presence, is_slow=isinstance(error, TimedOutError))
+        return presence if output.status else presence.reporting(output.stdout)
     return presence
 
 

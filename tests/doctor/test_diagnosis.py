@@ -8,6 +8,7 @@ import pytest
 from askllm.frontends.results.doctor import SCHEMA, report_fields
 from askllm.workflows.doctor import probe
 from askllm.workflows.doctor.diagnosis import diagnose
+from askllm.workflows.doctor.hosts import Survey
 from tests.doctor.stand_ins import codex, own_report
 from tests.support.logins import sign_in_with_made_up_plans
 from tests.support.programs import ROOT
@@ -92,14 +93,29 @@ async def test_a_flag_that_the_installed_cli_lacks_is_named(world):
     assert found.status == "warning"
 
 
-async def test_a_broken_or_hanging_cli_is_unavailable_and_leaks_no_key(world, monkeypatch):
+async def test_a_broken_cli_is_unavailable_and_leaks_no_key(world):
     world.script("gemini", '#!/bin/sh\necho "bad key $GEMINI_API_KEY" >&2; exit 7\n')
     found = await doctor(world, **KEYS)
     assert found.rows["Gemini"]["error"].endswith("status 7: bad key [REDACTED]")
     assert (found.rows["Gemini"]["available"], found.status) == (False, "warning")
+
+
+async def test_a_cli_that_is_slow_to_start_is_no_failure(world, monkeypatch):
     monkeypatch.setattr(probe, "SECONDS", 0.2)
     world.script("gemini", "#!/bin/sh\nexec sleep 600\n")
-    assert "did not answer a probe" in (await doctor(world)).rows["Gemini"]["error"]
+    found = await doctor(world)
+    assert found.rows["Gemini"]["available"]
+    assert found.checks["Provider: Gemini"]["message"].startswith("slow to start")
+    assert "Gemini" in found.checks["Usable providers"]["message"]
+
+
+async def test_a_host_that_is_slow_to_start_needs_no_step_by_hand(world, monkeypatch):
+    monkeypatch.setattr(probe, "SECONDS", 0.2)
+    world.script("opencode", "#!/bin/sh\nexec sleep 600\n")
+    async with world.connect() as llm:
+        reports = (await Survey.take(llm.router.directory)).reports([])
+    (report,) = (each for each in reports if each.id == "opencode")
+    assert (report.installed, report.error, report.manual) == (True, None, None)
 
 
 @pytest.mark.parametrize(

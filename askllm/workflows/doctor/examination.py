@@ -10,7 +10,7 @@ from attrs import frozen
 
 from askllm.actors.admission import admit
 from askllm.context.policy import Policy
-from askllm.core.errors import AskError, AuthError, NotInstalledError, RefusedError
+from askllm.core.errors import AskError, AuthError, NotInstalledError, RefusedError, TimedOutError
 from askllm.core.question import Question
 from askllm.core.text import shortened
 from askllm.providers.base import Provider
@@ -48,8 +48,12 @@ async def examine(provider: Provider, folder: Path, policy: Policy) -> Examinati
     jobs: list[Callable[[Probe], Awaitable[Any]]]
     jobs = [_obstacle, _version, find_login, missing_flags, enrichment]
     obstacle, version, login, missing, enriched = await gather(partial(job, probe) for job in jobs)
+    # A call gives a program far longer to start than a probe does.
+    is_slow = isinstance(version, TimedOutError)
+    if spec.program and isinstance(obstacle, TimedOutError):
+        obstacle, is_slow = None, True
     if isinstance(version, AskError):
-        obstacle, version = obstacle or version, None
+        obstacle, version = obstacle or (None if is_slow else version), None
     path, refusal = await _path(provider), _refusal(provider)
     is_keyless = isinstance(obstacle, AuthError) and isinstance(provider, Endpoint)
     report = ProviderReport(
@@ -66,7 +70,7 @@ async def examine(provider: Provider, folder: Path, policy: Policy) -> Examinati
             "no" if refusal else "yes",
         ),
     )
-    checks = [_own_line(probe, report, obstacle, refusal, login)]
+    checks = [_own_line(probe, report, obstacle, refusal, login, is_slow)]
     if report.available:
         checks += _cautions(probe, login, missing)
     return Examination(provider, report, tuple(checks))
@@ -78,6 +82,7 @@ def _own_line(
     obstacle: AskError | None,
     refusal: AskError | None,
     login: Login,
+    is_slow: bool,
 ) -> Check:
     """Nobody has every provider, so one that was never set up is no cause for a warning."""
     name, provider = f"Provider: {report.name}", probe.provider
@@ -89,6 +94,9 @@ def _own_line(
         return Check(name, verdict, probe.quote(problem.cause), probe.quote(fix) or None)
     if login.state == "no":
         return Check(name, "warn", "not signed in", login.fix)
+    if is_slow:
+        message = f"slow to start: {report.cli_path} gave no version in time"
+        return Check(name, "warn", message, "Calls wait longer. `askllm doctor --live` tries one.")
     found = f"{report.cli_version} at {report.cli_path}" if report.cli_path else "ready"
     return Check(name, "pass", found)
 

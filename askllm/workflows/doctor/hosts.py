@@ -82,7 +82,8 @@ def _barred_programs(directory: Directory) -> frozenset[str]:
 
 def _report(presence: Presence, installation: Installation, is_silent: bool) -> HostReport:
     # A version that nobody has seen is no reason for a step by hand.
-    host, planned = presence.host, evolve(presence, version="unasked") if is_silent else presence
+    host = presence.host
+    planned = evolve(presence, version="unasked") if is_silent or presence.is_slow else presence
     plan = plan_setup(planned, installation, Wishes(bundles=False))
     report = HostReport(
         id=host.id,

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from askllm.core.errors import AskError, NotInstalledError
+from askllm.core.errors import AskError, NotInstalledError, TimedOutError
 from askllm.frontends.mcp.arguments import Arguments
 from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool
 from askllm.frontends.mcp.tools.ping import PingArguments
@@ -34,6 +34,8 @@ def version_ping(provider: str) -> Tool[Any]:
                 raise NotInstalledError(f"`{cli.spec.program} --version` failed: {output.stderr}")
             notes.append(f"{cli.spec.program} {output.stdout.strip()}")
             obstacle = (await directory.probe(provider)).obstacle
+        except TimedOutError:
+            notes, obstacle = [f"{cli.spec.program} is slow to start"], None
         except AskError as error:
             obstacle = error
         notes += [f"warning: {obstacle}"] if obstacle else []
