@@ -61,6 +61,25 @@ def test_seats_are_split_only_when_one_alone_is_too_long(responses, room):
             assert not rest
 
 
+@given(LONG, ROOM, st.integers(1, 50))
+def test_a_page_has_no_more_lines_than_a_host_shows(text, room, lines):
+    pages = paginate(Page(text, {"response": text}), room, lines)
+    assert_fit(pages, room)
+    assert max(page.text.count("\n") for page in pages) <= lines
+    assert "".join(page.text for page in pages) == text
+
+
+async def test_a_long_reply_that_is_no_job_comes_in_pages_too(world):
+    async with world.serve(ASK_LLM_PAGE_CHARS="2000") as server:
+        first = await server.call("diagnose")
+        asked = json.loads(first.fields["next"].partition("with ")[2][:-1])
+        numbers = range(2, first.fields["pages"] + 1)
+        rest = [await server.call("get-result", jobId=asked["jobId"], page=n) for n in numbers]
+    assert_fit([first, *rest], 2000)
+    names = [check["name"] for page in (first, *rest) for check in page.fields["checks"]]
+    assert (names[0], names[-1]) == ("Node.js version", "Usable providers")
+
+
 def test_text_breaks_between_findings():
     text = "".join(f"### Finding {n}\n" + "Some words.\n" * (5 + n % 20) for n in range(40))
     pages = paginate(Page(text), 1000)
@@ -75,6 +94,15 @@ def test_text_breaks_between_findings():
         ("codex-mcp-client", "0.98.0", {}, Limits(50, 9_500)),
         ("codex-mcp-client", "dev", {}, Limits(50, 9_500)),
         ("Cursor", "1.0.0", {}, Limits(50)),
+        ("pi", "1", {}, Limits(page_bytes=20_000)),
+        ("pieces", "1", {}, Limits()),
+        ("claude-code", "2", {"MAX_MCP_OUTPUT_TOKENS": "5000"}, Limits(page_bytes=8_000)),
+        (
+            "grok-shell-x",
+            "1",
+            {"MAX_MCP_OUTPUT_BYTES": "8000"},
+            Limits(page_bytes=7_800, shows_both=True),
+        ),
         ("a-new-host", "1", {}, Limits()),
         ("", "", {"ASK_LLM_WAIT_MS": "1500", "ASK_LLM_PAGE_CHARS": "5"}, Limits(1.5, 1000)),
         ("claude-code", "2", {"ASK_LLM_PAGE_CHARS": "many"}, Limits(page_bytes=40_000)),

@@ -9,13 +9,13 @@ from mcp.server.context import ServerRequestContext
 
 from askllm.core.settings import Settings
 from askllm.frontends.mcp.departures import Departures
-from askllm.frontends.mcp.host_limits import limits_for
+from askllm.frontends.mcp.host_limits import Limits, limits_for
 
 
 @frozen
 class Caller:
     deadline: float  # on Trio's clock: the host gives up soon after
-    page_bytes: float
+    limits: Limits
     _request_id: object
     _departures: Departures
 
@@ -36,7 +36,7 @@ def caller_of(
     limits = limits_for(name, version, settings)
     return Caller(
         trio.current_time() + limits.seconds,
-        limits.page_bytes,
+        limits,
         context.request_id,
         departures,
     )

@@ -16,6 +16,7 @@ from askllm.core.text import well_formed
 from askllm.frontends.mcp.arguments import decode_arguments, input_schema
 from askllm.frontends.mcp.caller import Caller, caller_of
 from askllm.frontends.mcp.departures import Departures
+from askllm.frontends.mcp.following import fitted
 from askllm.frontends.mcp.progress import Reporter
 from askllm.frontends.mcp.prompts import describe_prompt, fill_prompt
 from askllm.frontends.mcp.roots import question_about_roots
@@ -50,7 +51,7 @@ def build_server(view: View, client: Client, departures: Departures) -> Server[A
         if needs_roots and (question := question_about_roots(context)):
             return question
         caller = caller_of(context, client.settings, departures)
-        return _result(await _call(view, client, caller, context, params))
+        return _result(fitted(caller, await _call(view, client, caller, context, params)))
 
     async def list_prompts(context: Context, params: Any) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[describe_prompt(tool) for tool in view.prompts])

@@ -7,6 +7,7 @@ parts of that item are marked `continued`.
 """
 
 import json
+import math
 from collections.abc import Callable, Iterator
 from itertools import accumulate, pairwise, zip_longest
 from typing import Any
@@ -26,16 +27,25 @@ class Page:
     fields: Json | None = None
 
 
-def paginate(whole: Page, room: float) -> list[Page]:
-    """Pages whose text, and whose fields as compact JSON, each take at most `room` bytes."""
-    if room == float("inf") or max(_bytes(whole.text), _size(whole.fields)) <= room:
+def paginate(whole: Page, room: float, lines: float = math.inf) -> list[Page]:
+    """Pages whose text, and whose fields as compact JSON, each take at most `room` bytes.
+
+    The text also has at most `lines` line breaks.
+    """
+    if room == math.inf or (
+        max(_bytes(whole.text), _size(whole.fields)) <= room and whole.text.count("\n") <= lines
+    ):
         return [whole]
+
+    def weight(text: str) -> int:
+        return max(_bytes(text), math.ceil(text.count("\n") * size / lines))
+
     size = int(room)
     parts = [] if whole.fields is None else _cut(whole.fields, size, size)
     texts = [
         piece
         for stretch in _in_step(whole.text, [part.get("response") for part in parts])
-        for piece in _cut_text(stretch, size, size, _bytes)
+        for piece in _cut_text(stretch, size, size, weight)
     ]
     spare = whole.fields and _hollow(whole.fields)
     return [Page(text or "", part or spare) for text, part in zip_longest(texts, parts)]

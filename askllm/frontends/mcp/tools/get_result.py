@@ -9,7 +9,6 @@ from askllm.frontends.mcp.roots import host_roots
 from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool
 from askllm.frontends.results.answer import error_fields
 from askllm.frontends.results.history import listing_fields, listing_text
-from askllm.frontends.results.paging import Page, paginate
 from askllm.system.folders import working_folder
 
 _LISTED = 10
@@ -42,9 +41,7 @@ async def _get_result(request: Request, arguments: GetResultArguments) -> Reply:
 async def _list(request: Request) -> Reply:
     folder = next(iter(await host_roots(request.context)), None) or working_folder()
     jobs = await request.client.jobs.history.recent(folder, _LISTED)
-    whole = Page(listing_text(jobs), listing_fields(jobs))
-    first, *_ = paginate(whole, request.caller.page_bytes)
-    return Reply(first.text, first.fields)
+    return Reply(listing_text(jobs), listing_fields(jobs))
 
 
 GET_RESULT = Tool(
