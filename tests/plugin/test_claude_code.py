@@ -1,6 +1,7 @@
 """The plugin from the wheel, installed in real Claude Code. The mock plays Claude."""
 
 import json
+import re
 import time
 from contextlib import contextmanager
 
@@ -14,6 +15,8 @@ from tests.support import programs
 
 OURS = "mcp__plugin_ask-llm_ask-llm"
 REGISTERED = "mcp__ask-llm"
+MODEL, FORCE = "CLAUDE_CODE_SUBAGENT_MODEL", "CLAUDE_CODE_SUBAGENT_MODEL_FORCE"
+ALIAS = "ANTHROPIC_DEFAULT_FABLE_MODEL"
 STREAMING = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
 
 
@@ -96,12 +99,41 @@ def test_fable_is_given_the_changes(world, mock, installed):
     assert not (world.project / "ran").exists()
 
 
-def test_no_other_model_passes_for_fable(world, mock, installed):
+@pytest.mark.parametrize(
+    ("env", "obstacle"),
+    [
+        ({MODEL: "haiku"}, None),
+        ({MODEL: "Fable[1m]", FORCE: "1"}, None),
+        ({FORCE: "1"}, FORCE),
+        ({MODEL: "haiku", FORCE: "On"}, FORCE),
+        ({ALIAS: "claude-haiku-4-5"}, ALIAS),
+    ],
+)
+def test_no_other_model_passes_for_fable(world, mock, installed, env, obstacle):
     scene.change(world)
-    with claude(world, CLAUDE_CODE_SUBAGENT_MODEL="haiku") as turn:
+    with claude(world, **env) as turn:
         heard = turn("/fable-review")
-    assert "names a model other than Fable" in json.dumps(heard)
-    assert requests_of(mock, "fable-reviewer") == []
+    models = [request.model for request in requests_of(mock, "fable-reviewer")]
+    assert ["fable" in model for model in models] == ([] if obstacle else [True]), heard
+    assert (f"{obstacle} would put another model" in json.dumps(heard)) == bool(obstacle)
+
+
+def test_fable_can_read_a_long_diff_to_its_end(world, mock, installed):
+    scene.change(world)
+    world.write("z.py", "".join(f"value_{n} = {n}\n" for n in range(3000)))
+
+    def script(request):
+        saved = re.search(r"saved to: (\S+)", request.prompt)
+        offsets = range(1, 3100, 800) if saved else ()
+        return "".join(tool("Read", file_path=saved[1], offset=n, limit=800) for n in offsets)
+
+    mock.script = script
+    with claude(world, "--permission-mode", "default") as turn:
+        turn("/fable-review")
+    last = requests_of(mock, "fable-reviewer")[-1]
+    assert "value_2999" not in last.prompt
+    assert "to its last line" in " ".join(AGENTS["fable-reviewer"].body.split())
+    assert len(set(re.findall(r"value_\d+", "".join(last.tool_results)))) == 3000
 
 
 @pytest.mark.parametrize("server", [OURS, REGISTERED])
