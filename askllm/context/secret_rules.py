@@ -4,6 +4,7 @@ The scanners on PyPI report a line rather than replace a value, and try every ru
 line, which is too slow for a large diff. The shapes are the vendors' published formats.
 """
 
+import re
 from typing import NamedTuple
 
 # Matched against the end of a path in lower case, from a folder boundary on.
@@ -24,7 +25,25 @@ SECRET_FILES = (
     r"\.(?:codex|grok)/auth\.json|gh/hosts\.yml",
 )
 # Meant to be shared. Their content is still filtered.
-TEMPLATE_ENDINGS = (".example", ".sample", ".template", ".dist", ".pub")
+TEMPLATE_ENDINGS = (".example", ".sample", ".template", ".dist", ".pub", ".schema", ".schema.json")
+# Programs, which are reviewed whatever they are called. Their content is still filtered.
+SOURCE_EXTENSIONS = (
+    "[cm]?[jt]sx?|py[iwx]?|rb|rake|php|go|rs|java|kts?|scala|groovy|gradle|clj[cs]?|cs|fsx?|vb"
+    "|swift|mm?|[ch](?:pp|xx)?|cc|hh|cu|zig|nim|dart|lua|p[lm]|r|jl|exs?|erl|hrl|hs|mli?|elm|cr"
+    "|gleam|sol|coffee|vue|svelte|astro|html?|s?css|less|sql|graphql|proto|prisma|tf|nix|cue"
+    "|cmake|bzl|el|lisp|scm|rkt|tcl|f90|pas|asm|sh|bash|zsh|fish|ps1|psm1|bat|cmd"
+)
+# Lists of values all the same: for a shell to load, for one tool, or as Symfony dumps them.
+VALUE_LISTS = (
+    r"\.env(?:[._-](?:local|dev(?:elopment)?|prod(?:uction)?|stag(?:e|ing)|test|ci|secrets?))*"
+    r"\.(?:sh|bash|zsh|fish|ps1|bat|cmd|sql|graphql|prisma|tf)|\.env\.local\.php"
+)
+
+PLACEHOLDER = re.compile(
+    r"^[$%<]|^\[\w+\]$|[{}]|\*\*\*|xxxx|\.\.\.|redacted|example|change_?me"
+    r"|^(?:my|your|the|a)?(?:[_-]|%20)?(?:pass(?:word|wd)?|pwd|secret|token)(?:123)?$",
+    re.IGNORECASE,
+)
 
 # What stands between a name and its value. Both are for patterns in verbose mode.
 OPENING_QUOTE = r"""[bru@]?\\?["'`]"""

@@ -12,13 +12,17 @@ from typing import NamedTuple
 
 import attrs
 
+from askllm.context.password_arguments import password_arguments
 from askllm.context.private_keys import private_keys
 from askllm.context.secret_rules import (
     ASSIGNED,
     KEYS,
     OPENING_QUOTE,
+    PLACEHOLDER,
     SECRET_FILES,
+    SOURCE_EXTENSIONS,
     TEMPLATE_ENDINGS,
+    VALUE_LISTS,
 )
 from askllm.core.text import REDACTED
 
@@ -49,12 +53,15 @@ class _Span(NamedTuple):
 
 
 _SECRET_FILE = re.compile(rf"(?:^|/)(?:{'|'.join(SECRET_FILES)})(?:\.(?:bak|old|orig)|~)?$")
+_SOURCE_FILE = re.compile(rf"(?:^|/)(?!(?:{VALUE_LISTS})$)[^/]*\.(?:{SOURCE_EXTENSIONS})$")
 
 
 def is_secret_file(path: str) -> bool:
     """Whether the name alone says that this file holds credentials."""
     name = path.replace("\\", "/").lower()
-    return not name.endswith(TEMPLATE_ENDINGS) and _SECRET_FILE.search(name) is not None
+    if name.endswith(TEMPLATE_ENDINGS) or not _SECRET_FILE.search(name):
+        return False
+    return _SOURCE_FILE.search(name) is None
 
 
 def redact(text: str) -> Redacted:
@@ -71,6 +78,7 @@ def redact(text: str) -> Redacted:
         for start, end in _lines_with(folded, telltale):
             found = pattern.finditer(text, start, end)
             spans += (_Span(*each.span("value"), kind) for each in found if _is_password(each))
+    spans += (_Span(*span, "password") for span in password_arguments(text, folded.decode()))
     return _blank(text, spans)
 
 
@@ -205,11 +213,6 @@ _PASSWORDS = (
         ),
     ),
 )
-_PLACEHOLDER = re.compile(
-    r"^[$%<]|^\[\w+\]$|[{}]|\*\*\*|xxxx|\.\.\.|redacted|example|change_?me"
-    r"|^(?:my|your|the|a)?(?:[_-]|%20)?(?:pass(?:word|wd)?|pwd|secret|token)(?:123)?$",
-    re.IGNORECASE,
-)
 _NAME = re.compile(r"[A-Za-z_./:-]+\d{0,3}|[a-z]+\d*(?:_[a-z]+\d*)+|[A-Z]+\d*(?:_[A-Z]+\d*)+")
 
 
@@ -217,7 +220,7 @@ def _is_password(match: re.Match[str]) -> bool:
     value, groups = match["value"], match.groupdict()
     if "signs" in groups:
         return len(_DIGITS.findall(value)) >= 2
-    if _PLACEHOLDER.search(value):
+    if PLACEHOLDER.search(value):
         return False
     if "user" in groups:
         return value != groups["user"]

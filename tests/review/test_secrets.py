@@ -172,6 +172,7 @@ def test_lines_are_never_added_or_lost(pieces):
         *(".env", "api/.env.production", "prod.env", ".ENV", "certs/server.key", "a.pem.bak"),
         *("id_ed25519", "home/.ssh/config", ".aws/credentials", ".npmrc", "config/secrets.yml"),
         *("prod.tfvars", "service-account-shop.json", "deploy\\.netrc", ".kube/config"),
+        *(".env.local", ".env.sh", ".env.production.sh", ".env.local.php", ".env.production.json"),
     ],
 )
 def test_secret_files_are_known_by_name(path):
@@ -180,7 +181,18 @@ def test_secret_files_are_known_by_name(path):
 
 @pytest.mark.parametrize(
     "path",
-    [".env.example", "id_rsa.pub", "secrets.py", "src/env.ts", "keys.go", "credentials/view.js"],
+    [
+        *(
+            ".env.example",
+            "id_rsa.pub",
+            "secrets.py",
+            "src/env.ts",
+            "keys.go",
+            "credentials/view.js",
+        ),
+        *("src/.env.schema.ts", ".env.d.ts", ".env.mjs", ".env_loader.py", "lib/.env.config.RB"),
+        *(".env-check.sh", ".env.test.go", "deploy/.ssh/rotate.py", ".env.schema.json"),
+    ],
 )
 def test_code_about_secrets_is_not_a_secret_file(path):
     assert not is_secret_file(path)
