@@ -9,7 +9,7 @@ from typing import NamedTuple
 import trio
 from pathspec import GitIgnoreSpec
 
-from askllm.context.policy import as_typed
+from askllm.context.patterns import PatternError, alternatives, as_git_reads, as_typed, parent
 from askllm.context.ranges import Span, split_range
 from askllm.context.screen import Screen, is_outside
 from askllm.context.workspace import expand_home
@@ -19,8 +19,6 @@ from askllm.core.settings import Settings
 from askllm.core.text import decode
 
 _WILDCARD = re.compile(r"[*?\[{]")
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
-_MOST_ALTERNATIVES = 256
 
 
 class Match(NamedTuple):
@@ -60,7 +58,10 @@ class Finder:
         elif os.path.isdir(self._screen.root / path):
             found = self._under(path)
         else:
-            found = [match for pattern in _alternatives(path) for match in self._glob(pattern)]
+            try:
+                found = [match for one in alternatives(path) for match in self._glob(one)]
+            except PatternError as error:
+                raise InvalidInputError(f"{shown}, which {error}.") from error
         if not found:
             raise InvalidInputError(
                 f"{shown}, which matches no file in {self._screen.root}: "
@@ -103,10 +104,7 @@ class Finder:
         folder = self._screen.target(folder)
         if is_outside(folder):
             return []
-        try:
-            spec = GitIgnoreSpec.from_lines(["/" + "/".join(rest)])
-        except (ValueError, re.error):
-            return []
+        spec = as_git_reads(["/" + "/".join(rest)])
         start = 0 if folder == "." else len(folder) + 1
         deep = any("**" in part for part in rest)
 
@@ -166,7 +164,7 @@ class Finder:
         return None
 
     def _is_ignored(self, path: str) -> bool:
-        rules = self._rules_in(_parent(path))
+        rules = self._rules_in(parent(path))
         if rules is None:
             return path in (self._ignored or ())
         for folder, spec in reversed(rules):
@@ -181,7 +179,7 @@ class Finder:
             if not folder:
                 rules = None if self._ignored is not None else list[tuple[str, GitIgnoreSpec]]()
             else:
-                rules = [] if os.path.lexists(place / ".git") else self._rules_in(_parent(folder))
+                rules = [] if os.path.lexists(place / ".git") else self._rules_in(parent(folder))
             if rules is not None and os.path.isfile(place / ".gitignore"):
                 rules = [*rules, (folder, _read_rules(os.path.join(place, ".gitignore")))]
             self._rules[folder] = rules
@@ -189,29 +187,6 @@ class Finder:
 
 
 def _read_rules(path: str) -> GitIgnoreSpec:
-    lines = []
     with contextlib.suppress(OSError), open(path, "rb") as file:
-        for line in decode(file.read(2**20)).splitlines():
-            with contextlib.suppress(ValueError, re.error):  # git too passes over a bad line
-                GitIgnoreSpec.from_lines([line])
-                lines.append(line)
-    return GitIgnoreSpec.from_lines(lines)
-
-
-def _parent(path: str) -> str:
-    return path[: path.rstrip("/").rfind("/") + 1]
-
-
-def _alternatives(pattern: str) -> list[str]:
-    """`*.{ts,tsx}` as two patterns."""
-    patterns, done = [pattern], list[str]()
-    while patterns:
-        if len(patterns) + len(done) > _MOST_ALTERNATIVES:
-            raise InvalidInputError(f"`files` names {pattern[:200]!r}, which has too many braces.")
-        one = patterns.pop()
-        if found := _BRACES.search(one):
-            words = reversed(found[1].split(","))
-            patterns += (one[: found.start()] + word + one[found.end() :] for word in words)
-        else:
-            done.append(one)
-    return done
+        return as_git_reads(decode(file.read(2**20)).splitlines())
+    return as_git_reads([])

@@ -3,7 +3,6 @@
 import difflib
 import os
 import re
-import unicodedata
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -14,7 +13,7 @@ from askllm.core.errors import InvalidInputError, RefusedError
 from askllm.system.toml_file import parse_toml, read_toml, source_of
 
 if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+    from askllm.context.patterns import Withheld
 
 FILE_NAME = ".askllm.toml"
 
@@ -31,7 +30,7 @@ class Rules:
 
     source: Path
     providers: tuple[str, ...] | None
-    exclude: "GitIgnoreSpec | None"
+    exclude: "Withheld | None"
 
 
 @frozen
@@ -76,7 +75,7 @@ class Policy:
         """`path` is absolute, and below every file of this policy."""
         for rules in self.rules:
             folder = os.path.join(rules.source.parent, "")
-            if rules.exclude and rules.exclude.match_file(_folded(path.removeprefix(folder))):
+            if rules.exclude and rules.exclude.matches(path.removeprefix(folder)):
                 return True
         return False
 
@@ -108,17 +107,17 @@ def _providers(source: Path, table: dict[str, Any]) -> tuple[str, ...] | None:
     return names
 
 
-def _exclude(source: Path, table: dict[str, Any]) -> "GitIgnoreSpec | None":
+def _exclude(source: Path, table: dict[str, Any]) -> "Withheld | None":
     if not (patterns := _strings(source, table, "exclude")):
         return None
-    from pathspec import GitIgnoreSpec
+    from askllm.context.patterns import PatternError, Withheld, withholding
 
-    # Read as gitignore reads them, `./private` and `private\notes` would silently match nothing.
-    patterns = [re.sub(r"\\(?=\w)", "/", re.sub(r"^(!?)\.[/\\]", r"\1/", p)) for p in patterns]
-    try:
-        return GitIgnoreSpec.from_lines(map(_folded, patterns))
-    except (ValueError, re.error) as error:
-        raise _mistake(source, f"has a bad pattern in `exclude` ({error})") from error
+    for pattern in patterns:
+        try:
+            withholding(pattern, source.parent)
+        except PatternError as error:
+            raise _mistake(source, f"has {pattern[:80]!r} in `exclude`, which {error}") from error
+    return Withheld(patterns, source.parent)
 
 
 def _strings(source: Path, table: dict[str, Any], key: str) -> list[str]:
@@ -128,23 +127,5 @@ def _strings(source: Path, table: dict[str, Any], key: str) -> list[str]:
     return [item.strip() for item in value]
 
 
-def as_typed(path: str) -> str:
-    """As a pattern would spell it. Bytes that the locale cannot read reach us as surrogates."""
-    try:
-        name = path.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
-    except UnicodeEncodeError:
-        return path
-    return (
-        name.translate({0xDC00 + byte: byte for byte in range(128, 256)})
-        if not name.isascii()
-        else name
-    )
-
-
-def _folded(path: str) -> str:
-    """On macOS, other spellings of a path open the same file."""
-    return unicodedata.normalize("NFC", as_typed(path)).lower()
-
-
 def _mistake(source: Path, fault: str) -> InvalidInputError:
-    return InvalidInputError(f"{source} {fault}, so nobody is asked until it is mended.")
+    return InvalidInputError(f"{source} {fault}, so nobody is asked until it is fixed.")

@@ -1,12 +1,18 @@
 """Which files may be sent for review."""
 
 import re
-import unicodedata
 from pathlib import Path
 
 from attrs import frozen
-from pathspec import GitIgnoreSpec, PathSpec
 
+from askllm.context.patterns import (
+    Admitted,
+    PatternError,
+    TooManyBracesError,
+    Withheld,
+    is_valid,
+    withholding,
+)
 from askllm.context.screen import Screen
 from askllm.core.errors import UnavailableError
 from askllm.core.settings import Settings
@@ -35,17 +41,8 @@ class Rules:
     patterns: tuple[str, ...]
     warnings: tuple[str, ...]
 
-    def match(self, path: str) -> bool:
-        return GitIgnoreSpec.from_lines(self.patterns).match_file(_composed(path))
 
-    def admit(self, path: str) -> bool:
-        """The last match decides. By git's order, `!docs/` would not undo `*.py` for docs/a.py."""
-        has_positive = not all(pattern.startswith("!") for pattern in self.patterns)
-        patterns = self.patterns if has_positive else ("*", *self.patterns)
-        return PathSpec.from_lines("gitignore", patterns).match_file(_composed(path))
-
-
-def read_rules(file: Path) -> Rules:
+def read_rules(file: Path, root: Path) -> Rules:
     """Raises OSError for a file that is there and cannot be read: what it excludes is unknown."""
     if file.exists() and not file.is_file():  # a link to a device would never end
         raise OSError(f"{file} is not a file")
@@ -55,17 +52,21 @@ def read_rules(file: Path) -> Rules:
         return Rules((), ())
     patterns, warnings = [], []
     for number, line in enumerate(lines, 1):
-        # Read as git reads them, `  a`, `a # note`, `./a` and `a\b` would silently match nothing.
-        pattern = re.sub(r"(?<!\\)\s+(?:#\s.*)?$", "", _composed(line).lstrip())
-        pattern = re.sub(r"\\(?=\w)", "/", re.sub(r"^(!?)\.[/\\]", r"\1/", pattern))
-        if pattern and not pattern.startswith("#"):
-            try:
-                GitIgnoreSpec.from_lines([pattern])
-            except (ValueError, re.error):
-                place = f"{file.parent.name}/{file.name}, line {number}"
-                warnings.append(f"{place}: {line[:60]!r} is no gitignore pattern, and is ignored.")
-            else:
-                patterns.append(pattern)
+        # Read as git reads them, `  a` and `a # note` would silently match nothing.
+        pattern = re.sub(r"(?<!\\)\s+(?:#\s.*)?$", "", line.lstrip())
+        if not pattern or pattern.startswith("#"):
+            continue
+        place = f"{file.parent.name}/{file.name}, line {number}: {line[:60]!r}"
+        try:
+            withholding(pattern.removeprefix("!") or pattern, root)
+        except TooManyBracesError as error:  # to pass over it would send what it withholds
+            raise OSError(f"{place} {error}") from error
+        except PatternError as error:
+            warnings.append(f"{place} {error}, and is ignored.")
+            continue
+        if not is_valid(pattern.replace("\\", "/")):
+            warnings.append(f"{place} is no gitignore pattern, so its brackets are part of a name.")
+        patterns.append(pattern)
     return Rules(tuple(patterns), tuple(warnings))
 
 
@@ -73,8 +74,10 @@ class Scope:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.screen = Screen(Settings(project.environ), project.root)
-        self.include = read_rules(project.folder / "include")
-        self.ignore = read_rules(project.folder / "ignore")
+        self.include = read_rules(project.folder / "include", project.root)
+        self.ignore = read_rules(project.folder / "ignore", project.root)
+        self._admitted = Admitted(self.include.patterns, project.root)
+        self._withheld = Withheld(self.ignore.patterns, project.root)
         self.warnings = self.include.warnings + self.ignore.warnings
 
     def exclusion(self, file: str) -> str:
@@ -90,14 +93,15 @@ class Scope:
             return REASONS[refusal]
         if is_skipped(path):
             return "it is of a kind that is never reviewed"
-        if not self.include.admit(path):
+        if not self._admitted.matches(path):
             return f"{FOLDER}/include leaves it out"
-        return f"{FOLDER}/ignore matches it" if self.ignore.match(path) else ""
+        return f"{FOLDER}/ignore matches it" if self._withheld.matches(path) else ""
 
     def _git_ignores(self, file: Path) -> bool:
         if not in_repository(file.parent):
-            rules = read_rules(self.project.root / ".gitignore")
-            return rules.match(self.project.relative(str(file)))
+            root = self.project.root
+            ignored = Withheld(read_rules(root / ".gitignore", root).patterns, root)
+            return ignored.matches(self.project.relative(str(file)))
         question = ("check-ignore", "--", f"./{file.name}")
         listing = ask_git(file.parent, self.project.environ, *question, answers=(0, 1))
         if listing is None and file.exists():
@@ -105,7 +109,3 @@ class Scope:
                 f"git cannot tell whether it ignores {file.name}", "See what `git status` says."
             )
         return bool(listing)
-
-
-def _composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
