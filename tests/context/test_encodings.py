@@ -21,6 +21,8 @@ from askllm.context.screen import Screen
 from askllm.core.receipt import Omitted
 from askllm.core.settings import Settings
 from askllm.core.text import decode
+from askllm.frontends.cli.repl.piped import PipedInput
+from askllm.pair.view import with_changes
 
 CODE = "def total(items):\n    # {}\n    return sum(i.cents for i in items)\n"
 PLAIN = CODE.format("in cents")
@@ -145,3 +147,23 @@ def test_policy_files_can_be_given_in_place_of_the_disk(world):
     files = {root / ".askllm.toml": None, root / "old/.askllm.toml": b'exclude = ["a.py"]'}
     screen = Screen(Settings(world.env), root, files)
     assert (screen.forbids("pay.py"), screen.forbids("old/a.py")) == (None, "excluded")
+
+
+async def test_piped_lines_are_read_in_the_encoding_of_them_all(monkeypatch):
+    lines = ["合計金額を計算する関数を確認してください", "次", "é"]
+    chunks = iter([f"{lines[0]}\n{lines[1]}\n".encode("shift_jis"), b"\xc3", b"\xa9\n"])
+
+    async def receive():
+        return next(chunks)
+
+    monkeypatch.setattr("askllm.frontends.cli.piping.receive", receive)
+    piped = PipedInput()
+    assert [await piped.read("") for _ in lines] == lines
+
+
+def test_pairing_marks_the_changes_in_a_file_with_a_nul(project, screen):
+    project.commit({"pay.py": PLAIN})
+    project.write({"pay.py": f'{PLAIN}END = "\0"\n'})
+    piece = read_piece(screen, "pay.py", 1000)
+    rows = with_changes(piece.lines, project.root / "pay.py", project.world.env)
+    assert [row.text for row in rows if row.mark != " "] == [r'END = "\x00"']

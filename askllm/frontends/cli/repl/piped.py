@@ -13,6 +13,7 @@ class PipedInput:
     def __init__(self) -> None:
         self._lines = Lines(self._receive)
         self._is_first = True
+        self._in_line = False
 
     async def read(self, prompt: str) -> str | None:
         print(inert(prompt), end="", flush=True)
@@ -29,4 +30,8 @@ class PipedInput:
             while more := await piping.receive():
                 chunks.append(more)
             data = decode(b"".join(chunks)).encode()
-        return data if b"\n" in data else data.replace(b"\r", b"\n")
+        data = data if b"\n" in data else data.replace(b"\r", b"\n")
+        # The whole lines that came together tell their encoding better than each does alone.
+        start, end = data.find(b"\n") + 1 if self._in_line else 0, data.rfind(b"\n") + 1
+        self._in_line = end < len(data)
+        return data[:start] + decode(data[start:end]).encode() + data[end:]
