@@ -22,6 +22,7 @@ Directives in the last user prompt script the reply, which is "ok" without any:
 An error applies when the requested model's name contains MODEL, or always if MODEL is left out.
 Tool calls are made one per request, in order; the answer then quotes the last tool's result.
 Where a test does not write the prompt, it sets `mock.script` to give the directives instead.
+For any other error it sets `mock.refuse` to give a status, a body and perhaps headers.
 """
 
 from tests.mock.replies import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS

@@ -23,6 +23,9 @@ class Request:
     tool_results: list[str] = field(default_factory=list)
     abandoned: bool = False  # the client left while the reply was delayed or stalled
 
+    def header(self, name: str) -> str:
+        return next((text for key, text in self.headers.items() if key.lower() == name), "")
+
     @property
     def text(self) -> str:
         """Every message of the conversation, joined."""

@@ -14,7 +14,7 @@ from typing import Any
 
 from tests.mock.replies import INPUT_TOKENS, Reply
 from tests.mock.requests import Request, current_turn
-from tests.mock.script import DIRECTIVE, answer_text, error_body, tool_calls
+from tests.mock.script import DIRECTIVE, Json, answer_text, error_body, tool_calls
 
 XAI_MODELS = ["grok-4.7", "grok-4.6", "grok-build"]
 OLLAMA_MODELS = ["qwen3.8:27b", "llama4:8b"]
@@ -32,15 +32,18 @@ class Handler(BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):  # a client may hang up mid-answer
             super().handle()
 
-    def _start(self, status: int, content_type: str) -> None:
+    def _start(self, status: int, content_type: str, headers: Json | None = None) -> None:
         self.send_response(status)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.send_header("Content-Type", content_type)
         self.send_header("Connection", "close")
         self.end_headers()
 
-    def _json(self, status: int, body: object) -> None:
-        self._start(status, "application/json")
-        self.wfile.write(json.dumps(body).encode())
+    def _json(self, status: int, body: object, headers: Json | None = None) -> None:
+        data = json.dumps(body).encode()
+        self._start(status, "application/json", {"Content-Length": len(data), **(headers or {})})
+        self.wfile.write(data)
 
     def _wait(self, request: Request, seconds: float) -> None:
         if seconds and select.select([self.connection], [], [], seconds)[0]:
@@ -90,6 +93,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def _answer(self, request: Request, stream: bool) -> None:
         vendor, model = request.vendor, request.model
+        if refusal := self.server.refuse(request):
+            return self._json(*refusal)
         directives = self.server.script(request)
         script: dict[str, str] = dict(DIRECTIVE.findall(directives))
         self._wait(request, float(script.get("delay", 0)))
@@ -136,6 +141,7 @@ class MockModels(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests: list[Request] = []
         self.script: Callable[[Request], str] = lambda request: request.prompt
+        self.refuse: Callable[[Request], tuple[Any, ...] | None] = lambda request: None
 
     def asked(self, vendor: str | None = None) -> list[Request]:
         """The requests for an answer, less those in which Grok asks for a session's title."""

@@ -50,6 +50,7 @@ class World:
             "ANTHROPIC_BASE_URL": mock.url,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "GOOGLE_GEMINI_BASE_URL": mock.url,
+            "METADATA_SERVER_DETECTION": "none",  # or Gemini may look for a cloud's
             "GROK_XAI_API_BASE_URL": f"{mock.url}/v1",
             "GROK_CLI_CHAT_PROXY_BASE_URL": f"{mock.url}/v1",
             "ASK_GROK_BASE_URL": f"{mock.url}/v1",
