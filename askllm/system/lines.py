@@ -3,12 +3,26 @@
 Only a newline ends a line: U+2028 and U+0085 are legal inside JSON strings.
 """
 
+import re
 from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Self
 
 from askllm.core import limits
 from askllm.core.errors import BadOutputError
+
+# By ECMA-48: a control sequence, a string such as a title, any other escape, and the bell,
+# backspace and shifts. JSON allows none of these bytes, so no event loses anything by them.
+_ESCAPE = re.compile(
+    rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|[]PX^_][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[ -/]*+[0-z|~])"
+    rb"|[\x07\x08\x0e\x0f]"
+)
+
+
+def without_escapes(output: bytes) -> bytes:
+    """Less what was meant for a terminal, which CLIs and their wrappers print to pipes too."""
+    is_plain = not any(byte in output for byte in b"\x1b\x07\x08\x0e\x0f")  # far quicker
+    return output if is_plain else _ESCAPE.sub(b"", output)
 
 
 class LineTooLongError(BadOutputError):

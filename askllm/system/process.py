@@ -19,7 +19,7 @@ from askllm.core.errors import (
     UnavailableError,
 )
 from askllm.system.groups import Group
-from askllm.system.lines import Lines
+from askllm.system.lines import Lines, without_escapes
 from askllm.system.tasks import background_tasks
 
 _log = logging.getLogger(__name__)
@@ -37,14 +37,20 @@ class Command:
     argv: tuple[str, ...] = field(repr=False)
     env: Mapping[str, str] = field(repr=False)
     cwd: Path | None = None
+    brief: bool = False  # it ends by itself in a moment, and SIGTERM would cut its work short
 
     @property
     def name(self) -> str:
         return Path(self.argv[0]).name
 
 
+class _PlainLines(Lines):
+    async def __anext__(self) -> bytes:
+        return without_escapes(await super().__anext__())
+
+
 class Child:
-    """A running program. Its stdout is `lines`, or `receive` for raw bytes."""
+    """A running program. Its stdout is `lines`, less terminal escapes, or raw from `receive`."""
 
     def __init__(self, group: Group, tasks: trio.Nursery) -> None:
         self._group = group
@@ -53,7 +59,7 @@ class Child:
         self._stderr_ended = trio.Event()
         self._outbox, unsent = trio.open_memory_channel[bytes](_UNSENT_MESSAGES)
         self._reading = trio.CancelScope()
-        self.lines = Lines(self.receive)
+        self.lines = _PlainLines(self.receive)
         tasks.start_soon(self._write, unsent)
         tasks.start_soon(self._collect_stderr)
         tasks.start_soon(self._watch_exit)
@@ -69,7 +75,7 @@ class Child:
     @property
     def stderr(self) -> str:
         """The end of what it has written there."""
-        return self._stderr.decode(errors="replace").strip()
+        return without_escapes(bytes(self._stderr)).decode(errors="replace").strip()
 
     async def send(self, data: bytes) -> None:
         """Write to stdin. If the program has gone, its output and exit status say why.
@@ -120,9 +126,12 @@ class Child:
 
 @asynccontextmanager
 async def open_child(command: Command) -> AsyncIterator[Child]:
-    """Run `command` for the length of the block. No process of its group outlives the block."""
+    """Run `command` for the length of the block. No process of its group outlives the block.
+
+    Leaving it takes as long as the program needs to end, 3 s at most.
+    """
     try:
-        group = await Group.start(command.argv, command.env, command.cwd)
+        group = await Group.start(command.argv, command.env, command.cwd, brief=command.brief)
     except (OSError, ValueError) as error:
         raise _start_failure(command, error) from error
     _log.debug("started %s as process %d", command.name, group.leader.pid)
@@ -163,7 +172,8 @@ async def capture(command: Command, seconds: float = 5) -> Output:
             child.send_last()
             while data := await child.receive():
                 stdout += data[: limits.LINE_BYTES - len(stdout)]
-            return Output(await child.wait(), stdout.decode(errors="replace"), child.stderr)
+            text = without_escapes(bytes(stdout)).decode(errors="replace")
+            return Output(await child.wait(), text, child.stderr)
     raise TimedOutError(
         f"{command.name} did not answer a probe within its fixed limit of {seconds:g} s",
         f"Run {command.name} by hand to see what it waits for.",

@@ -16,7 +16,7 @@ from askllm.providers.antigravity.versions import Version
 from askllm.providers.base import Attempt, Provider
 from askllm.providers.exits import exit_status
 from askllm.providers.transcript import Transcript
-from askllm.system.process import Child, Output, capture, open_child
+from askllm.system.process import Child, Output, capture
 
 INSTALL_HINT = "Install it from antigravity.google, then run `agy` to sign in."
 REMEDIES = {
@@ -50,7 +50,7 @@ class Agy(Provider):
 
     async def version(self) -> Version:
         """Asked afresh each time, since agy updates itself."""
-        output = await capture(await self.command("--version"))
+        output = await capture(await self.command("--version"), seconds=30)
         version = versions.first_version(f"{output.stdout}\n{output.stderr}")
         if output.status or not version:
             words = output.stderr or output.stdout.strip() or f"exit status {output.status}"
@@ -86,7 +86,7 @@ class Agy(Provider):
             transcript.add(events.Notice(f"agy {version} approves its own tools, {advice}"))
         arguments, stdin = command_line(self.request(attempt, transcript), version)
         command = await self.command(*arguments, cwd=attempt.question.workspace)
-        async with open_child(command) as child:
+        async with self.exits.open_child(command, transcript) as child:
             child.send_last(stdin)
             stdout = await _read_output(child)
             status = await exit_status(child)  # None if it lingers, which must not cost the answer

@@ -51,8 +51,9 @@ class Cursor(Provider):
         _check_family(question.provider, model)
         command = await self.command(*wire.arguments(question, model), cwd=question.workspace)
         parse = partial(wire.parse, family=question.provider, ephemeral=question.ephemeral)
+        prompt = plain_prompt(question.prompt).encode()
         try:
-            await run_once(command, plain_prompt(question.prompt).encode(), parse, transcript)
+            await run_once(command, prompt, parse, transcript, self.exits)
         except AskError as error:
             if known := wire.recognise(error.cause):
                 raise known from error

@@ -15,6 +15,8 @@ from askllm.system.shims import without_shell
 
 assert sys.platform == "win32"
 
+GRACE = 3
+
 _CREATE_SUSPENDED = 0x4
 _EXTENDED_LIMITS = 9
 _KILL_ON_CLOSE = 0x2000
@@ -52,12 +54,16 @@ def _checked(result: int | None) -> int:
 class Group:
     """A process with three pipes, and everything that it starts."""
 
-    def __init__(self, leader: trio.Process) -> None:
+    def __init__(self, leader: trio.Process, *, brief: bool) -> None:
         self.leader = leader
+        self._brief = brief
         self._job: wintypes.HANDLE | None = None
 
     @classmethod
-    async def start(cls, argv: Sequence[str], env: Mapping[str, str], cwd: Path | None) -> Self:
+    async def start(
+        cls, argv: Sequence[str], env: Mapping[str, str], cwd: Path | None, *, brief: bool = False
+    ) -> Self:
+        """A `brief` program gets a moment to end by itself. No other can be asked to end here."""
         await trio.lowlevel.checkpoint_if_cancelled()
         argv = without_shell(argv, env.get("PATH", ""))
         check_windows_line(argv)
@@ -72,7 +78,7 @@ class Group:
                 # Suspended, so that it can start nothing before it is in the job.
                 creationflags=_CREATE_SUSPENDED | subprocess.CREATE_NO_WINDOW,
             )
-            group = cls(leader)
+            group = cls(leader, brief=brief)
             try:
                 group._enclose()
             except OSError:
@@ -88,6 +94,8 @@ class Group:
 
     async def aclose(self) -> None:
         with trio.CancelScope(shield=True):
+            with trio.move_on_after(GRACE if self._brief else 0):
+                await self.leader.wait()
             self.kill()
             await self.leader.wait()
             for stream in filter(None, (self.leader.stdin, self.leader.stdout, self.leader.stderr)):
