@@ -29,6 +29,7 @@ def admit(question: Question, provider: Provider, policy: Policy | None = None) 
     for model in (question.model, question.fallback_model):
         if model and not is_model_name(model):
             raise InvalidInputError(f"`model` is {model[:80]!r}, which is not a model's name.")
+    _check_length(question, provider.spec)
     _check_options(question, provider.spec)
     _check_include_dirs(question)
     if question.context:
@@ -49,6 +50,14 @@ def _check_not_blind(name: str, receipt: Receipt) -> None:
         remedy = "name less, or a range" if receipt.left_out_for_size else "name other code"
         raise InvalidInputError(
             f"{name} was not asked, as all was left out: {receipt.name_omitted()}; {remedy}."
+        )
+
+
+def _check_length(question: Question, spec: Spec) -> None:
+    if spec.prompt_chars and len(question.prompt) > spec.prompt_chars:
+        raise InvalidInputError(
+            f"The prompt has {len(question.prompt):,} characters and {spec.title} takes at most "
+            f"{spec.prompt_chars:,}, so send less."
         )
 
 

@@ -54,6 +54,7 @@ class Spec:
     needs_trusted_folder: bool = False  # it runs only where the user has trusted it
     on_default_panel: Literal["always", "if-alone", "never"] = "always"
     prompt_bytes: int | None = None  # the most that its program passes on to the model
+    prompt_chars: int | None = None  # the same, where its program counts characters
     secrets: tuple[str, ...] = ()  # variables kept from every other provider, and from errors
     variables: tuple[str, ...] = ()  # others that its program needs, to sign in and to connect
     remedies: Mapping[str, str] = Factory(dict)  # by error kind, or `token-cap`
@@ -100,6 +101,7 @@ class Attempt:
 class Provider(ABC):
     spec: Spec
     tasks: trio.Nursery  # set by the worker, for whatever outlives a call
+    host = ""  # the name that the MCP client gave, if there is one
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
@@ -114,6 +116,10 @@ class Provider(ABC):
     def is_offered(self) -> bool:
         """Whether callers are told of this provider at all. No I/O: `tools/list` asks."""
         return True
+
+    def variable_names(self) -> tuple[str, ...]:
+        """All that its program needs of the environment, with any that the user's config names."""
+        return (*self.spec.secrets, *self.spec.variables)
 
     def check(self, question: Question) -> None:  # noqa: B027
         """Refuse a question, before anything runs, for a reason that the spec cannot express."""

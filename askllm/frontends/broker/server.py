@@ -50,7 +50,8 @@ async def serve(settings: Settings) -> int:
     if not identity.has_credentials:
         raise AuthError(
             f"The broker needs CODEX_API_KEY, or a login in {identity.login}.",
-            "Run `codex login`. A login that is kept in a keyring works only without the broker.",
+            "Run `codex login`. A login in a keyring, or a gateway that signs in by a command or "
+            "a cloud account, works only without the broker.",
         )
     socket = identity.socket(settings)
     homes = socket.with_suffix(".homes")

@@ -8,8 +8,8 @@ import msgspec
 from askllm.core import errors
 from askllm.providers import events
 from askllm.providers.base import Attempt
-from askllm.providers.codex.wire import BOUNDED_RETRIES, NO_APPS, message_event
-from askllm.providers.failures import classify, ending_for
+from askllm.providers.codex.wire import BOUNDED_RETRIES, NO_APPS, message_event, retry_event
+from askllm.providers.failures import ending_for
 from askllm.providers.usage import tokens
 from askllm.system.decoding import convert_to
 
@@ -133,9 +133,7 @@ class TurnParser:
             case "error", _Params(error=_Error(message, details), will_retry=True):
                 self._streaming = None
                 count = re.search(r"(\d{1,6})/\d", message)
-                return [
-                    events.Retrying(classify(details or message), int(count[1] if count else 1))
-                ]
+                return [retry_event(details or message, int(count[1] if count else 1))]
             case "turn/completed", _Params(turn=_Turn(status, error)):
                 return [_ending(status, error or _Error())]
             case "turn/completed", _:

@@ -3,23 +3,27 @@
 import json
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 import trio
+from attrs import evolve
 
 from askllm.core import models
-from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.errors import AskError, InvalidInputError, UnavailableError
 from askllm.core.question import EFFORTS, Question
+from askllm.core.text import without_secrets
 from askllm.providers import events
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
-from askllm.providers.codex import rollout, wire
+from askllm.providers.codex import login, rollout, wire
 from askllm.providers.codex.broker.client import BrokerClient
+from askllm.providers.codex.config import UserConfig
 from askllm.providers.one_shot import run_once
 from askllm.providers.transcript import Transcript
 from askllm.providers.usage import since
 from askllm.providers.warmth import home
+from askllm.system.folders import STATE_DIR
 from askllm.system.process import Command, capture
 
 
@@ -35,9 +39,11 @@ class Codex(Provider):
         efforts=EFFORTS,
         effort_choice=wire.EFFORT,
         has_own_default=True,
+        prompt_chars=1_048_576,
         secrets=("CODEX_API_KEY", "OPENAI_API_KEY"),
         variables=(
             "CODEX_HOME",
+            "CODEX_ACCESS_TOKEN",
             "CODEX_CA_CERTIFICATE",
             "OPENAI_ORGANIZATION",
             "OPENAI_PROJECT",
@@ -59,23 +65,53 @@ class Codex(Provider):
                 "codex takes `includeDirs` only on a session's first call, so leave it out here."
             )
 
+    def variable_names(self) -> tuple[str, ...]:
+        with suppress(AskError):  # which a call reports
+            return (*super().variable_names(), *self._config().variables)
+        return super().variable_names()
+
+    async def probe(self) -> None:
+        await super().probe()
+        self._config()
+
+    async def models_for(self, question: Question) -> models.Models:
+        """A gateway has its own names for models, and the user's config gives one that works."""
+        ours = self.spec.models
+        if not (model := self._config().table.get("model")):
+            return ours
+        return models.Models(
+            evolve(ours.default, default=str(model)),
+            ours.fallback and evolve(ours.fallback, default=""),
+            ours.preferred,
+        )
+
+    async def environment(self) -> dict[str, str]:
+        environment, config = await super().environment(), self._config()
+        if config.forbids_api_key:
+            environment.pop("CODEX_API_KEY", None)
+        environ = self.settings.environ  # a gateway's key may be another vendor's
+        return environment | {name: environ[name] for name in config.variables if name in environ}
+
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
-        if await self._broker.try_attempt(attempt, await self.locate(), transcript):
-            return
-        question = attempt.question
-        parse = partial(wire.parse, ephemeral=question.session_id is None)
-        with _schema_file(question) as schema_file:
-            arguments = wire.arguments(attempt, self.settings, schema_file)
-            command = await self.command(*arguments, cwd=question.workspace)
-            earlier = await _tokens_of_earlier_turns(command, question)
-            await run_once(command, question.prompt.encode(), parse, transcript, self.exits)
-        transcript.add(since(earlier, transcript.tokens))
+        program, config = await self.locate(), self._config()
+        await self._renew_login(config)
+        try:
+            if not await self._broker.try_attempt(attempt, program, transcript):
+                await self._exec(attempt, config, transcript)
+        except AskError as error:
+            cause = without_secrets(error.cause, config.secrets(self.settings.environ))
+            remedy = error.remedy
+            if error.kind == "auth" and not config.signs_in_to_openai:
+                key = config.gateway.get("env_key") or f"the credentials for {config.provider}"
+                remedy = f"Check {key}, which {config.home / 'config.toml'} names."
+            raise type(error)(cause, remedy) from None
 
     async def warm_up(self, attempt: Attempt) -> None:
+        await self._renew_login(self._config())
         await self._broker.warm_up(attempt, await self.locate())
 
     async def list_models(self) -> list[str] | None:
-        output = await capture(await self.command("debug", "models"), seconds=10)
+        output = await capture(await self._listing_command(), seconds=10)
         return wire.listed_models(output.stdout) if output.status == 0 else None
 
     def sample_arguments(self, attempt: Attempt) -> list[str]:
@@ -87,6 +123,45 @@ class Codex(Provider):
         if "using codex with a chatgpt" in error.cause.lower():
             return "Name one that your plan has, in ASK_CODEX_MODEL or ASK_CODEX_FALLBACK_MODEL."
         return super().explain(error, model)
+
+    def _config(self) -> UserConfig:
+        """Read afresh, as Codex would."""
+        return UserConfig.read(self.settings.environ)
+
+    async def _exec(self, attempt: Attempt, config: UserConfig, transcript: Transcript) -> None:
+        question = attempt.question
+        parse = partial(wire.parse, ephemeral=question.session_id is None)
+        overrides, env = self._handed_over(config)
+        with _schema_file(question) as schema_file:
+            arguments = wire.arguments(attempt, self.settings, schema_file, overrides)
+            command = await self.command(*arguments, cwd=question.workspace, env=env)
+            earlier = await _tokens_of_earlier_turns(command, question)
+            await run_once(command, question.prompt.encode(), parse, transcript, self.exits)
+        transcript.add(since(earlier, transcript.tokens))
+
+    def _handed_over(self, config: UserConfig) -> tuple[list[str], dict[str, str]]:
+        """The arguments and variables that give Codex this config and no more."""
+        if self.settings.flag(wire.LOAD_USER_CONFIG):
+            return [], {}
+        if overrides := config.overrides(self.settings.environ):
+            return [wire.IGNORE_CONFIG, *overrides[0]], overrides[1]
+        try:
+            return [], {"CODEX_HOME": str(config.second_home(self.settings))}
+        except OSError as error:
+            raise UnavailableError(
+                f"the secrets of its config cannot be passed on in private: {error}",
+                f"Point {STATE_DIR.name} at a folder that you can write to.",
+            ) from error
+
+    async def _listing_command(self) -> Command:
+        """It signs in, which may renew the login, and calls no model."""
+        return evolve(await self.command("debug", "models", cwd=Path("/")), brief=True)
+
+    async def _renew_login(self, config: UserConfig) -> None:
+        if config.signs_in_to_openai and (file := config.login_file) and login.is_due(file):
+            command = await self._listing_command()
+            if not command.env.get("CODEX_API_KEY", "").strip():
+                await login.renew(file, command, self.settings)
 
 
 async def _tokens_of_earlier_turns(command: Command, question: Question) -> events.Tokens:

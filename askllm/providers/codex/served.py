@@ -14,6 +14,7 @@ from askllm.providers.codex import app_wire
 from askllm.providers.codex.app_server import AppServer, Turn, open_app_server
 from askllm.providers.codex.broker.identity import Identity, shared_environment
 from askllm.providers.codex.broker.messages import NotServedError
+from askllm.providers.codex.config import ALWAYS_READ, LOGIN_FILES
 from askllm.providers.codex.provider import Codex
 from askllm.providers.pool import Limits, Pool, Recipe
 from askllm.providers.transcript import Transcript
@@ -25,8 +26,6 @@ from askllm.system.process import Command
 LIMITS = Limits(turns_at_once=8, wear=100, age=3600, idle_processes=1)
 
 _PROMPT_CHARS_PER_WEAR = 100_000
-# `codex exec` sends these even with --ignore-user-config, and both ways must ask alike.
-_INSTRUCTIONS = ("AGENTS.md", "AGENTS.override.md")
 
 
 class ServedCodex(Codex):
@@ -54,21 +53,21 @@ class ServedCodex(Codex):
         self._pool.prepare(await self._recipe())
 
     async def environment(self) -> dict[str, str]:
-        return shared_environment(await super().environment())
+        return shared_environment(await super().environment(), self.identity)
 
     async def _recipe(self) -> Recipe[AppServer]:
         identity = self.identity
         arguments = app_wire.arguments(with_api_key=bool(identity.api_key))
         command = await self.command(*arguments, cwd=Path("/"))
         if Identity.of(self.settings, command.argv[0]) != identity:
-            raise UnavailableError("its PATH now leads to another codex")
+            raise UnavailableError("its codex or its config.toml has changed")
         state = fingerprint(command, self._borrowed_files())
         return Recipe(identity.name, partial(self._open, command), state)
 
     def _borrowed_files(self) -> list[Path]:
         identity = self.identity
-        login = [] if identity.api_key else [identity.login]
-        return [*login, *(identity.codex_home / name for name in _INSTRUCTIONS)]
+        login = LOGIN_FILES if identity.config.login_file and not identity.api_key else ()
+        return [identity.codex_home / name for name in (*login, *ALWAYS_READ)]
 
     @contextlib.asynccontextmanager
     async def _open(self, command: Command) -> AsyncIterator[AppServer]:
@@ -80,8 +79,10 @@ class ServedCodex(Codex):
                 )
                 home = Path(stack.enter_context(folder))
                 # Links, because a refreshed token must reach the user's own login.
-                for path in filter(Path.exists, self._borrowed_files()):
-                    (home / path.name).symlink_to(path)
+                for path in self._borrowed_files():
+                    if path.exists() or (path.suffix == ".lock" and self.identity.login.exists()):
+                        (home / path.name).symlink_to(path)
+                self.identity.config.write_to(home)
             except OSError as error:
                 raise UnavailableError(f"codex cannot be given a home: {error}") from error
             command = evolve(command, env={**command.env, "CODEX_HOME": str(home)})

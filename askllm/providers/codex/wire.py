@@ -1,6 +1,7 @@
 """The arguments and events of `codex exec`."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,6 +20,7 @@ LOAD_USER_CONFIG = Variable(
     "ASK_CODEX_LOAD_USER_CONFIG", "`1` lets Codex load your configuration, MCP servers and rules."
 )
 
+IGNORE_CONFIG = "--ignore-user-config"
 # With a ChatGPT login, apps act on the user's mail and repositories, beyond any sandbox. Set by
 # -c, which unlike --disable passes over a feature that a release does not have.
 NO_APPS = ("-c", "features.apps=false")
@@ -34,7 +36,13 @@ def effort(question: Question, settings: Settings) -> Effort:
     return cast(Effort, chosen if chosen in EFFORTS else EFFORT.default)
 
 
-def arguments(attempt: Attempt, settings: Settings, schema_file: Path | None = None) -> list[str]:
+def arguments(
+    attempt: Attempt,
+    settings: Settings,
+    schema_file: Path | None = None,
+    config: Sequence[str] = (IGNORE_CONFIG,),
+) -> list[str]:
+    """`config` says what becomes of the user's config.toml."""
     question = attempt.question
     sandbox = question.sandbox or "read-only"
     if question.session_id:
@@ -43,7 +51,7 @@ def arguments(attempt: Attempt, settings: Settings, schema_file: Path | None = N
         argv = ["exec", "--sandbox", sandbox]
     argv += ["--json", "--skip-git-repo-check"]
     if not settings.flag(LOAD_USER_CONFIG):
-        argv += ["--ignore-user-config", "--ignore-rules", *NO_APPS]
+        argv += [*config, "--ignore-rules", *NO_APPS]
     argv += ["--disable", "plugins", "-c", 'approval_policy="never"']
     argv += ["-c", "analytics.enabled=false", *BOUNDED_RETRIES]
     argv += ["-c", f'model_reasoning_effort="{effort(question, settings)}"']
@@ -85,6 +93,12 @@ def message_event(text: str, phase: str | None) -> events.Event:
     return events.AnswerPart(text) if phase == "partial_answer" else events.FinalMessage(text)
 
 
+def retry_event(words: str, attempt: int) -> events.Event:
+    """Codex spends 7 s on retries even where the service asks for payment."""
+    error = classify(words)
+    return events.Failed(error) if "status 402" in words else events.Retrying(error, attempt)
+
+
 def parse(line: bytes, *, ephemeral: bool = False) -> list[events.Event]:
     """An ephemeral thread has an id too, but cannot be resumed."""
     match decode_as(_DECODER, line):
@@ -97,7 +111,7 @@ def parse(line: bytes, *, ephemeral: bool = False) -> list[events.Event]:
         case _Line("turn.failed", error=error, message=message):
             return [ending_for(error.message if error else message)]
         case _Line("error", message=message) if retry := _RECONNECTING.match(message):
-            return [events.Retrying(classify(retry[2]), int(retry[1]))]
+            return [retry_event(retry[2], int(retry[1]))]
     return []
 
 

@@ -1,8 +1,12 @@
 """Whether a provider has credentials, as far as can be told without calling a model."""
 
+from collections.abc import Mapping
+
 import msgspec
 from attrs import frozen
 
+from askllm.core.errors import AskError
+from askllm.providers.codex.config import UserConfig
 from askllm.system.decoding import ANY_JSON, decode_as
 from askllm.workflows.doctor.probe import Probe
 from askllm.workflows.doctor.report import State
@@ -16,10 +20,15 @@ class Login:
 
 
 async def find_login(probe: Probe) -> Login:
-    spec, environ = probe.provider.spec, probe.provider.settings.environ
+    try:
+        spec, environ = probe.provider.spec, await probe.provider.environment()
+    except AskError:  # a config that cannot be read, which the provider's own probe reports
+        return Login("unknown")
     keys = [name for name in spec.secrets if environ.get(name, "").strip()]
     match spec.name:
         # Each CLI is asked without its key, to learn what the key would take the place of.
+        case "codex" if gateway := _gateway_login(environ):
+            return gateway
         case "codex":
             key, (state, subscribed) = "CODEX_API_KEY", await _codex(probe)
         case "claude":
@@ -37,6 +46,16 @@ async def find_login(probe: Probe) -> Login:
     if key in keys:
         return Login("yes", billed_key=key if subscribed else None)
     return Login(state, spec.remedies.get("auth", ""))
+
+
+def _gateway_login(environ: Mapping[str, str]) -> Login | None:
+    """None if Codex signs in to OpenAI."""
+    config = UserConfig.read(environ)
+    if not (key := config.gateway.get("env_key")):
+        return None if config.signs_in_to_openai else Login("unknown")
+    if environ.get(str(key), "").strip():
+        return Login("yes")
+    return Login("unknown" if (config.home / ".env").exists() else "no", f"Set {key}.")
 
 
 async def _codex(probe: Probe) -> tuple[State, bool]:

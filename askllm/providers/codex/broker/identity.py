@@ -11,8 +11,8 @@ from attrs import field, frozen
 
 from askllm import __version__
 from askllm.core.settings import Settings
+from askllm.providers.codex.config import UserConfig
 from askllm.system.folders import state_folder
-from askllm.system.user_folders import home_folder
 
 # These choose the account, the service or the way to it.
 _DECISIVE = ("HOME", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS")
@@ -28,24 +28,40 @@ _HARMLESS_PREFIXES = ("LC_", "XDG_", "VOLTA_", "ASDF_", "MISE_")
 class Identity:
     version: str
     program: str  # with links resolved
-    codex_home: Path  # the user's own, which holds the login
+    config: UserConfig
     variables: Mapping[str, str] = field(repr=False)
 
     @classmethod
     def of(cls, settings: Settings, program: str) -> Self:
         environ = settings.environ
-        home = environ.get("CODEX_HOME") or Path(home_folder(environ), ".codex")
-        variables = {name: text for name, text in environ.items() if text and _is_decisive(name)}
-        return cls(__version__, os.path.realpath(program), Path(home).absolute(), variables)
+        config = UserConfig.read(environ)
+        names = [*filter(_is_decisive, environ), *config.variables]
+        variables = {name: environ[name] for name in names if environ.get(name)}
+        return cls(__version__, os.path.realpath(program), config, variables)
+
+    @property
+    def codex_home(self) -> Path:
+        """The user's own, which holds the login."""
+        return self.config.home
 
     @property
     def name(self) -> str:
-        facts = [self.version, self.program, str(self.codex_home), sorted(self.variables.items())]
-        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:20]
+        facts = [
+            self.version,
+            self.program,
+            str(self.codex_home),
+            self.variables,
+            self.config.table,
+        ]
+        return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[
+            :20
+        ]
 
     @property
     def api_key(self) -> str:
         """It beats a login, as it does for `codex exec`."""
+        if self.config.forbids_api_key:
+            return ""
         return self.variables.get("CODEX_API_KEY", "").strip()
 
     @property
@@ -55,7 +71,9 @@ class Identity:
     @property
     def has_credentials(self) -> bool:
         """A login in the system's keyring belongs to the user's own home, and does not count."""
-        return bool(self.api_key) or os.path.isfile(self.login)
+        config = self.config
+        has_login = bool(self.api_key or (config.login_file and os.path.isfile(self.login)))
+        return config.is_portable and (has_login or not config.signs_in_to_openai)
 
     def socket(self, settings: Settings) -> Path:
         return broker_folder(settings) / f"{self.name}.sock"
@@ -65,12 +83,12 @@ def broker_folder(settings: Settings) -> Path:
     return state_folder(settings) / "broker"
 
 
-def shared_environment(environ: Mapping[str, str]) -> dict[str, str]:
+def shared_environment(environ: Mapping[str, str], identity: Identity) -> dict[str, str]:
     """What the app-server gets. The model's commands inherit it, whichever client asked."""
     return {
         name: text
         for name, text in environ.items()
-        if _is_decisive(name) or name in _HARMLESS or name.startswith(_HARMLESS_PREFIXES)
+        if name in identity.variables or name in _HARMLESS or name.startswith(_HARMLESS_PREFIXES)
     }
 
 
