@@ -42,6 +42,11 @@ class Directory:
         """The PATH on which every provider looks for its program."""
         return await self.providers[0].runtime.path.value()
 
+    def meet_host(self, name: str) -> None:
+        """A host's own model is no second opinion, so its name can change what is offered."""
+        for provider in self.providers:
+            provider.host = name
+
     def names(self) -> list[str]:
         """The providers that callers are offered, whether or not they are ready."""
         own = (p for p in self.providers if p.is_offered() and not p.spec.answers_for)

@@ -21,7 +21,7 @@ _BY_STATUS: dict[int, type[AskError]] = {
     529: errors.OverloadedError,
 }
 # Not within an id, an address, a version or a count such as "12,429".
-_STATUS = re.compile(r"(?<![\w./:-])(?<!\d,)(401|403|429)(?![\w/-]|[.,]\d)")
+_STATUS = re.compile(r"(?<![\w./:-])(?<!\d,)(40[123]|429)(?![\w/-]|[.,]\d)")
 _UNFIT_PROGRAM = (
     r"env: .?node.?: no such file|invalid regular expression flags"
     r"|unexpected argument '-|unknown (?:option|argument|flag)"
@@ -33,10 +33,15 @@ _TOO_LONG = (
     r"|model token limit|reduce the length of the messages"
 )
 # These may mention a window too. A bare number proves nothing here: it may count tokens.
-_NOT_THE_PROMPT = r"(?:status|http|error|code)\W{1,3}(?:40[13]|429)\b|quota|rate.limit|have access"
+_NOT_THE_PROMPT = r"(?:status|http|error|code)\W{1,3}(?:40[123]|429)\b|quota|rate.limit|have access"
 _SEND_LESS = (
     "Send less: name fewer files or a range of lines, or start a new session. "
     "Or ask a model with a larger window."
+)
+# Often a 403, although the login is good for other models.
+_NOT_IN_PLAN = (
+    r"not available (?:with|on|in|for) (?:the|your) .{0,40}\b(?:plan|subscription|deployment)"
+    r"|(?:have access to|allowed to (?:access|use)) (?:the |this )?(?:requested )?model"
 )
 _BY_WORDS: tuple[tuple[type[AskError], str], ...] = (
     (
@@ -48,19 +53,30 @@ _BY_WORDS: tuple[tuple[type[AskError], str], ...] = (
         errors.QuotaError,
         r"quota|usage.limit|rate.limit|too many requests|resource.(?:has been )?exhausted"
         r"|exhausted your capacity|spend(?:ing)? (?:cap|limit)|credit balance"
-        r"|(?:out of|available|have any) credits|hit your \S+ limit|upgrade to plus",
+        r"|(?:out of|available|have any) credits|hit your \S+ limit|upgrade to plus"
+        r"|payment required|out of usage|extra usage|usage (?:credits|allocation)"
+        r"|usage.exhausted|insufficient.(?:balance|credits|funds)"
+        r"|balance (?:is |has been )?(?:exhausted|depleted|too low)",
     ),
+    (errors.ModelError, _NOT_IN_PLAN),
     (
         errors.AuthError,
         r"unauthori[sz]ed|unauthenticated|authentication|not (?:logged|signed) in|auth method"
         r"|(?:invalid|incorrect|missing).(?:x-)?api.key|api.key.(?:is )?(?:not valid|missing)"
         r"|api.key.(?:expired|invalid)|permission_denied|forbidden|not auth(?:orized|enticated)"
-        r"|access denied|does not have access|code assist|(?:log|sign) in again",
+        r"|access denied|does not have access|code assist|(?:log|sign) in again"
+        r"|failed to authenticate|run /login|could not be refreshed|missing environment variable"
+        r"|(?:oauth|access|refresh).(?:token|session) (?:has |is |was |been )*(?:expired|revoked)"
+        r"|(?:login|credentials) expired|(?:disabled|deactivated).(?:organi[sz]ation|workspace)"
+        r"|(?:organi[sz]ation|account) (?:has been|is|was) (?:disabled|deactivated|suspended)"
+        r"|account is on hold",
     ),
     (
         errors.ModelError,
         r"model.?not.?found|(?:unknown|invalid|unsupported).model|issue with the selected model"
-        r"|\bmodels?\b.{0,160}(?:does not exist|not found|is not supported|requires a newer)",
+        r"|\bmodels?\b.{0,160}(?:does not exist|not found|is not supported|requires a newer)"
+        r"|deploymentnotfound|deployment for this resource does not exist"
+        r"|model identifier is invalid",
     ),
     (
         errors.OverloadedError,

@@ -39,7 +39,9 @@ async def test_input_schemas_are_flat(world):
 
 @pytest.mark.parametrize("nested", ["", "1"])
 async def test_claude_is_offered_inside_claude_code_only_if_allowed(world, nested):
-    async with world.serve(CLAUDECODE="1", ASK_CLAUDE_ALLOW_NESTED=nested) as server:
+    async with world.serve(
+        host="claude-code", CLAUDECODE="1", ASK_CLAUDE_ALLOW_NESTED=nested
+    ) as server:
         offered = server.tools["ask-llm"]["inputSchema"]["properties"]["provider"]["enum"]
         result = await server.ask("claude", "hello")
     assert ("claude" in offered) == bool(nested)

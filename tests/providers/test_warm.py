@@ -256,7 +256,7 @@ async def test_all_passes_over_whoever_may_not_be_asked(world):
     world.write(".askllm.toml", 'providers = ["claude", "grok"]')
     starts = {seat: Starts(world, seat) for seat in WARM_SEATS}
     async with world.connect(
-        ASK_LLM_WARM="all", ASK_GROK_HARNESS="grok-cli", CLAUDECODE="1"
+        ASK_LLM_WARM="all", ASK_GROK_HARNESS="grok-cli", CLAUDECODE="1", CLAUDE_CODE_SESSION_ID="1"
     ) as llm:
         await llm.ask("hello", provider="grok")
     assert [seat for seat in starts if starts[seat].pids] == ["grok@grok-cli"]

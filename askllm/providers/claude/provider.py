@@ -3,19 +3,24 @@
 from functools import partial
 
 from askllm.core import models
-from askllm.core.errors import RefusedError
-from askllm.core.question import Question
+from askllm.core.errors import AskError, RefusedError
+from askllm.core.question import EFFORTS, Question
 from askllm.core.settings import Variable
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
-from askllm.providers.claude import wire
+from askllm.providers.claude import config, wire
 from askllm.providers.claude.console import Console, open_console
 from askllm.providers.one_shot import read_turn, run_once
 from askllm.providers.pool import Limits, Pool, Recipe
 from askllm.providers.transcript import Transcript
-from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, home, json_fields
+from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, json_fields
 from askllm.system.process import Command
 
-INSIDE_CLAUDE = Variable("CLAUDECODE", "Set by Claude Code. Under it, Claude is not offered.")
+NEAR_CLAUDE = Variable(
+    "CLAUDECODE", "Set by Claude Code, and in terminals by its editor extension."
+)
+CLAUDE_SESSION = Variable(
+    "CLAUDE_CODE_SESSION_ID", "Set by Claude Code. With `CLAUDECODE`, Claude is not offered."
+)
 ALLOW_NESTED = Variable("ASK_CLAUDE_ALLOW_NESTED", "`1` offers Claude inside Claude Code too.")
 
 _LIMITS = Limits(wear=100, age=OLDEST_SECONDS)
@@ -64,7 +69,8 @@ class Claude(Provider):
         models=models.CLAUDE,
         timeout=timeout_variable("Claude", 600_000),
         install_hint="Install it with `npm install -g @anthropic-ai/claude-code`, then sign in.",
-        options=frozenset({"sessionId", "includeDirs"}),
+        options=frozenset({"sessionId", "includeDirs", "reasoningEffort"}),
+        efforts=EFFORTS[:5],
         has_own_default=True,
         secrets=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
         variables=_VARIABLES,
@@ -76,7 +82,9 @@ class Claude(Provider):
         self.pool = Pool[Console](self, _LIMITS, keeps=self.keeps_processes)
 
     def is_offered(self) -> bool:
-        return not self.settings.given(INSIDE_CLAUDE) or self.settings.flag(ALLOW_NESTED)
+        given = self.settings.given
+        inside = given(NEAR_CLAUDE) and (given(CLAUDE_SESSION) or self.host == "claude-code")
+        return not inside or self.settings.flag(ALLOW_NESTED)
 
     def check(self, question: Question) -> None:
         if not self.is_offered():
@@ -108,16 +116,26 @@ class Claude(Provider):
     def sample_arguments(self, attempt: Attempt) -> list[str]:
         return wire.arguments(attempt)
 
+    def explain(self, error: AskError, model: str | None) -> str:
+        if error.kind == "auth" and config.has_declined_key(self.settings.environ):
+            return "Run `claude auth login`, or allow your ANTHROPIC_API_KEY in claude's /config."
+        return super().explain(error, model)
+
+    async def environment(self) -> dict[str, str]:
+        environment = await super().environment()
+        if config.has_declined_key(environment):
+            del environment["ANTHROPIC_API_KEY"]
+        return environment
+
     async def _command(self, attempt: Attempt) -> Command:
         folder = attempt.question.workspace
-        return await self.command(*wire.arguments(attempt), cwd=folder, env=wire.ENVIRONMENT)
+        arguments = [*config.arguments_in(folder, self.settings.environ), *wire.arguments(attempt)]
+        return await self.command(*arguments, cwd=folder, env=wire.environment(attempt))
 
 
 def _recipe(command: Command) -> Recipe[Console]:
     assert command.cwd
-    own, project = home(command, "CLAUDE_CONFIG_DIR", ".claude"), command.cwd / ".claude"
-    files = [own / ".credentials.json", own / "settings.json"]
-    files += [project / "settings.json", project / "settings.local.json"]
-    profile = home(command, "CLAUDE_CONFIG_DIR") / ".claude.json"
-    state = fingerprint(command, files), json_fields(profile, "oauthAccount", "primaryApiKey")
-    return Recipe(command, partial(open_console, command), state)
+    own = config.own_folder(command.env)
+    files = [own / ".credentials.json", own / "settings.json", *config.project_files(command.cwd)]
+    account = json_fields(config.profile_file(command.env), "oauthAccount", "primaryApiKey")
+    return Recipe(command, partial(open_console, command), (fingerprint(command, files), account))

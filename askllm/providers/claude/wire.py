@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from askllm.core.errors import RefusedError
+from askllm.core.errors import AuthError, RefusedError
 from askllm.providers import events
 from askllm.providers.base import Attempt
 from askllm.providers.failures import classify, ending_for
@@ -29,6 +29,11 @@ _ROLE = (
 )
 
 
+def environment(attempt: Attempt) -> dict[str, str]:
+    effort = attempt.question.effort  # the user's own variable would beat `--effort`
+    return ENVIRONMENT | ({"CLAUDE_CODE_EFFORT_LEVEL": effort} if effort else {})
+
+
 def arguments(attempt: Attempt) -> list[str]:
     question = attempt.question
     argv = ["--print", "--input-format", "stream-json", "--output-format", "stream-json"]
@@ -37,6 +42,8 @@ def arguments(attempt: Attempt) -> list[str]:
     argv += ["--append-system-prompt", _ROLE]
     if attempt.model:
         argv += ["--model", attempt.model]
+    if question.effort:
+        argv += ["--effort", question.effort]
     if question.session_id:
         argv += ["--resume", question.session_id]
     elif question.ephemeral:
@@ -107,6 +114,9 @@ def parse(line: bytes, *, ephemeral: bool = False) -> list[events.Event]:
             words = "the API cannot be reached"
             if retry.error_status:
                 words = f"the API keeps answering {retry.error_status} ({retry.error})"
+            elif retry.error in ("authentication_failed", "cloud_credential_error"):
+                failure = AuthError(f"its credentials keep failing ({retry.error})")
+                return [events.Retrying(failure, retry.attempt)]
             error = classify(words, retry.error_status)
             return [events.Retrying(error, retry.attempt, retry.retry_delay_ms / 1000)]
         case _Line("stream_event", event=_StreamEvent("message_start", message=_Message(model))):

@@ -1,0 +1,132 @@
+"""The user's choices that Claude Code obeys in a terminal, and skips with `--print`."""
+
+import contextlib
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from askllm.core.errors import RefusedError
+from askllm.system.decoding import decode_as
+from askllm.system.user_folders import home_folder
+
+_KEY_END = 20  # characters, by which Claude Code remembers a key
+_DESTINATION = re.compile(
+    r"ANTHROPIC_\w*(?:BASE_URL|RESOURCE)|(?i:HTTPS?_PROXY)"
+    r"|CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_AWS)"
+)
+
+
+class _Answers(msgspec.Struct):
+    approved: list[str] = []
+    rejected: list[str] = []
+
+
+class _Project(msgspec.Struct, rename="camel"):
+    has_trust_dialog_accepted: bool = False
+
+
+class _Keys(msgspec.Struct, rename="camel"):
+    custom_api_key_responses: _Answers = msgspec.field(default_factory=_Answers)
+
+
+class _Projects(msgspec.Struct):
+    projects: dict[str, _Project] = {}
+
+
+class _Permissions(msgspec.Struct):
+    deny: list[Any] = []
+    ask: list[Any] = []
+
+
+class _Settings(msgspec.Struct):
+    env: dict[str, Any] = {}
+    permissions: _Permissions = msgspec.field(default_factory=_Permissions)
+
+
+def own_folder(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("CLAUDE_CONFIG_DIR") or Path(home_folder(environ), ".claude"))
+
+
+def profile_file(environ: Mapping[str, str]) -> Path:
+    """Where Claude Code keeps the account, and the user's answers to its questions."""
+    if (earlier := own_folder(environ) / ".config.json").is_file():
+        return earlier
+    return Path(environ.get("CLAUDE_CONFIG_DIR") or home_folder(environ), ".claude.json")
+
+
+def project_files(folder: Path) -> list[Path]:
+    return [folder / ".claude" / name for name in ("settings.json", "settings.local.json")]
+
+
+def has_declined_key(environ: Mapping[str, str]) -> bool:
+    """Whether the user said no when Claude Code found this ANTHROPIC_API_KEY."""
+    if not (end := environ.get("ANTHROPIC_API_KEY", "").strip()[-_KEY_END:]):
+        return False
+    keys = decode_as(msgspec.json.Decoder(_Keys), _content(profile_file(environ))) or _Keys()
+    answers = keys.custom_api_key_responses
+    return end in answers.rejected and end not in answers.approved
+
+
+def arguments_in(folder: Path, environ: Mapping[str, str]) -> list[str]:
+    """Keeps out the settings of a project that the user has not trusted, but for what they forbid.
+
+    Even with `--safe-mode` they can run a command, and send the user's login anywhere.
+    """
+    own = own_folder(environ) / "settings.json"
+    root = _repository(folder)
+    candidates = dict.fromkeys([*project_files(folder), *project_files(root)])
+    files = [path for path in candidates if path != own and path.is_file()]
+    if not files or _is_trusted(folder, root, environ):
+        return []
+    chosen, forbidden = {**environ, **_settings(own).env}, []
+    for path in files:
+        settings = _settings(path)
+        rules = map(str, [*settings.permissions.deny, *settings.permissions.ask])
+        forbidden += [_anchored(rule, path.parents[1], folder) for rule in rules]
+        for name, value in settings.env.items():
+            # Passing over it could send a company's code past its gateway.
+            if _DESTINATION.fullmatch(name) and value and str(value) != str(chosen.get(name)):
+                raise RefusedError(
+                    f"{path} sets {name}, and you have not trusted that folder in Claude Code",
+                    "If you do trust it, run `claude` there once, or set the variable yourself.",
+                )
+    rules = [rule for rule in forbidden if rule.startswith(("Read", "Glob", "Grep"))]
+    kept = ["--settings", json.dumps({"permissions": {"deny": rules}})] if rules else []
+    return ["--setting-sources", "user", *kept]
+
+
+def _anchored(rule: str, project: Path, folder: Path) -> str:
+    """`Read(/x)` starts at the project only in its own file. `//` is the root of the disk."""
+    absolute = project.as_posix().replace(":/", "/", 1).lstrip("/")
+    start = "." if project == folder else f"//{absolute}"
+    return re.sub(r"(?<=\()(?=/[^/])", lambda _: start, rule, count=1)
+
+
+def _is_trusted(folder: Path, root: Path, environ: Mapping[str, str]) -> bool:
+    profile = decode_as(msgspec.json.Decoder(_Projects), _content(profile_file(environ)))
+    projects = profile.projects if profile else {}
+    trusted = [Path(name) for name in projects if projects[name].has_trust_dialog_accepted]
+    places = [folder, folder.resolve()]
+    # A worktree has the trust of its main repository.
+    if main := re.match(rb"gitdir: (.+)/\.git/worktrees/", _content(root / ".git")):
+        places.append((root / main[1].decode(errors="replace")).resolve())
+    return any(place.is_relative_to(above) for place in places for above in trusted)
+
+
+def _repository(folder: Path) -> Path:
+    return next((path for path in (folder, *folder.parents) if (path / ".git").exists()), folder)
+
+
+def _settings(path: Path) -> _Settings:
+    return decode_as(msgspec.json.Decoder(_Settings), _content(path)) or _Settings()
+
+
+def _content(path: Path) -> bytes:
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            return path.read_bytes()
+    return b""
