@@ -28,7 +28,7 @@ def _models(provider: str, default: str, fallback: str = "", preferred: str = ""
 
 
 GEMINI = _models("Gemini", "gemini-3.1-pro-preview", fallback="gemini-3.8-flash")
-CODEX = _models("Codex", "gpt-6-astra", fallback="gpt-5.6-terra", preferred="gpt-6-astra")
+CODEX = _models("Codex", "gpt-6-astra", fallback="gpt-6.1-terra", preferred="gpt-6-astra")
 CLAUDE = _models("Claude", "opus", fallback="sonnet")
 GROK = _models("Grok", "grok-4.7")
 OLLAMA = _models("Ollama", "qwen3.8:27b")

@@ -42,8 +42,8 @@ async def test_a_named_model_is_not_replaced_in_silence(world):
     world.install("codex")
     async with world.serve() as server:
         result = await server.ask("codex", "[[quota:sol]]", model="gpt-6-sol")
-    assert "Fell back from gpt-6-sol to gpt-5.6-terra" in result.text
-    assert "model: gpt-5.6-terra]" in result.text
+    assert "Fell back from gpt-6-sol to gpt-6.1-terra" in result.text
+    assert "model: gpt-6.1-terra]" in result.text
 
 
 async def test_two_dots_inside_a_folders_name_are_no_escape(world):
