@@ -1,12 +1,12 @@
 """HTTP requests. httpx is imported on first use, and its errors end here."""
 
 import importlib
-import ipaddress
+import os
 import re
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 import msgspec
 import trio
@@ -15,8 +15,11 @@ from attrs import frozen
 from askllm.core import limits
 from askllm.core.errors import InvalidInputError, UnavailableError
 from askllm.system.lines import Lines
+from askllm.system.proxies import proxy_for
 
 if TYPE_CHECKING:
+    import ssl
+
     import httpx
 
 _CONNECT_SECONDS = 15
@@ -25,12 +28,10 @@ _EXCERPT_SECONDS = 2
 _EXCERPT_BYTES = 2**18
 # httpx's 5 s is over before anyone asks again. Routers forget a connection after four minutes.
 _KEEP_ALIVE_SECONDS = 120
-# A stale connection fails within a round trip. After longer, a model may have been at work.
-_STALE_SECONDS = 2
 
 
 class UnreachableError(UnavailableError):
-    """No connection was made, so nothing was sent."""
+    """No connection was made, so nothing was sent. It has a remedy if the fault is on the way."""
 
 
 @frozen
@@ -38,7 +39,6 @@ class Response:
     status: int
     headers: Mapping[str, str]
     _chunks: AsyncIterator[bytes]
-    resent: bool = False  # the request first went out on a kept connection, which broke
 
     @property
     def ok(self) -> bool:
@@ -73,14 +73,28 @@ class Http:
     """One worker's connections. Redirects are not followed, so a key reaches one address only."""
 
     def __init__(self) -> None:
-        self._clients: dict[tuple[bool, bool], httpx.AsyncClient] = {}
+        self._clients: dict[tuple[str | None, bool], httpx.AsyncClient] = {}
+        self._requests = 0  # under way
+        self._last_use = time.time()
 
     @asynccontextmanager
     async def request(
-        self, method: str, url: str, *, body: Any = None, headers: Mapping[str, str] | None = None
+        self,
+        method: str,
+        url: str,
+        *,
+        body: Any = None,
+        headers: Mapping[str, str] | None = None,
+        repeatable: bool = False,
     ) -> AsyncIterator[Response]:
-        """Send `body` as JSON. Only connecting has a limit here: the call's deadline rules."""
+        """Send `body` as JSON. Only connecting has a limit here: the call's deadline rules.
+
+        A `repeatable` request does no harm if the server gets it twice.
+        """
+        from urllib.request import getproxies
+
         import httpx
+        import socksio
 
         from askllm.system.http_body import Body
 
@@ -88,21 +102,26 @@ class Http:
         # Compression holds a stream back, and lets one small chunk unpack past every limit.
         plain = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
         headers = {**plain, **(headers or {})}
+        # httpx times a kept connection by a clock that stops while the machine sleeps.
+        if not self._requests and time.time() - self._last_use > _KEEP_ALIVE_SECONDS:
+            await self.aclose()
         try:
-            client = self._client(url)
+            proxy = proxy_for(url, getproxies())
+            client = self._client(proxy, httpx.URL(url).scheme == "https")
             request = client.build_request(method, url, content=content, headers=headers)
-        except (httpx.InvalidURL, ValueError, OSError, ImportError) as error:
+        except (httpx.InvalidURL, ValueError) as error:
             raise InvalidInputError(
                 f"no request to {_origin(url)} can be made: {error}",
-                "Check the address, the key, the *_PROXY variables and SSL_CERT_FILE.",
+                "Check the address and the key.",
             ) from error
         request.stream = Body(content or b"")
+        self._requests += 1
         try:
-            reply, resent = await _send(client, request)
+            reply = await _send(client, request, repeatable)
             chunks = reply.aiter_bytes()
             patience = 0.0
             try:
-                yield Response(reply.status_code, reply.headers, chunks, resent)
+                yield Response(reply.status_code, reply.headers, chunks)
                 patience = _DRAIN_SECONDS
             finally:
                 # Reading to the end keeps the connection for the next call. A cancelled read
@@ -112,11 +131,19 @@ class Http:
                         pass
                 with trio.move_on_after(1, shield=True):
                     await reply.aclose()
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            raise UnreachableError(f"{_origin(url)} cannot be reached: {_words(error)}") from error
+        except (
+            httpx.ConnectError,
+            httpx.ConnectTimeout,
+            httpx.ProxyError,
+            socksio.SOCKSError,
+        ) as error:
+            raise _unreachable(url, proxy, error) from error
         except httpx.HTTPError as error:
             cause = f"the connection to {_origin(url)} broke: {_words(error)}"
             raise UnavailableError(cause) from error
+        finally:
+            self._requests -= 1
+            self._last_use = time.time()
 
     async def aclose(self) -> None:
         clients, self._clients = self._clients, {}
@@ -124,54 +151,100 @@ class Http:
             for client in clients.values():
                 await client.aclose()
 
-    def _client(self, url: str) -> "httpx.AsyncClient":
-        import ssl
-
+    def _client(self, proxy: str | None, secure: bool) -> "httpx.AsyncClient":
         import httpx
 
-        address = urlsplit(url)
-        kind = local, secure = _is_loopback(address.hostname or ""), address.scheme == "https"
-        if kind not in self._clients:
-            self._clients[kind] = httpx.AsyncClient(
-                trust_env=not local,  # HTTP_PROXY would capture loopback too
-                # Loading certificates blocks for 30 ms. An empty context trusts nobody.
-                verify=secure or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        if (proxy, secure) not in self._clients:
+            to_proxy = _certificates(True) if proxy and proxy.startswith("https:") else None
+            self._clients[proxy, secure] = httpx.AsyncClient(
+                trust_env=False,
+                proxy=httpx.Proxy(proxy, ssl_context=to_proxy) if proxy else None,
+                verify=_certificates(secure),
                 timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
                 limits=httpx.Limits(keepalive_expiry=_KEEP_ALIVE_SECONDS),
             )
-        return self._clients[kind]
+        return self._clients[proxy, secure]
 
 
 async def load_library() -> None:
     """Import httpx on a thread, where it holds up no other task's time limit."""
-    for name in ("httpx", "httpcore"):  # httpx would import the second with its first client
+    for name in ("httpx", "httpcore", "truststore"):  # the first client would import the others
         await trio.to_thread.run_sync(importlib.import_module, name)
 
 
+def _certificates(needed: bool) -> "ssl.SSLContext":
+    """The system's. Only on Linux does truststore add those that OpenSSL's variables name."""
+    import ssl
+
+    import truststore
+
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    file, folder = (os.environ.get(name) or None for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"))
+    if needed and (file or folder):
+        try:
+            context.load_verify_locations(file, folder)
+        except OSError as error:
+            raise InvalidInputError(
+                f"SSL_CERT_FILE names {file}, which cannot be read: {error.strerror}",
+                "Name a file of certificates in PEM format, or unset the variable.",
+            ) from error
+    return context
+
+
 async def _send(
-    client: "httpx.AsyncClient", request: "httpx.Request"
-) -> tuple["httpx.Response", bool]:
-    """Send again if a kept connection turns out to be dead, which only using it can show.
+    client: "httpx.AsyncClient", request: "httpx.Request", repeatable: bool
+) -> "httpx.Response":
+    """Send again if a kept connection turns out to be dead, unless the server may have acted.
 
     Each failure discards one kept connection, so this ends with a new one at the latest.
     """
     import httpx
 
-    is_new = resent = False
+    is_new = is_sent = False
+    socket: Any = None
 
     async def trace(step: str, details: Mapping[str, Any]) -> None:
-        nonlocal is_new
-        is_new = is_new or ".connect_tcp." in step
+        nonlocal is_new, is_sent, socket
+        if step.endswith(".connect_tcp.started"):
+            is_new = True
+        elif step == "http11.send_request_body.complete":
+            is_sent = True
+        elif step == "socks.connect_tcp.complete":
+            socket = details["return_value"]
+        elif step == "socks.setup_socks5_connection.failed":  # httpcore would leave it open
+            with trio.CancelScope(shield=True):
+                await socket.aclose()
 
     request.extensions["trace"] = trace
     while True:
-        started = trio.current_time()
         try:
-            return await client.send(request, stream=True), resent
+            return await client.send(request, stream=True)
         except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
-            if is_new or trio.current_time() - started > _STALE_SECONDS:
+            if is_new or (is_sent and not repeatable):
                 raise
-            resent = True
+
+
+def _unreachable(url: str, proxy: str | None, error: BaseException) -> UnreachableError:
+    import ssl
+
+    through = f" through the proxy {_origin(proxy)}" if proxy else ""
+    lead = f"{_origin(url)} cannot be reached{through}"
+    reason: BaseException | None = error
+    while reason and not isinstance(reason, ssl.SSLError):  # httpx's own has no words for TLS
+        reason = reason.__cause__ or reason.__context__
+    if isinstance(reason, ssl.SSLCertVerificationError):
+        return UnreachableError(
+            f"{lead}: its certificate is not trusted ({getattr(reason, 'verify_message', reason)})",
+            "Check the address. Add a private authority's certificate to the system's store, or "
+            "name its file in SSL_CERT_FILE.",
+        )
+    if isinstance(reason, ssl.SSLError):
+        remedy = "Check whether the address should begin with http://."
+        return UnreachableError(f"{lead}: TLS failed ({reason.reason})", remedy)
+    remedy = "Check the *_PROXY variables, or name the host in NO_PROXY." if proxy else ""
+    if proxy and proxy.startswith("socks"):
+        remedy += " A SOCKS proxy must speak version 5."
+    return UnreachableError(f"{lead}: {_words(error)}", remedy)
 
 
 def retry_delay(headers: Mapping[str, str], now: float) -> float | None:
@@ -188,17 +261,10 @@ def retry_delay(headers: Mapping[str, str], now: float) -> float | None:
     return None
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 def _origin(url: str) -> str:
     """Host and port alone: the rest of an address may hold a password."""
     return url.partition("://")[2].partition("/")[0].rpartition("@")[2] or "that address"
 
 
-def _words(error: Exception) -> str:
+def _words(error: BaseException) -> str:
     return str(error) or type(error).__name__

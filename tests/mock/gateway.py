@@ -47,6 +47,9 @@ def refusal(status, message, **headers):
     return Canned(json.dumps({"error": {"message": message}}), status, named)
 
 
+NO_OLLAMA_DETAILS = {f"/api/{page}": Canned("{}") for page in ("show", "ps", "generate")}
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
@@ -61,7 +64,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
         self.server.requests.append(Request(self.path, body, dict(self.headers)))
-        reply = self.server.replies.pop(0) if self.server.replies else answer()
+        queue = self.server.replies
+        reply = self.server.pages.get(self.path) or (queue.pop(0) if queue else answer())
         if reply.status:
             self._send(reply)
         elif reply.then == "break":
@@ -87,9 +91,12 @@ class _Handler(BaseHTTPRequestHandler):
 class Gateway(ThreadingHTTPServer):
     """Answers "ok" by Chat Completions once `replies` is empty."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.pages = {}  # by path: replies that come each time, and take none from the queue
         self.replies = []
         self.requests = []
         self.connections = 0
