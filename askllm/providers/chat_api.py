@@ -8,8 +8,10 @@ from typing import Any
 
 from askllm.core.errors import RefusedError
 from askllm.providers import events, sse
+from askllm.providers.api_errors import failed
 from askllm.providers.base import Attempt
-from askllm.providers.failures import classify, damaged
+from askllm.providers.failures import damaged
+from askllm.providers.schemas import without_bounds
 from askllm.providers.usage import tokens
 from askllm.system.decoding import ANY_JSON, decode_as
 
@@ -21,6 +23,7 @@ _COUNTS = (
     "completion_tokens_details.reasoning_tokens",
 )
 _CAPS = ("length", "max_tokens", "model_length")
+_REASONING = ("reasoning", "reasoning_content", "reasoning_details", "thinking")
 
 
 def request_body(attempt: Attempt) -> dict[str, Any]:
@@ -32,17 +35,24 @@ def request_body(attempt: Attempt) -> dict[str, Any]:
         "stream_options": {"include_usage": True},
     }
     if question.output_schema is not None:
-        schema = {"name": "ask_llm_response", "strict": True, "schema": question.output_schema}
+        shape = without_bounds(question.output_schema)
+        schema = {"name": "ask_llm_response", "strict": True, "schema": shape}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     return body
 
 
 class ChatParser:
-    """One reply. Its token counts may follow its ending, in a chunk of their own."""
+    """One reply. Its token counts may follow its ending, in a chunk of their own.
+
+    Some gateways put `finish_reason: "stop"` on the reasoning, or on every chunk. So a stop counts
+    only once the answer has begun, and on a chunk with text only if the chunk before had none.
+    """
 
     def __init__(self) -> None:
         self._refusal = ""
         self._ended = False
+        self._has_begun = False
+        self._stopped_before = False
 
     def __call__(self, line: bytes) -> list[events.Event]:
         if line == sse.DONE:
@@ -53,12 +63,12 @@ class ChatParser:
                 raise damaged()
             return []
         if chunk.get("error") or chunk.get("object") == "error":
-            return [_failed(chunk.get("error") or chunk)]
+            return [failed(chunk)]
         found: list[events.Event] = []
         if isinstance(model := chunk.get("model"), str) and model:
             found.append(events.ModelReported(model))
-        if isinstance(usage := chunk.get("usage"), dict) and usage:
-            found.append(tokens(usage, *_COUNTS))
+        if (counts := tokens(chunk.get("usage"), *_COUNTS)) != events.Tokens():
+            found.append(counts)
         match chunk.get("choices"):
             case [dict(choice), *_]:
                 found += self._parse_choice(choice)
@@ -66,24 +76,33 @@ class ChatParser:
 
     def _parse_choice(self, choice: dict[str, Any]) -> list[events.Event]:
         if choice.get("error"):
-            return [_failed(choice["error"])]
-        found: list[events.Event] = []
-        reason = choice.get("finish_reason")
+            return [failed(choice)]
+        reason = str(choice.get("finish_reason") or "").lower()
         match choice:
             case {"delta": dict(message)}:
-                found.append(events.Text(_text(message.get("content"))))
-            case {"message": dict(message)}:  # the server ignored `stream`
-                if text := _text(message.get("content")):
-                    found.append(events.WholeText(text))
-                reason = reason or "stop"
+                pass
+            case {"message": dict(message)}:  # not streamed
+                self._refusal += _text(message.get("refusal"))
+                text = _text(message.get("content"))
+                return [*([events.WholeText(text)] if text else []), *self._end(reason or "stop")]
             case _:
                 message = {}
         self._refusal += _text(message.get("refusal"))
-        return found + self._end(str(reason).lower()) if reason else found
+        text = _text(message.get("content"))
+        if text:
+            self._has_begun, self._ended = True, False
+        if reason in _NATURAL_ENDS and not self._refusal:
+            stopped_before, self._stopped_before = self._stopped_before, True
+            is_reasoning = any(map(message.get, _REASONING)) and not text
+            if is_reasoning or not self._has_begun or (text and stopped_before):
+                reason = ""
+        elif text:
+            self._stopped_before = False
+        return [events.Text(text), *(self._end(reason) if reason else ())]
 
     def _end(self, reason: str) -> list[events.Event]:
         if reason == "error":
-            return [_failed("the server failed in the middle of its answer")]
+            return [failed("the server failed in the middle of its answer")]
         if self._ended:
             return []
         self._ended = True
@@ -105,12 +124,3 @@ def _part_text(part: Any) -> str:
         case str(text) | {"type": "text", "text": str(text)}:
             return text
     return ""
-
-
-def _failed(error: Any) -> events.Failed:
-    match error:
-        case {"message": str(words), "code": int(status)}:
-            return events.Failed(classify(words, status))
-        case {"message": str(words)} | str(words):
-            return events.Failed(classify(words))
-    return events.Failed(classify(str(error)))

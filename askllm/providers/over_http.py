@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -12,9 +12,11 @@ import trio
 from askllm.core.errors import AskError, AuthError, BadOutputError, TimedOutError
 from askllm.core.text import shortened
 from askllm.providers import events, sse
+from askllm.providers.api_errors import read_error
 from askllm.providers.base import Provider, Runtime
 from askllm.providers.events import Parser
-from askllm.providers.failures import classify, message_in
+from askllm.providers.failures import classify
+from askllm.providers.thinking import ThinkingFilter
 from askllm.providers.transcript import Transcript
 from askllm.system.decoding import ANY_JSON, decode_as
 from askllm.system.http import Http, Response, load_library, retry_delay
@@ -22,8 +24,11 @@ from askllm.system.http import Http, Response, load_library, retry_delay
 Body = dict[str, Any]
 
 _BUSY = (429, 503, 529)
+_NOT_TAKEN = (400, 403, 404, 405, 406, 415, 422, 501)  # the request, as it was written
 _RETRIES = 5
 _EPILOGUE_SECONDS = 1  # for the token counts that follow an answer's end
+_DOUBTFUL_END_SECONDS = 10  # an end that comes with text may be one that comes with every chunk
+_STREAM_COMPLAINT = re.compile(r"\b(?:stream(?:s|ing|ed)?|sse)\b", re.IGNORECASE)
 
 
 class HttpProvider(Provider):
@@ -37,45 +42,26 @@ class HttpProvider(Provider):
     async def stream(
         self,
         url: str,
-        body: Any,
-        parse: Parser,
-        transcript: Transcript,
-        headers: Mapping[str, str] | None = None,
-    ) -> None:
-        """A reply of JSON lines."""
-        async with self.http.request("POST", url, body=body, headers=headers) as response:
-            if not response.ok:
-                raise await self.refusal(response)
-            _disclose_resending(response, transcript)
-            async for line in response.lines():
-                transcript.extend(parse(line))
-                if transcript.ending:
-                    return
-        raise BadOutputError("the reply ended before the answer did")
-
-    async def stream_events(
-        self,
-        url: str,
         body: Body,
         parse: Parser,
         transcript: Transcript,
         headers: Mapping[str, str],
         time_limit: float,
+        framing: Callable[[], sse.Framing] = sse.EventLines,
     ) -> None:
-        """A reply of server-sent events. Only a request that was turned away is sent again."""
+        """Read one reply into `transcript`. Only a request that was turned away is sent again."""
         deadline, retries = trio.current_time() + time_limit, 0
         while True:
             try:
                 async with self.http.request("POST", url, body=body, headers=headers) as response:
                     if response.ok:
-                        _disclose_resending(response, transcript)
-                        return await _read_events(response, parse, transcript)
+                        return await _read(response, framing(), parse, transcript)
                     error = await self.refusal(response)
             except AskError:
                 if isinstance(transcript.ending, events.Finished):
                     return None  # the answer is whole; only its token counts are lost
                 raise
-            if response.status in (400, 422) and (plainer := self.amend(body, error, transcript)):
+            if response.status in _NOT_TAKEN and (plainer := self.amend(body, error, transcript)):
                 body = plainer
                 continue
             delay = retry_delay(response.headers, time.time())
@@ -92,14 +78,17 @@ class HttpProvider(Provider):
 
     def amend(self, body: Body, complaint: AskError, transcript: Transcript) -> Body | None:
         """`body` without the part that the server objects to, if a call can do without it."""
-        return None
+        if not (body["stream"] and _STREAM_COMPLAINT.search(complaint.cause)):
+            return None
+        return without(body, "stream_options") | {"stream": False}
 
     async def fetch(
         self, url: str, body: Any = None, headers: Mapping[str, str] | None = None
     ) -> Any:
-        """The JSON at `url`, or None if it is none. With a body, the request is a POST."""
+        """The JSON at `url`, or None if it is none. A body makes it a POST. Never for a prompt."""
         method = "GET" if body is None else "POST"
-        async with self.http.request(method, url, body=body, headers=headers) as response:
+        request = self.http.request(method, url, body=body, headers=headers, repeatable=True)
+        async with request as response:
             if not response.ok:
                 raise await self.refusal(response)
             return decode_as(ANY_JSON, await response.read())
@@ -107,12 +96,13 @@ class HttpProvider(Provider):
     async def refusal(self, response: Response) -> AskError:
         """The status counts first: a proxy's 401 or 502 comes with a page, not with JSON."""
         body = await response.excerpt()
-        if (words := message_in(decode_as(ANY_JSON, body))) is not None:
-            words = self.runtime.scrubbed(words)
+        status = None
+        if report := read_error(decode_as(ANY_JSON, body)):
+            words, status = self.runtime.scrubbed(report.words), report.upstream_status
         else:  # keys go before the cut, which could leave half of one
             page = self.runtime.scrubbed(body.decode(errors="replace"))
             words = shortened(" ".join(page.split()), 500)
-        return classify(f"{words} (HTTP {response.status})".lstrip(), response.status)
+        return classify(f"{words} (HTTP {response.status})".lstrip(), status or response.status)
 
     def bearer(self, variable: str) -> dict[str, str]:
         """The header for the key in `variable`."""
@@ -128,6 +118,10 @@ class HttpProvider(Provider):
         return {"Authorization": f"Bearer {key}"}
 
 
+def without(body: Body, field: str) -> Body:
+    return {key: value for key, value in body.items() if key != field}
+
+
 @asynccontextmanager
 async def probe_limit(seconds: float, server: str) -> AsyncIterator[None]:
     await load_library()  # a first import can take longer than the limit
@@ -137,25 +131,29 @@ async def probe_limit(seconds: float, server: str) -> AsyncIterator[None]:
     raise TimedOutError(f"{server} did not answer within the fixed limit of {seconds:g} s")
 
 
-def _disclose_resending(response: Response, transcript: Transcript) -> None:
-    if response.resent:  # nobody can tell whether the server had read it
-        words = "A kept connection broke, so the request was sent again; it may have run twice."
-        transcript.add(events.Notice(words))
+async def _read(
+    response: Response, framing: sse.Framing, parse: Parser, transcript: Transcript
+) -> None:
+    thinking, epilogue = ThinkingFilter(), trio.CancelScope()
 
+    def take(frame: bytes) -> None:
+        found = list(parse(frame))
+        has_text = any(isinstance(event, events.Text) and event.text for event in found)
+        if has_text:  # whatever the server said before, the answer was not over
+            transcript.ending, epilogue.deadline = None, math.inf
+        transcript.extend(thinking.apply(found))
+        if transcript.ending:
+            patience = _DOUBTFUL_END_SECONDS if has_text else _EPILOGUE_SECONDS
+            epilogue.deadline = min(epilogue.deadline, trio.current_time() + patience)
 
-async def _read_events(response: Response, parse: Parser, transcript: Transcript) -> None:
-    framing = sse.EventLines()
-    with trio.CancelScope() as epilogue:
+    with epilogue:
         async for line in response.lines():
-            for event in framing.feed(line):
-                transcript.extend(parse(event))
-                if transcript.ending:
-                    if event == sse.DONE:
-                        return
-                    over = trio.current_time() + _EPILOGUE_SECONDS
-                    epilogue.deadline = min(epilogue.deadline, over)
-        for event in framing.finish():
-            transcript.extend(parse(event))
+            for frame in framing.feed(line):
+                take(frame)
+                if transcript.ending and framing.is_last(frame):
+                    return
+        for frame in framing.finish():
+            take(frame)
     if transcript.ending:
         return
     if "html" in response.headers.get("content-type", "") and not transcript.text:

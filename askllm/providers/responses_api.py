@@ -6,8 +6,10 @@ import msgspec
 
 from askllm.core.errors import BadOutputError, RefusedError
 from askllm.providers import events
+from askllm.providers.api_errors import failed
 from askllm.providers.base import Attempt
-from askllm.providers.failures import classify, damaged
+from askllm.providers.failures import damaged
+from askllm.providers.schemas import without_bounds
 from askllm.providers.usage import tokens
 from askllm.system.decoding import convert_to, decode_as, is_damaged
 
@@ -19,7 +21,7 @@ def request_body(attempt: Attempt) -> dict[str, Any]:
         body["input"] = attempt.messages
     if question.output_schema is not None:
         output = {"type": "json_schema", "name": "ask_llm_response", "strict": True}
-        body["text"] = {"format": output | {"schema": question.output_schema}}
+        body["text"] = {"format": output | {"schema": without_bounds(question.output_schema)}}
     return body | {"store": False, "stream": True}
 
 
@@ -53,17 +55,12 @@ class _Details(msgspec.Struct):
     reason: str | None = None
 
 
-class _Error(msgspec.Struct):
-    message: str | None = None
-    code: Any = None
-
-
 class _Response(msgspec.Struct):
     model: str | None = None
     status: str | None = None
     output: list[_Item] | None = None
     usage: Any = None
-    error: _Error | str | None = None
+    error: Any = None
     incomplete_details: _Details | None = None
 
 
@@ -71,7 +68,7 @@ class _Event(msgspec.Struct):
     type: str = ""
     delta: Any = None
     response: _Response | None = None
-    error: _Error | str | None = None
+    error: Any = None
     message: str | None = None
     code: Any = None
 
@@ -93,10 +90,10 @@ def parse(line: bytes) -> list[events.Event]:
         case _Event("response.output_text.delta", str(text)):
             return [events.Text(text)]
         case _Event("error", error=error, message=message, code=code):
-            return [_failed(error or _Error(message, code))]
+            return [failed({"error": error or {"message": message, "code": code}})]
         case _Event(kind, response=_Response() as response) if kind in _ENDINGS:
             return _parse_ending(kind, response)
-        case _Event("") if whole := decode_as(_WHOLE, line[5:]):  # the server ignored `stream`
+        case _Event("") if whole := decode_as(_WHOLE, line[5:]):  # not streamed
             if whole.error or f"response.{whole.status}" in _ENDINGS:
                 return _parse_ending(f"response.{whole.status}", whole)
         case None if line.startswith(b"data:") and is_damaged(line[5:]):
@@ -106,7 +103,7 @@ def parse(line: bytes) -> list[events.Event]:
 
 def _parse_ending(kind: str, response: _Response) -> list[events.Event]:
     if response.error or kind == "response.failed":
-        return [_failed(response.error or "")]
+        return [failed({"error": response.error or ""})]
     parts = [part for item in response.output or () for part in item.content or ()]
     if refusals := [part.refusal or "" for part in parts if part.type == "refusal"]:
         return [events.Failed(RefusedError(" ".join(refusals)))]
@@ -121,11 +118,3 @@ def _parse_ending(kind: str, response: _Response) -> list[events.Event]:
     reason = (response.incomplete_details or _Details()).reason or "no reason given"
     cause = events.TOKEN_CAP if reason == "max_output_tokens" else f"the API stopped it ({reason})"
     return [*found, events.Finished(cause)]
-
-
-def _failed(error: _Error | str) -> events.Failed:
-    """In mid-stream there is no HTTP status, and often only the code tells the kind."""
-    if isinstance(error, str):
-        return events.Failed(classify(error))
-    code = f"({error.code})" if error.code and isinstance(error.code, str | int) else ""
-    return events.Failed(classify(f"{error.message or ''} {code}"))

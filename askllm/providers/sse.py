@@ -1,4 +1,6 @@
-"""Server-sent events as model servers really write them, made into one `data:` line each."""
+"""Cutting a reply into frames: server-sent events as servers really write them, or JSON lines."""
+
+from typing import Protocol
 
 from askllm.core import limits
 from askllm.core.errors import BadOutputError
@@ -8,8 +10,28 @@ DONE = b"data:[DONE]"
 _OTHER_FIELDS = (b":", b"event:", b"id:", b"retry:")
 
 
+class Framing(Protocol):
+    def feed(self, line: bytes) -> list[bytes]: ...
+
+    def finish(self) -> list[bytes]: ...
+
+    def is_last(self, frame: bytes) -> bool:
+        """Whether nothing follows `frame`, given that the answer has ended."""
+
+
+class JsonLines:
+    def feed(self, line: bytes) -> list[bytes]:
+        return [line]
+
+    def finish(self) -> list[bytes]:
+        return []
+
+    def is_last(self, frame: bytes) -> bool:
+        return True
+
+
 class EventLines:
-    """Also takes what comes in place of events: bare JSON lines, or one document of any layout."""
+    """Makes one `data:` line of each event, of each bare JSON line, or of one whole document."""
 
     def __init__(self) -> None:
         self._data = bytearray()
@@ -34,6 +56,9 @@ class EventLines:
     def finish(self) -> list[bytes]:
         """An event that the end of the stream cut short is dropped."""
         return _take(self._document)
+
+    def is_last(self, frame: bytes) -> bool:
+        return frame == DONE
 
 
 def _take(pending: bytearray) -> list[bytes]:

@@ -11,7 +11,9 @@ _WORK = ("inputTokens", "outputTokens", "input_tokens", "output_tokens")
 
 def tokens(usage: Any, *fields: str) -> events.Tokens:
     """`fields` name the counts in the order of `Tokens`. A dot leads into a nested object."""
-    return events.Tokens(*(_count(usage, field) for field in fields))
+    counts = [_count(usage, field) for field in fields]
+    # No turn takes no tokens. A server that does not count writes zeros.
+    return events.Tokens(*counts) if any(counts) else events.Tokens()
 
 
 def since(earlier: events.Tokens, total: events.Tokens) -> events.Tokens:

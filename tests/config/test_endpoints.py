@@ -9,7 +9,16 @@ import pytest
 
 import askllm
 from askllm.core.question import Question
-from tests.mock.gateway import USAGE, Canned, Gateway, answer, chunk, event, refusal
+from tests.mock.gateway import (
+    NO_OLLAMA_DETAILS,
+    USAGE,
+    Canned,
+    Gateway,
+    answer,
+    chunk,
+    event,
+    refusal,
+)
 from tests.support import programs, real_ollama
 
 SCHEMA = {
@@ -109,6 +118,26 @@ async def test_fields_that_a_server_rejects_are_left_out(world, gateway, team):
     assert first["response_format"]["json_schema"]["schema"] == SCHEMA
     assert set(last) == {"model", "messages", "stream", "max_completion_tokens"}
     assert "not held to it" in result.warnings[0]
+
+
+@pytest.mark.parametrize("provider", ["team", "grok", "ollama"])
+async def test_no_schema_is_sent_with_bounds(world, gateway, team, provider):
+    def schema(**bounds):
+        number = {"anyOf": [{"type": "integer", **bounds}, {"const": {"maximum": 1}}]}
+        fields = {
+            "minimum": {"type": "array", "items": number, **({"maxItems": 3} if bounds else {})}
+        }
+        return {"type": "object", "properties": fields, "required": ["minimum"]}
+
+    bounded = schema(minimum=0, exclusiveMaximum=9)
+    question = Question(
+        provider=provider, prompt="hi", workspace=world.project, output_schema=bounded
+    )
+    gateway.pages, gateway.replies = NO_OLLAMA_DETAILS, [refusal(500, "enough")]
+    async with world.connect(ASK_GROK_BASE_URL=gateway.url, OLLAMA_HOST=gateway.url) as llm:
+        with pytest.raises(askllm.UnavailableError, match="enough"):
+            await llm.router.ask(question)
+    assert json.dumps(schema()) in json.dumps(gateway.requests[-1].body)
 
 
 async def test_a_prompt_that_the_server_cut_is_reported(world, gateway, team):

@@ -3,13 +3,16 @@
 import json
 import socket
 
+import attrs
 import pytest
 import trio
 
 import askllm
+from askllm.core import models
 from askllm.providers.ollama import wire as ollama
 from askllm.providers.over_http import probe_limit
-from tests.mock.gateway import Canned, Gateway, event, refusal
+from tests.mock.gateway import NO_OLLAMA_DETAILS, Canned, Gateway, event
+from tests.support import programs
 
 ANSWER = Canned('{"message": {"content": "ok"}, "done": true}\n')
 
@@ -19,11 +22,6 @@ def gateway(world):
     with Gateway() as server:
         world.env |= {"ASK_GROK_BASE_URL": server.url, "OLLAMA_HOST": server.url}
         yield server
-
-
-def details(limit, *capabilities):
-    info = {"qwen3.context_length": limit, "qwen3.rope.original.context_length": 1}
-    return Canned(json.dumps({"model_info": info, "capabilities": capabilities}))
 
 
 async def test_a_grok_model_that_refuses_an_effort_is_asked_without(world, gateway):
@@ -46,35 +44,18 @@ async def test_a_cap_that_left_no_answer_names_its_variable(world):
             await llm.ask("[[say:]][[cap]]", provider="grok")
 
 
-@pytest.mark.parametrize(
-    ("limit", "loaded", "window"),
-    [(262_144, 4096, 16_384), (262_144, 32_768, 32_768), (8192, 0, 8192)],
-)
-async def test_a_thinking_model_gets_room_to_think(world, gateway, limit, loaded, window):
-    running = Canned(json.dumps({"models": [{"name": "m:latest", "context_length": loaded}]}))
-    gateway.replies += [details(limit, "completion", "thinking"), running, ANSWER]
-    async with world.connect() as llm:
-        await llm.ask("hi", provider="ollama:m")
-        room = await llm.router.directory.find("ollama").context_limit("m")
-    assert gateway.requests[-1].body["options"] == {"num_ctx": window}
-    assert limit - room == min(8192, limit // 4)
+async def test_grok_has_an_output_cap_only_if_one_is_set(world, mock):
+    for env in ({}, {"ASK_GROK_MAX_OUTPUT_TOKENS": "200000"}):
+        async with world.connect(**env) as llm:
+            await llm.ask("hi", provider="grok")
+    assert [each.body.get("max_output_tokens") for each in mock.asked()] == [None, 200_000]
 
 
-async def test_dense_text_gets_one_wider_window(world, gateway):
-    nothing_loaded, too_long = Canned("{}"), refusal(400, "the input exceeds the context length")
-    gateway.replies += [details(65_536), nothing_loaded, too_long, nothing_loaded, ANSWER]
-    async with world.connect() as llm:
-        assert (await llm.ask("漢" * 6000, provider="ollama")).text == "ok"
-    chats = [request.body for request in gateway.requests if request.path == "/api/chat"]
-    assert [body["options"]["num_ctx"] for body in chats] == [8192, 32_768]
-
-
-async def test_an_old_ollama_that_cuts_the_prompt_gives_no_answer(world, gateway):
-    cut = Canned('{"message": {"content": "ok"}, "done": true, "prompt_eval_count": 8192}\n')
-    gateway.replies += [details(8192), Canned("{}"), cut, Canned("{}")]
-    async with world.connect() as llm:
-        with pytest.raises(askllm.InvalidInputError, match="cut to the context length of 8,192"):
-            await llm.ask("x" * 30_000, provider="ollama")
+def test_no_built_in_codex_model_is_one_that_codex_has_superseded(world):
+    listing = world.run_program([programs.need("codex"), "debug", "models", "--bundled"]).stdout
+    current = {each["slug"] for each in json.loads(listing)["models"] if not each.get("upgrade")}
+    ours = {variable.default for variable in attrs.astuple(models.CODEX, recurse=False)}
+    assert ours | {models.SOL, models.PAIR_CODEX} <= current
 
 
 async def test_an_ollama_that_does_not_run_is_told_from_a_missing_model(world):
@@ -112,10 +93,10 @@ async def test_a_bad_grok_setting_is_named_before_anything_is_sent(world, gatewa
 
 
 async def test_ollamas_key_goes_to_its_cloud_alone(world, gateway, monkeypatch):
-    gateway.replies += [details(8192), ANSWER] * 2
+    gateway.pages = NO_OLLAMA_DETAILS | {"/api/chat": ANSWER}
     for cloud in (ollama.CLOUD, gateway.url):
         monkeypatch.setattr(ollama, "CLOUD", cloud)
         async with world.connect(OLLAMA_API_KEY="made-up") as llm:
             await llm.ask("hi", provider="ollama")
     keys = [request.headers.get("Authorization") for request in gateway.requests]
-    assert keys == [None, None, "Bearer made-up", "Bearer made-up"]
+    assert keys == [None] * (len(keys) - 2) + ["Bearer made-up"] * 2

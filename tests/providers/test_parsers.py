@@ -149,12 +149,9 @@ def test_ollama_host_is_read_as_ollama_reads_it(setting, url):
     assert ollama.base_url(setting) == url
 
 
-async def test_ollama_gets_a_window_that_fits_and_no_proxy(world, mock, monkeypatch):
+async def test_ollama_is_told_not_to_cut_and_gets_no_proxy(world, mock, monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", mock.url)  # which would see an absolute path
     async with world.connect() as llm:
         await llm.ask("short", provider="ollama")
-        await llm.ask("x" * 30_000, provider="ollama")
-    short, long = mock.asked()
-    assert short.path == "/api/chat"
-    assert (short.body["truncate"], "options" in short.body) == (False, False)
-    assert (long.body["truncate"], long.body["options"]) == (False, {"num_ctx": 16384})
+    [asked] = mock.asked()
+    assert (asked.path, asked.body["truncate"]) == ("/api/chat", False)

@@ -23,14 +23,16 @@ PARAMETER num_thread 1
 
 
 @contextmanager
-def serving(ollama, home):
+def serving(ollama, home, **settings):
     """Gives the environment of a client."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = free.getsockname()
     env = {"HOME": str(home), "OLLAMA_MODELS": str(MODELS), "OLLAMA_NO_CLOUD": "1"}
     env |= {"OLLAMA_HOST": f"127.0.0.1:{address[1]}", "OLLAMA_NOPRUNE": "1"}
     quiet = subprocess.DEVNULL
-    with subprocess.Popen([ollama, "serve"], env=env, stdout=quiet, stderr=quiet) as server:
+    with subprocess.Popen(
+        [ollama, "serve"], env=env | settings, stdout=quiet, stderr=quiet
+    ) as server:
         try:
             for _ in range(600):
                 with socket.socket() as probe:

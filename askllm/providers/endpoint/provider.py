@@ -74,7 +74,7 @@ class Endpoint(HttpProvider):
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
         headers, is_chat = self._headers(), self.saved.api == "chat"
         try:
-            await self.stream_events(
+            await self.stream(
                 wire.url(self.saved.base_url, "chat/completions" if is_chat else "responses"),
                 wire.request_body(attempt, self.saved),
                 ChatParser() if is_chat else responses_api.parse,
@@ -83,7 +83,7 @@ class Endpoint(HttpProvider):
                 attempt.time_limit,
             )
         except UnreachableError as error:
-            raise UnreachableError(error.cause, self.spec.install_hint) from error
+            raise UnreachableError(error.cause, error.remedy or self.spec.install_hint) from error
         transcript.extend(wire.truncation_notices(attempt, transcript.tokens))
 
     async def list_models(self) -> list[str] | None:
@@ -94,13 +94,15 @@ class Endpoint(HttpProvider):
         except _NoSuchPageError:
             return None
         except UnreachableError as error:
-            raise UnreachableError(error.cause, self.spec.install_hint) from error
+            raise UnreachableError(error.cause, error.remedy or self.spec.install_hint) from error
         except AskError as error:
             raise type(error)(error.cause, error.remedy or self.explain(error, None)) from error
         return responses_api.model_ids(reply)
 
     def amend(self, body: Body, complaint: AskError, transcript: Transcript) -> Body | None:
-        plainer, notices = wire.amended(body, complaint.cause) or (None, [])
+        if not (amended := wire.amended(body, complaint.cause)):
+            return super().amend(body, complaint, transcript)
+        plainer, notices = amended
         transcript.extend(notices)
         return plainer
 

@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 from askllm.core.settings import SavedEndpoint
 from askllm.providers import chat_api, events, responses_api
 from askllm.providers.base import Attempt
-from askllm.providers.over_http import Body
+from askllm.providers.over_http import Body, without
 
-_SCHEMA_COMPLAINT = re.compile(r"response.format|json.schema|text\.format|structured.output", re.I)
+_SCHEMA_COMPLAINT = re.compile(r"response.format|schema|text\.format|structured.output", re.I)
 _SCHEMA_DROPPED = "The server refused the answer's schema, so the model was not held to it."
 
 
@@ -34,17 +34,13 @@ def request_body(attempt: Attempt, endpoint: SavedEndpoint) -> Body:
 
 def amended(body: Body, complaint: str) -> tuple[Body, list[events.Notice]] | None:
     """`body` less one field that `complaint` names, so amending again and again comes to an end."""
-
-    def without(field: str) -> Body:
-        return {key: value for key, value in body.items() if key != field}
-
     if "stream_options" in body and re.search("stream_options|include_usage", complaint):
-        return without("stream_options"), []
+        return without(body, "stream_options"), []
     if "max_tokens" in body and "max_completion_tokens" in complaint:  # OpenAI's reasoning models
-        return without("max_tokens") | {"max_completion_tokens": body["max_tokens"]}, []
+        return without(body, "max_tokens") | {"max_completion_tokens": body["max_tokens"]}, []
     for field in ("response_format", "text"):
         if field in body and _SCHEMA_COMPLAINT.search(complaint):
-            return without(field), [events.Notice(_SCHEMA_DROPPED)]
+            return without(body, field), [events.Notice(_SCHEMA_DROPPED)]
     return None
 
 

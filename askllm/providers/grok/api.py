@@ -7,25 +7,24 @@ from askllm.core.settings import Settings, Variable
 from askllm.providers import events, responses_api
 from askllm.providers.base import Attempt
 from askllm.providers.grok.common import HARNESS, KEY, SPEC, effort
-from askllm.providers.over_http import Body, HttpProvider, probe_limit
+from askllm.providers.over_http import Body, HttpProvider, probe_limit, without
 from askllm.providers.transcript import Transcript
 
 BASE_URL = Variable("ASK_GROK_BASE_URL", "Address of the xAI API.", "https://api.x.ai/v1")
 MAX_OUTPUT = Variable(
-    "ASK_GROK_MAX_OUTPUT_TOKENS", "Longest answer from the xAI API: 1 to 100000 tokens.", "16384"
+    "ASK_GROK_MAX_OUTPUT_TOKENS", "Longest answer from the xAI API. Unset, xAI's own limit applies."
 )
 
 
 def request_body(attempt: Attempt, settings: Settings) -> Body:
-    cap = settings.text(MAX_OUTPUT)
-    if not (cap.isdecimal() and len(cap) <= 6 and 1 <= int(cap) <= 100_000):
-        raise InvalidInputError(
-            f"{MAX_OUTPUT.name} is {cap!r}", "Set it to a whole number from 1 to 100000."
-        )
-    return responses_api.request_body(attempt) | {
-        "max_output_tokens": int(cap),
-        "reasoning": {"effort": effort(attempt.question, settings)},
-    }
+    body = responses_api.request_body(attempt)
+    if cap := settings.text(MAX_OUTPUT):
+        if not (cap.isdecimal() and len(cap) <= 9 and int(cap)):
+            raise InvalidInputError(
+                f"{MAX_OUTPUT.name} is {cap!r}", "Set it to a whole number of tokens, or unset it."
+            )
+        body["max_output_tokens"] = int(cap)
+    return body | {"reasoning": {"effort": effort(attempt.question, settings)}}
 
 
 class GrokApi(HttpProvider):
@@ -52,7 +51,7 @@ class GrokApi(HttpProvider):
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
         await self.probe()
         body = request_body(attempt, self.settings)
-        await self.stream_events(
+        await self.stream(
             self._url("responses"),
             body,
             responses_api.parse,
@@ -64,9 +63,9 @@ class GrokApi(HttpProvider):
     def amend(self, body: Body, complaint: AskError, transcript: Transcript) -> Body | None:
         """Many of xAI's models refuse any effort, and its list of models does not say which."""
         if "reasoning" not in body or "support parameter reasoningEffort" not in complaint.cause:
-            return None
+            return super().amend(body, complaint, transcript)
         transcript.add(events.Notice(f"{body['model']} takes no effort, so none was applied."))
-        return {field: value for field, value in body.items() if field != "reasoning"}
+        return without(body, "reasoning")
 
     async def list_models(self) -> list[str]:
         await self.probe()

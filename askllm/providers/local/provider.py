@@ -14,10 +14,12 @@ from askllm.core.errors import NotInstalledError
 from askllm.core.question import Question
 from askllm.core.settings import Variable, positive_number
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
+from askllm.providers.context_window import refuse_if_too_long
 from askllm.providers.local.window import window_of
 from askllm.providers.ollama import wire
 from askllm.providers.one_shot import read_turn
 from askllm.providers.pool import Limits, Pool, Recipe
+from askllm.providers.thinking import ThinkingFilter
 from askllm.providers.transcript import Transcript
 from askllm.system.process import Child, Command, open_child
 
@@ -60,16 +62,23 @@ class Local(Provider):
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
         assert attempt.model
+        refuse_if_too_long(attempt, await self.context_limit(attempt.model))
         cap = positive_number(self.settings.text(MAX_OUTPUT)) or float(MAX_OUTPUT.default)
-        request = wire.request_body(attempt, None) | {"max_tokens": math.ceil(cap)}
+        request = wire.request_body(attempt) | {"max_tokens": math.ceil(cap)}
         # -P: the script's folder must not shadow the standard library.
         argv = (sys.executable, "-P", str(Path(__file__).with_name("engine.py")), attempt.model)
         command = Command(argv, await self.environment())
         recipe = Recipe(argv, partial(open_child, command))
+        thinking = ThinkingFilter()
         # A turn that is cancelled ends the process, which is the only way to stop it in mid-answer.
         async with self._turn, self.pool.borrow(recipe, _wait_listening) as loan:
             await loan.process.send(msgspec.json.encode(request) + b"\n")
-            await read_turn(loan.process, "the embedded model", wire.parse, transcript)
+            await read_turn(
+                loan.process,
+                "the embedded model",
+                lambda line: thinking.apply(wire.parse(line)),
+                transcript,
+            )
 
 
 async def _wait_listening(engine: Child) -> None:

@@ -1,9 +1,12 @@
 """Asking an Ollama server."""
 
 import contextlib
+import re
+from collections import defaultdict
 from typing import Any
 
 import msgspec
+import trio
 
 from askllm.core import models
 from askllm.core.errors import (
@@ -13,10 +16,12 @@ from askllm.core.errors import (
     NotInstalledError,
     TimedOutError,
 )
-from askllm.core.settings import Variable
-from askllm.providers import events
+from askllm.core.settings import Variable, positive_number
+from askllm.providers import events, sse
 from askllm.providers.base import STORED_ID, Attempt, Runtime, Spec, timeout_variable
+from askllm.providers.context_window import refuse_if_too_long
 from askllm.providers.ollama import wire
+from askllm.providers.ollama.window import FullWatch, Need, Window
 from askllm.providers.over_http import HttpProvider, probe_limit
 from askllm.providers.transcript import Transcript
 from askllm.system.decoding import convert_to
@@ -24,12 +29,13 @@ from askllm.system.http import UnreachableError
 
 HOST = Variable("OLLAMA_HOST", "The Ollama server, in any form that Ollama takes.", "localhost")
 KEY = Variable("OLLAMA_API_KEY", "Key for Ollama's cloud. Sent only if OLLAMA_HOST is ollama.com.")
+CONTEXT_LENGTH = Variable(
+    "OLLAMA_CONTEXT_LENGTH", "Ollama's default window. askllm asks for none that is smaller."
+)
 
 _PROBE_SECONDS = 2
-_SMALLEST_DEFAULT_WINDOW = 4096
-_ANSWER_TOKENS = 2048
 _THINKING_TOKENS = 8192  # thoughts fill the window too, and come before the answer
-_BYTES_PER_TOKEN = 3  # a little under what code and prose average
+_LARGEST_DEFAULT_WINDOW = 262_144
 
 
 class _Model(msgspec.Struct):
@@ -44,6 +50,8 @@ class _Listing(msgspec.Struct):
 class _Details(msgspec.Struct):
     model_info: dict[str, Any] = {}
     capabilities: list[str] = []
+    parameters: str = ""
+    remote_host: str = ""
 
     @property
     def limit(self) -> int | None:
@@ -81,6 +89,9 @@ class Ollama(HttpProvider):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self._known: dict[str, _Details] = {}
+        self._defaults: dict[str, int] = {}  # the window that the server was seen to give a model
+        self._in_use: list[tuple[str, int]] = []  # by calls under way
+        self._choosing = defaultdict[str, trio.Lock](trio.Lock)  # or one call undoes another's size
 
     async def probe(self) -> None:
         wanted = self.settings.text(self.spec.models.default)
@@ -88,24 +99,25 @@ class Ollama(HttpProvider):
             async with probe_limit(_PROBE_SECONDS, "Ollama"):
                 pulled = await self._listing("tags")
         except (UnreachableError, TimedOutError) as error:
+            if error.remedy:
+                raise
             raise NotInstalledError("no Ollama server answers", self.spec.install_hint) from error
         if not _named(wanted, pulled):
             missing = ModelError(f"the model {wanted} is not pulled")
             raise ModelError(missing.cause, self.explain(missing, wanted))
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
-        size = sum(len(message.content.encode()) for message in attempt.messages)
+        assert attempt.model
         try:
-            window = await self._window(attempt, size // _BYTES_PER_TOKEN)
-            try:
-                await self._chat(attempt, window, transcript)
-            except InvalidInputError as error:
-                # Dense text beat the estimate. A token is never less than a byte.
-                wider = await self._window(attempt, size)
-                if "context" not in error.cause or wider == window or transcript.ending:
-                    raise
-                await self._chat(attempt, wider, transcript)
+            details = await self._details(attempt.model)
+            refuse_if_too_long(attempt, details.limit)
+            if details.remote_host or self._is_cloud:  # its window is the model's, and fixed
+                await self._chat(attempt, Window(), transcript)
+            else:
+                await self._chat_in_a_window(attempt, details, transcript)
         except UnreachableError as error:
+            if error.remedy:
+                raise
             raise NotInstalledError(error.cause, self.spec.install_hint) from error
 
     async def list_models(self) -> list[str]:
@@ -116,27 +128,90 @@ class Ollama(HttpProvider):
         details = await self._details(model)
         return details.limit and details.limit - min(details.thinking_tokens, details.limit // 4)
 
-    async def _chat(self, attempt: Attempt, window: int | None, transcript: Transcript) -> None:
-        body = wire.request_body(attempt, window)
-        await self.stream(self._url("chat"), body, wire.parse, transcript, self._headers())
-        if window and (transcript.tokens.input or 0) >= window:  # too old to know `truncate`
-            cause = f"the prompt was cut to the context length of {window:,} tokens"
-            transcript.add(events.Failed(InvalidInputError(cause)))
+    async def _chat_in_a_window(
+        self, attempt: Attempt, details: _Details, transcript: Transcript
+    ) -> None:
+        """Only the server can count tokens, so a window that proves too small is widened."""
+        model = attempt.model
+        assert model
+        # Ollama itself lowers a size that is past a limit which we could not look up.
+        need = Need.of(attempt, details.thinking_tokens, details.limit or _LARGEST_DEFAULT_WINDOW)
+        async with self._choosing[model]:
+            window = await self._first_window(model, details, need)
+        filled_before = False
+        while True:
+            try:
+                filled = await self._chat(attempt, window, transcript)
+            except InvalidInputError as error:
+                size = window.size or await self._loaded(model) or 0
+                if "context" not in error.cause or not need.may_need_more_than(size):
+                    raise
+            else:
+                if not filled or filled >= need.limit or filled_before:
+                    return
+                size, filled_before = filled, True
+            transcript.ending = None
+            transcript.add(events.WholeText(""), events.Tokens())
+            window = Window(need.wider_than(size, self._default(model, details)), is_named=True)
 
-    async def _window(self, attempt: Attempt, tokens: int) -> int | None:
-        """A context size with room for the answer, or None where any default will do."""
+    async def _first_window(self, model: str, details: _Details, need: Need) -> Window:
+        """Ollama reloads a model for any other size than the one in force, its default included."""
+        loaded = await self._loaded(model)
+        if ours := [size for name, size in self._in_use if name == model and size > (loaded or 0)]:
+            loaded = max(ours)  # which Ollama may still be loading
+        # Ollama 0.24 lists a default past the model's limit as the limit, yet tells the two apart.
+        is_lowered = loaded == need.limit <= self._default(model, details)
+        if loaded is None or is_lowered:
+            default = await self._load(model)
+            if default is None:
+                return Window()
+            if default >= max(need.roomy, loaded or 0):
+                return Window(default)
+        if loaded and (need.fits(loaded) or loaded >= need.limit):
+            return Window(loaded, is_named=True)
+        return Window(need.wider_than(loaded or 0, self._default(model, details)), is_named=True)
+
+    async def _chat(self, attempt: Attempt, window: Window, transcript: Transcript) -> int | None:
+        """Gives the window's size if the answer filled it."""
         assert attempt.model
-        details = await self._details(attempt.model)
-        needed = tokens + details.thinking_tokens + _ANSWER_TOKENS
-        if needed <= _SMALLEST_DEFAULT_WINDOW:
-            return None
-        # Each new size reloads the model, so keep the one in force or take a power of two.
+        body, watch = wire.request_body(attempt) | window.fields, FullWatch(window, attempt)
+        self._in_use.append(use := (attempt.model, window.size or 0))
+        try:
+            await self.stream(
+                self._url("chat"),
+                body,
+                lambda line: watch.apply(wire.parse(line)),
+                transcript,
+                self._headers(),
+                attempt.time_limit,
+                sse.JsonLines,
+            )
+        finally:
+            self._in_use.remove(use)
+        return watch.filled
+
+    async def _loaded(self, model: str) -> int | None:
+        """The window in force: None if the model is not loaded, 0 if Ollama is too old to say."""
         with contextlib.suppress(AskError):
-            loaded = _named(attempt.model, await self._listing("ps"))
-            if loaded and loaded.context_length >= needed:
+            if loaded := _named(model, await self._listing("ps")):
                 return loaded.context_length
-        rounded = 1 << (needed - 1).bit_length()
-        return min(rounded, details.limit or rounded)
+        return None
+
+    async def _load(self, model: str) -> int | None:
+        """Load the model as the server is set up to. Nothing else shows its default window."""
+        with contextlib.suppress(AskError):
+            body = {"model": model, "stream": False}
+            await self.fetch(self._url("generate"), body, self._headers())
+            if size := await self._loaded(model):
+                self._defaults[model] = size
+            return size
+        return None
+
+    def _default(self, model: str, details: _Details) -> int:
+        """The window that the user has set up, as far as is known."""
+        own = re.search(r"^num_ctx +(\S+)", details.parameters, re.MULTILINE)
+        setting = positive_number(own[1] if own else self.settings.text(CONTEXT_LENGTH))
+        return self._defaults.get(model) or int(setting or 0)
 
     async def _details(self, model: str) -> _Details:
         if model not in self._known:
@@ -156,9 +231,12 @@ class Ollama(HttpProvider):
     def _url(self, page: str) -> str:
         return f"{wire.base_url(self.settings.text(HOST))}/api/{page}"
 
+    @property
+    def _is_cloud(self) -> bool:
+        return wire.base_url(self.settings.text(HOST)) == wire.CLOUD
+
     def _headers(self) -> dict[str, str]:
-        is_cloud = wire.base_url(self.settings.text(HOST)) == wire.CLOUD
-        return self.bearer(KEY.name) if is_cloud else {}
+        return self.bearer(KEY.name) if self._is_cloud else {}
 
 
 def _named(name: str, listed: list[_Model]) -> _Model | None:

@@ -6,8 +6,11 @@ from typing import Any
 import msgspec
 
 from askllm.providers import events
+from askllm.providers.api_errors import failed
 from askllm.providers.base import Attempt
-from askllm.providers.failures import classify, damaged
+from askllm.providers.failures import damaged
+from askllm.providers.schemas import without_bounds
+from askllm.providers.usage import tokens
 from askllm.system.decoding import decode_as, is_damaged
 
 CLOUD = "https://ollama.com:443"
@@ -40,24 +43,15 @@ def base_url(setting: str) -> str:
     return f"{scheme.lower() or 'http'}://{login}{at}{host}:{number}/{prefix}".rstrip("/")
 
 
-def request_body(attempt: Attempt, window: int | None) -> dict[str, Any]:
+def request_body(attempt: Attempt) -> dict[str, Any]:
     body: dict[str, Any] = {"model": attempt.model, "messages": attempt.messages, "stream": True}
-    # By default Ollama drops whatever does not fit the window, before or during the answer, and
-    # tells only its log.
-    body |= {"truncate": False, "shift": False}
-    if window:
-        body["options"] = {"num_ctx": window}
     if attempt.question.output_schema is not None:
-        body["format"] = attempt.question.output_schema
+        body["format"] = without_bounds(attempt.question.output_schema)
     return body
 
 
 class _Message(msgspec.Struct):
     content: str = ""
-
-
-class _Error(msgspec.Struct):
-    message: str = ""
 
 
 class _Line(msgspec.Struct):
@@ -67,7 +61,7 @@ class _Line(msgspec.Struct):
     done_reason: str = "stop"
     prompt_eval_count: Any = None
     eval_count: Any = None
-    error: _Error | str = ""  # an object comes from gateways that imitate Ollama
+    error: Any = None  # an object comes from gateways that imitate Ollama
 
 
 _DECODER = msgspec.json.Decoder(_Line)
@@ -80,13 +74,12 @@ def parse(line: bytes) -> list[events.Event]:
             raise damaged()
         return []
     if reply.error:
-        words = reply.error if isinstance(reply.error, str) else reply.error.message
-        return [events.Failed(classify(words))]
+        return [failed({"error": reply.error})]
     found: list[events.Event] = [events.Text(reply.message.content)] if reply.message else []
     if reply.done:
         if reply.model:
             found.append(events.ModelReported(reply.model))
-        found.append(events.Tokens(reply.prompt_eval_count, reply.eval_count))
+        found.append(tokens(msgspec.structs.asdict(reply), "prompt_eval_count", "eval_count"))
         causes = {"stop": None, "length": events.TOKEN_CAP}
         found.append(events.Finished(causes.get(reply.done_reason, reply.done_reason)))
     return found
