@@ -144,12 +144,15 @@ class Soak:
 async def at_rest(process):
     """Memory in MB, the processes kept, and the descriptors that are not theirs."""
     await trio.sleep(5)  # longer than a process may take to end
-    children = [each for each in process.children() if "broker" not in each.cmdline()]
-    # A kept process takes three pipes and a pidfd, and its lifeline one of each.
+    children = process.children()
+    dead = [each for each in children if each.status() == psutil.STATUS_ZOMBIE]
+    live = [each for each in children if each not in dead and "broker" not in each.cmdline()]
+    # A kept process takes three pipes and a pidfd, and its lifeline one of each. One that has
+    # died keeps its place in the pool, and all of that but its pidfd, until the next call.
     return (
         process.memory_info().rss / 1e6,
-        len(children) // 2,
-        process.num_fds() - 3 * len(children),
+        len(live) // 2 + len(dead),
+        process.num_fds() - 3 * len(live) - 5 * len(dead),
     )
 
 

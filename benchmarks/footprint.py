@@ -54,10 +54,12 @@ async def after_calls(world, server):
     await settle(world)
     between = with_all_children(server)
     world.mock.requests.clear()
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(ask_many, server, PANEL, " [[delay:5]]")
-        await eventually(lambda: len({request.vendor for request in world.mock.asked()}) == 3)
-        during = with_all_children(server)
+    arguments = {"providers": PANEL, "prompt": "[[stall]]"}
+    call = await server.begin("tools/call", {"name": "multi-llm", "arguments": arguments})
+    await eventually(lambda: len({request.vendor for request in world.mock.asked()}) == 3)
+    await settle(world)
+    during = with_all_children(server)
+    await server.cancel(call)
     return between, during
 
 
