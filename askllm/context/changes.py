@@ -3,10 +3,12 @@
 import posixpath
 import re
 
-from askllm.context.attachment import Line, Piece, numbered
+from askllm.context.attachment import Piece, numbered
 from askllm.context.patch import Change
 from askllm.context.screen import MARKER_LINES, Screen, signed_by_generator
+from askllm.context.secret_rules import SOURCE_EXTENSIONS
 from askllm.context.secrets import redact
+from askllm.core.errors import InvalidInputError
 from askllm.core.receipt import Omitted, Reason, Redaction
 from askllm.core.text import REDACTED, well_formed
 
@@ -14,24 +16,46 @@ from askllm.core.text import REDACTED, well_formed
 _KEY_BODY = re.compile(r"""[\s"'`+#*]*[A-Za-z0-9+/]{60,76}={0,2}(?:\\n)?[\s"'`,+\\]*""")
 _KEY_TAIL = re.compile(r"""[\s"'`+#*]*[A-Za-z0-9+/]{2,76}={0,2}(?:\\n)?[\s"'`,+\\]*""")
 _HEX = re.compile(r"[\W0-9a-fA-Fn]*")
+_SOURCE = re.compile(rf"\.(?:{SOURCE_EXTENSIONS})$", re.IGNORECASE)
+
+
+def is_source(path: str) -> bool:
+    return bool(_SOURCE.search(path))
 
 
 def withheld(screen: Screen, change: Change) -> Reason | None:
     old, new = posixpath.normpath(change.old), posixpath.normpath(change.new)
-    return screen.refuses(new) or (screen.forbids(old) if old != new else None)
+    return screen.refuses(new) or (screen.forbids(old) if old != new else None) or change.barred
+
+
+def hides_itself(change: Change, reason: Reason, screen: Screen, before: Screen | None) -> bool:
+    """Whether the change brings in what keeps it from review. `before` has the base's rules."""
+    if change.deleted or reason not in ("excluded", "secret", "generated", "binary"):
+        return False
+    if reason == "binary":
+        return change.was_text or (change.added and is_source(change.new))
+    if reason == "generated" and change.added:  # by its header, or code under a generator's name
+        return is_source(change.new) or not screen.refuses(change.new)
+    if reason == "excluded" and before:
+        try:
+            if not (before.forbids(change.old) or before.forbids(change.new)):
+                return True
+        except InvalidInputError:  # the base's rules cannot be read, so all are new
+            return True
+    return bool(change.hunks and screen.refuses(change.new) and not screen.refuses(change.old))
 
 
 def withheld_deletions(screen: Screen, changes: list[Change]) -> list[tuple[Reason, set[str]]]:
     """The lines of each deleted file that may not be sent, as the filter would leave them."""
     return [
-        (reason, set(_filtered([line.text for hunk in change.hunks for line in hunk])[0]) - {""})
+        (reason, set(_filtered([line.text for line in change.lines])[0]) - {""})
         for change in changes
         if change.deleted and (reason := screen.forbids(change.old))
     ]
 
 
 def unless_moved(new: Piece | Omitted, gone: list[tuple[Reason, set[str]]]) -> Piece | Omitted:
-    """Git sees no rename to an untracked file. Most of the old lines make it one."""
+    """Git misses a rename to an untracked file, or among very many. Most old lines make it one."""
     if isinstance(new, Piece) and gone:
         texts = {line.text for line in new.lines}
         for reason, lines in gone:
@@ -56,21 +80,24 @@ def piece_of(screen: Screen, change: Change, room: int) -> Piece | Omitted:
                     lines[place] = hunk[place]._replace(text=text)
             redactions += [Redaction(path, hunk[places[at]].number, kind) for at, kind in found]
         runs.append(lines)
+    note = change.note
+    if change.is_link and runs:  # its one line is where it points
+        note, runs = f"{note} to {runs[-1][-1].text}", []
     return Piece(
         path=path,
         kind="diff",
         body=numbered(*runs),
-        note=_note(change),
+        note=note,
         redactions=tuple(dict.fromkeys(redactions)),
         policy=screen.policy(posixpath.normpath(change.new)),
     )
 
 
 def _unfit(change: Change, room: int) -> Reason | None:
-    lines: list[Line] = [line for hunk in change.hunks for line in hunk]
-    if change.merge:
+    lines = change.lines
+    if change.unreadable:
         return "unreadable"
-    if change.binary or any("\0" in line.text for line in lines):
+    if change.binary:
         return "binary"
     # A change that adds the mark to an old file must not hide behind it.
     marks = " +-" if change.added or change.deleted else " "
@@ -97,13 +124,3 @@ def _filtered(texts: list[str]) -> tuple[list[str], list[tuple[int, str]]]:
     if body:
         return [REDACTED] * body + texts[body:], [(0, "part of a key"), *found]
     return texts, found
-
-
-def _note(change: Change) -> str:
-    notes = {
-        "new file": change.added,
-        "deleted file": change.deleted,
-        f"was {well_formed(change.old)}": change.old != change.new,
-        f"mode is now {change.mode}": change.mode,
-    }
-    return ", ".join(note for note, applies in notes.items() if applies)

@@ -2,33 +2,38 @@
 
 import contextlib
 import os
-import re
+import posixpath
+from collections import defaultdict
+from collections.abc import Collection
 from itertools import chain
 from pathlib import Path
 
 import trio
 from attrs import evolve
 
-from askllm.context.attachment import Attachment, Tray
-from askllm.context.changes import piece_of, unless_moved, withheld_deletions
-from askllm.context.diff import Changes, find_changes
+from askllm.context.attachment import BUDGET, Attachment, Hazard, Piece, Tray
+from askllm.context.changes import hides_itself, piece_of, unless_moved, withheld_deletions
+from askllm.context.diff import Changes, find_changes, pinned_changes
 from askllm.context.files import read_piece
 from askllm.context.finding import Finder, Match
 from askllm.context.git import Repository
-from askllm.context.mentions import mentions
-from askllm.context.patch import Change, parse_patch
+from askllm.context.given_patch import read_given_patch
+from askllm.context.hazards import hazards_in
+from askllm.context.mentions import mentions, unmatched_mentions
+from askllm.context.patch import Change
+from askllm.context.policy import FILE_NAME
+from askllm.context.revisions import branch_base
 from askllm.context.screen import Screen, is_outside
 from askllm.context.selection import Selection
 from askllm.context.workspace import is_too_wide
 from askllm.core import limits
 from askllm.core.errors import AskError, InvalidInputError, TimedOutError
-from askllm.core.receipt import Omitted
+from askllm.core.receipt import Omitted, Pin, PinnedFile, listed
 from askllm.core.settings import Settings
 from askllm.core.text import well_formed
+from askllm.system.pipelines import file_id, output_files
 
 _TURNS = trio.lowlevel.RunVar[dict[bool, trio.CapacityLimiter]]("turns at collecting")
-_ONLY_IN = re.compile(r"^Only in .{1,4096}?: (.+)", re.MULTILINE)
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 async def collect(
@@ -44,7 +49,10 @@ async def collect(
     With `missing_ok`, for a selection that is gathered again, files that have gone are only listed.
     """
     root = Path(os.path.realpath(workspace))
-    mentioned = await trio.to_thread.run_sync(mentions, prompt, root) if "@" in prompt else []
+    mentioned, unmatched = [], []
+    if "@" in prompt:
+        mentioned = await trio.to_thread.run_sync(mentions, prompt, root)
+        unmatched = await trio.to_thread.run_sync(unmatched_mentions, prompt, root)
     if is_too_wide(settings, root):
         if selection or any("*" not in name for name in mentioned):
             raise InvalidInputError(
@@ -53,15 +61,24 @@ async def collect(
             )
         mentioned = []
     if not (selection or mentioned):
-        return Attachment(root=root)
+        return _with_unmatched(Attachment(root=root), unmatched)
     with trio.move_on_after(limits.COLLECTING_SECONDS):
         async with _turns(has_diff=selection.diff is not None):
             screen = Screen(settings, root)
-            return await _collect(settings, screen, selection, mentioned, missing_ok)
+            code = await _collect(settings, screen, selection, mentioned, missing_ok)
+            return _with_unmatched(code, {*unmatched, *mentioned} - {*code.selection.files})
     raise TimedOutError(
         f"Collecting the code took over {limits.COLLECTING_SECONDS} s.",
         "Name less of it, or make fewer such calls at once.",
     )
+
+
+def _with_unmatched(code: Attachment, names: Collection[str]) -> Attachment:
+    if not names:
+        return code
+    shown = listed(f"@{well_formed(name)}" for name in names)
+    warning = f"Nothing was attached for {shown}: no file in {code.root} matches."
+    return evolve(code, warnings=(*code.warnings, warning))
 
 
 def _turns(*, has_diff: bool) -> trio.CapacityLimiter:
@@ -77,17 +94,21 @@ def _turns(*, has_diff: bool) -> trio.CapacityLimiter:
 async def _collect(
     settings: Settings, screen: Screen, selection: Selection, mentioned: list[str], missing_ok: bool
 ) -> Attachment:
-    repository, ignored = None, None
-    changes = Changes(None, [], [], [])
+    repository, ignored, commit, changes = None, None, None, Changes()
     if selection.diff is not None:
         repository = await Repository.around(screen.root, settings)
         changes = await find_changes(repository, screen, well_formed(selection.diff).strip())
     else:
         with contextlib.suppress(AskError):
             repository = await Repository.around(screen.root, settings)
-            changes = evolve(changes, commit=await repository.commit("HEAD"))
+            commit = await repository.commit("HEAD")
+    if repository and selection.pin:
+        changes = await pinned_changes(repository, screen, selection.pin)
+    if selection.patch:
+        changes.tracked += await read_given_patch(selection.patch, screen, repository)
     if repository and (selection.files or mentioned):
         ignored = await _ignored(repository, screen)
+    before = await _screen_of_base(settings, screen, repository, changes)
 
     def gather() -> Attachment:
         finder = Finder(settings, screen, ignored)
@@ -102,18 +123,88 @@ async def _collect(
         for entry in mentioned:
             with contextlib.suppress(InvalidInputError):  # then it is only text
                 found[entry] = finder.find(entry)
-        tray = Tray()
-        _add_changes(tray, screen, changes, _parsed(selection.patch or "", screen, repository))
-        _add_files(tray, screen, list(chain.from_iterable(found.values())), missing_ok)
+        tray, outputs = Tray(), _Outputs(screen.root)
+        hazards = _add_changes(tray, screen, before, changes, outputs)
+        matches = (
+            match._replace(reason="ignored") if not match.named and match.path in outputs else match
+            for match in chain.from_iterable(found.values())
+        )
+        _add_files(tray, screen, list(matches), missing_ok)
         return Attachment(
             root=screen.root,
             selection=evolve(selection, files=tuple(found)),
-            commit=changes.commit,
+            commit=changes.compared.head if changes.compared else commit,
             pieces=tuple(tray.pieces),
             omitted=tuple(tray.omitted),
+            compared=changes.compared,
+            hazards=hazards,
+            warnings=tuple(changes.warnings),
         )
 
-    return await trio.to_thread.run_sync(gather, abandon_on_cancel=True)
+    code = await trio.to_thread.run_sync(gather, abandon_on_cancel=True)
+    if not repository:
+        return code
+    if changes.compared and selection.diff in ("working", "staged") and not code.pieces:
+        code = evolve(code, branch_base=await branch_base(repository, changes.compared))
+    return evolve(code, pin=await _pin(repository, code, changes))
+
+
+class _Outputs:
+    """The files that this very command is writing, as with `askllm review > review.md`."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._files = output_files()
+
+    def __contains__(self, path: str) -> bool:
+        return file_id(os.path.join(self._root, path)) in self._files
+
+
+async def _pin(repository: Repository, code: Attachment, changes: Changes) -> Pin | None:
+    notes = {piece.path: piece.note for piece in code.pieces if piece.kind == "diff"}
+    files = []
+    for change in changes.tracked:
+        note, has_lines = notes.get(well_formed(change.new)), change.hunks and not change.is_link
+        # A patch without ids gives no way back to its lines.
+        if note is not None and (change.blobs or not has_lines):
+            blobs = change.blobs if has_lines else ()
+            files.append(PinnedFile(change.old, change.new, blobs, note))
+    new = {
+        repository.path_of(code.root / path): path
+        for path in changes.untracked
+        if well_formed(path) in notes
+    }
+    ids = await repository.ids_on_disk(new)
+    for name, path in new.items():
+        blobs = ("0", ids[name]) if name in ids else ()
+        files.append(PinnedFile(path, path, blobs, notes[well_formed(path)]))
+    return Pin(tuple(files), changes.compared) if files or changes.compared else None
+
+
+async def _screen_of_base(
+    settings: Settings, screen: Screen, repository: Repository | None, changes: Changes
+) -> Screen | None:
+    """The screen as it was before the change, if the change touches its rules."""
+
+    def is_rules(path: str) -> bool:
+        return posixpath.basename(path) == FILE_NAME
+
+    def place(path: str) -> Path:
+        return Path(os.path.normpath(screen.root / path))
+
+    touched = [change for change in changes.tracked if is_rules(change.new)]
+    paths = [*(change.new for change in touched), *filter(is_rules, changes.untracked)]
+    if not paths:
+        return None
+    old = {place(one.new): one.blobs[0] for one in touched if one.blobs and one.old == one.new}
+    texts: dict[str, bytes] = {}
+    if repository:
+        await repository.read_blobs(old.values(), texts.__setitem__)
+    rules = {file: texts.get(old.get(file, "")) for file in map(place, paths)}
+    try:
+        return Screen(settings, screen.root, rules)
+    except InvalidInputError:
+        return Screen(settings, screen.root, dict.fromkeys(rules))
 
 
 async def _ignored(repository: Repository, screen: Screen) -> set[str] | None:
@@ -128,55 +219,43 @@ async def _ignored(repository: Repository, screen: Screen) -> set[str] | None:
     return {path.removeprefix(prefix) for path in listed if path.startswith(prefix)}
 
 
-def _parsed(patch: str, screen: Screen, repository: Repository | None) -> list[Change]:
-    if "\x1b[" in patch[:4]:
-        patch = _COLOUR.sub("", patch)
-    changes = parse_patch(well_formed(patch).encode())
-    if patch.strip() and not changes:
-        raise InvalidInputError(
-            "The patch is not a unified diff: give the output of `git diff` or `diff -u`."
-        )
-    if damaged := next((change for change in changes if change.damaged and not change.merge), None):
-        raise InvalidInputError(
-            f"The patch is cut off or damaged at {damaged.new[:200]!r}: "
-            "give the whole output of `git diff`, without `--word-diff`."
-        )
-    if "diff --git " not in patch and (found := _ONLY_IN.search(patch)):
-        raise InvalidInputError(
-            f"The patch only names {found[1].strip()[:200]!r}: make it with `diff -ruN`."
-        )
+def _add_changes(
+    tray: Tray, screen: Screen, before: Screen | None, changes: Changes, outputs: _Outputs
+) -> tuple[Hazard, ...]:
+    gone = withheld_deletions(screen, changes.tracked)
+    hazards: dict[tuple[str, str, str], list[Hazard]] = defaultdict(list)
 
-    def placed(name: str) -> str:
-        # Git names files from the top of the repository, wherever it is run.
-        path = screen.relative(
-            os.path.normpath((repository.top if repository else screen.root) / name)
-        )
-        if not is_outside(path) or screen.forbids(path):
-            return path
-        # Nothing is read from there, so the name is only a label.
-        return re.sub(r"^(?:\.\./|/)+", "", os.path.normpath(name))
-
-    for change in changes:
-        change.old, change.new = placed(change.old), placed(change.new)
-    return changes
-
-
-def _add_changes(tray: Tray, screen: Screen, changes: Changes, piped: list[Change]) -> None:
-    for change in (*changes.tracked, *piped):
+    def add(change: Change, item: Piece | Omitted) -> None:
         trio.from_thread.check_cancelled()
+        if change.new in changes.only_on_disk and change.new in outputs:
+            item = Omitted(item.path, "ignored")
+        item = unless_moved(item, gone) if change.added else item
+        if isinstance(item, Omitted):
+            item = evolve(item, by_change=hides_itself(change, item.reason, screen, before))
+        tray.add(item)
+        for hazard in hazards_in(item, change):
+            recorded = change.new not in changes.only_on_disk
+            hazards[hazard.kind, hazard.path, hazard.code].append(evolve(hazard, recorded=recorded))
+
+    for change in changes.tracked:
         if change.dirty:  # the edits inside a submodule are in no diff of ours
             tray.add(Omitted(f"{well_formed(change.new)}/", "nested-repository"))
         if not change.dirty or change.has_new_commit:
-            tray.add(piece_of(screen, change, tray.room))
-    for path in changes.huge:
-        tray.add(read_piece(screen, path, room=0))  # for the reason: it may be no text at all
-    gone = withheld_deletions(screen, changes.tracked)
+            add(change, piece_of(screen, change, tray.room))
+    for path in changes.huge:  # read for the reason: it may be no text at all
+        add(Change(path, path), read_piece(screen, path, room=0))
     for path in changes.untracked:
-        trio.from_thread.check_cancelled()
         if path.endswith("/") and not is_outside(path):
             tray.add(Omitted(well_formed(path), "nested-repository"))
         else:
-            tray.add(unless_moved(read_piece(screen, path, tray.room, new=True), gone))
+            item = read_piece(screen, path, tray.room, new=True, content=changes.stored.get(path))
+            add(Change(path, path, added=True), item)
+    # A key that is gone from the disk is still in the commit.
+    for change in changes.superseded:
+        for hazard in hazards_in(piece_of(screen, change, BUDGET), change):
+            key = hazard.kind, hazard.path, hazard.code
+            hazards[key] = [evolve(one, recorded=True) for one in hazards[key] or [hazard]]
+    return tuple(chain.from_iterable(hazards.values()))
 
 
 def _add_files(tray: Tray, screen: Screen, matches: list[Match], missing_ok: bool) -> None:

@@ -1,235 +1,199 @@
 """Asking git what has changed."""
 
-import contextlib
 import os
-import tempfile
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
 
 import trio
-from attrs import frozen
+from attrs import Factory, define, frozen
 
 from askllm.context.attachment import BUDGET
 from askllm.context.changes import withheld
-from askllm.context.files import LeftOutError, split_lines
-from askllm.context.git import LARGEST_FILE, GitError, Repository
-from askllm.context.patch import CUT, Change, parse_patch
+from askllm.context.git import LARGEST_FILE, Repository
+from askllm.context.hazards import is_conflict_marker
+from askllm.context.patch import DIFF_OPTIONS, MOST_RENAMES, BoundedPatch, Change, parse_patch
+from askllm.context.revisions import Ends, find_ends
 from askllm.context.screen import Screen
-from askllm.core.errors import InvalidInputError
+from askllm.context.text_diff import compare_as_text
+from askllm.core.receipt import Compared, Pin, listed
 from askllm.system.tasks import gather
 
-# Each of these that has a setting is spelt out, so that the setting does not count.
-_PATCH = (
-    "--patch",
-    "--unified=3",
-    "--inter-hunk-context=0",
-    "--diff-algorithm=myers",
-    "--indent-heuristic",
-    "--ignore-cr-at-eol",
-    "--find-renames",
-    "-l1000",
-    "--full-index",
-    "--no-color",
-    "--no-ext-diff",
-    "--no-textconv",
-    "--src-prefix=a/",
-    "--dst-prefix=b/",
-    "--submodule=short",
-    "--ignore-submodules=none",
-)
-_NEXT_FILE = b"\ndiff --git "
-_KEPT_BYTES = 20 * BUDGET  # of a patch; far more than is sent, as much may prove to be generated
-_MOST_REREAD = 200
+_STAGED_ONLY = "as staged, though the file on disk lacks this change"
 
 
-@frozen
+@define
 class Changes:
     """Paths are relative to the workspace."""
 
-    commit: str | None
-    tracked: list[Change]
-    untracked: list[str]
-    huge: list[str]  # too large to compare
+    compared: Compared | None = None
+    tracked: list[Change] = Factory(list)
+    untracked: list[str] = Factory(list)
+    huge: list[str] = Factory(list)  # too large to compare
+    stored: dict[str, bytes] = Factory(dict)  # what a clean filter leaves of an untracked file
+    only_on_disk: set[str] = Factory(set)  # neither staged nor committed as they are now
+    superseded: list[Change] = Factory(list)  # staged or committed, and different on disk
+    warnings: list[str] = Factory(list)
 
 
 async def find_changes(repository: Repository, screen: Screen, diff: str) -> Changes:
-    untracked: list[str] = []
-    huge: list[str] = []
-    if ".." in diff:
-        base, commit = await _ends(repository, diff)
-        tracked = await _compare(repository, "diff-tree", "-r", base, commit)
-        head: str | None = commit
+    ends = await find_ends(repository, diff)
+    git, compared = _Git(repository, screen), ends.compared
+    changes = Changes(compared, warnings=list(ends.warnings))
+    if compared.uncommitted == "working":
+        await _add_working(changes, git, ends)
+    elif compared.uncommitted == "staged":
+        changes.tracked = await _with_merge(git, ends, "--cached")
     else:
-        head = await repository.commit("HEAD")
-        if diff in ("working", "staged"):
-            base = head or await repository.text("hash-object", "-t", "tree", os.devnull)
-        else:
-            base = await _merge_base(repository, diff, "HEAD")
-        if diff == "staged":
-            tracked = await _compare(repository, "diff-index", "--cached", base)
-        else:
-            tracked, untracked, huge = await _since(repository, base)
-
-    def placed(path: str) -> str:
-        return screen.relative(os.path.join(repository.top, path.replace("/", os.sep)))
-
-    for change in tracked:
-        change.old, change.new = placed(change.old), placed(change.new)
-    misread = [c for c in tracked if (c.binary or _has_cr_endings(c)) and not withheld(screen, c)]
-    for change in misread[:_MOST_REREAD]:
-        await _compare_as_text(repository, screen, change, on_disk=".." not in diff)
-    return Changes(head, tracked, [*map(placed, untracked)], [*map(placed, huge)])
+        changes.tracked = await git.compare("diff-tree", "-r", ends.start, str(compared.head))
+    gone = sum(change.deleted for change in changes.tracked)
+    if gone * sum(change.added for change in changes.tracked) > MOST_RENAMES**2:
+        changes.warnings.append(
+            f"Over {MOST_RENAMES:,} files may have been moved and edited. They were not matched "
+            "up, so each shows as deleted and added."
+        )
+    return changes
 
 
-def _has_cr_endings(change: Change) -> bool:
-    """Git takes such a file for one line."""
-    lines = change.hunks[0] if len(change.hunks) == 1 else []
-    return len(lines) <= 2 and any("\r" in line.text for line in lines)
+async def pinned_changes(repository: Repository, screen: Screen, pin: Pin) -> Changes:
+    """An earlier diff. A version that was never staged is read from disk, as it is now."""
+    tracked = [Change(file.old, file.new, blobs=file.blobs, told=file.note) for file in pin.files]
+    wanted = [change for change in tracked if change.blobs and not withheld(screen, change)]
+    await compare_as_text(repository, screen, wanted, on_disk=True)
+    left = [one for one in tracked if not one.unreadable and (one.hunks or one.told)]
+    return Changes(pin.compared, left)
 
 
-async def _ends(repository: Repository, diff: str) -> tuple[str, str]:
-    first, dots, last = diff.partition("..." if "..." in diff else "..")
-    first, last = first or "HEAD", last or "HEAD"
-    if dots == "...":
-        return await _merge_base(repository, first, last), await _known(repository, last)
-    return await _known(repository, first), await _known(repository, last)
+@frozen
+class _Git:
+    """Speaks of files by their paths in the workspace."""
+
+    repository: Repository
+    screen: Screen
+
+    def placed(self, path: str) -> str:
+        return self.screen.relative(os.path.join(self.repository.top, path.replace("/", os.sep)))
+
+    async def compare(
+        self,
+        command: str,
+        *sides: str,
+        spared: Collection[str] = (),
+        only: Collection[str] | None = None,
+    ) -> list[Change]:
+        patch = BoundedPatch()
+        paths = (self.repository.path_of(self.screen.root / path) for path in spared)
+        specs = (f":(exclude,literal){path}" for path in paths)
+        await self.repository.stream(patch.take, command, *DIFF_OPTIONS, *sides, "--", *specs)
+        changes = await trio.to_thread.run_sync(parse_patch, patch.finish())
+        for change in changes:
+            change.old, change.new = self.placed(change.old), self.placed(change.new)
+        changes = [change for change in changes if only is None or change.new in only]
+        misread = [one for one in changes if one.misread and not withheld(self.screen, one)]
+        on_disk = command == "diff-index" and "--cached" not in sides
+        await compare_as_text(self.repository, self.screen, misread, on_disk=on_disk)
+        return changes
+
+    async def versions(self, command: str, *sides: str) -> dict[str, str]:
+        """Each changed file's new mode and id. The id is zeros for a file that is not staged."""
+        options = "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=all"
+        fields = await self.repository.paths(command, *options, *sides, "--")
+        rows = zip(fields[1::2], fields[::2], strict=True)
+        return {self.placed(path): " ".join(row.split()[1:4:2]) for path, row in rows}
+
+    async def untracked(self) -> dict[str, str]:
+        """Git's own path of each."""
+        paths = await self.repository.paths("ls-files", "--others", "--exclude-standard")
+        return {self.placed(path): path for path in paths}
 
 
-async def _known(repository: Repository, revision: str) -> str:
-    if commit := await repository.commit(revision):
-        return commit
-    raise InvalidInputError(
-        f"`diff` names {revision[:200]!r}, which is no revision in {repository.top}: "
-        "give working, staged, a branch, tag or commit, or A..B."
-    )
-
-
-async def _merge_base(repository: Repository, first: str, second: str) -> str:
-    commits = await _known(repository, first), await _known(repository, second)
-    try:
-        return await repository.text("merge-base", *commits)
-    except GitError as error:
-        raise InvalidInputError(
-            f"{first} and {second} have no commit in common: fetch more history, "
-            f"or give `diff` as {first}..{second}."
-        ) from error
-
-
-async def _since(repository: Repository, base: str) -> tuple[list[Change], list[str], list[str]]:
-    """From `base` to the files on disk."""
-    touched, untracked = await gather(
+async def _add_working(changes: Changes, git: _Git, ends: Ends) -> None:
+    """From the base to the files on disk."""
+    on_disk, staged, untracked = await gather(
         [
-            partial(repository.paths, "diff-index", "--name-only", "--no-renames", base, "--"),
-            partial(repository.paths, "ls-files", "--others", "--exclude-standard"),
+            partial(git.versions, "diff-index", ends.start),
+            partial(git.versions, "diff-index", "--cached", ends.start),
+            partial(git.untracked),
         ]
     )
+    commits = ("-r", ends.start, str(ends.compared.head))
+    has_commits = ends.compared.commits and not ends.merging
+    committed = await git.versions("diff-tree", *commits) if has_commits else {}
+
+    def is_huge(path: str) -> bool:
+        return _size(git.screen.root / path) > LARGEST_FILE
+
     # Git reads a file whole to hash it, even one that it then declines to compare.
-    huge = await trio.to_thread.run_sync(
-        lambda: [path for path in touched if _size(repository.top / path) > LARGEST_FILE]
-    )
-    spared = (f":(exclude,literal){path}" for path in huge)
-    return await _compare(repository, "diff-index", base, paths=(*spared,)), untracked, huge
+    changes.huge = await trio.to_thread.run_sync(lambda: [*filter(is_huge, on_disk)])
+    changes.tracked = await _with_merge(git, ends, spared=changes.huge)
+    changes.untracked = list(untracked)
+    changes.only_on_disk = {*untracked, *(p for p in on_disk if on_disk[p] != staged.get(p))}
 
+    def keep(path: str, content: bytes) -> None:
+        changes.stored[git.placed(path)] = content[: 4 * BUDGET + 1]  # enough to be too much
 
-async def _compare(
-    repository: Repository, command: str, *sides: str, paths: tuple[str, ...] = ()
-) -> list[Change]:
-    patch = _BoundedPatch()
-    await repository.stream(patch.take, command, *_PATCH, *sides, "--", *paths)
-    return await trio.to_thread.run_sync(parse_patch, patch.finish())
+    filtered = await git.repository.with_filter(untracked.values())
+    wanted = [path for path in filtered if not git.screen.refuses(git.placed(path))]
+    await git.repository.read_as_stored(wanted, keep)
 
-
-class _BoundedPatch:
-    """Keeps every file's header, but no hunks that could never be sent."""
-
-    def __init__(self) -> None:
-        self._kept = bytearray()
-        self._file = bytearray()
-        self._cut = False
-
-    def take(self, data: bytes) -> None:
-        searched = max(0, len(self._file) - len(_NEXT_FILE))
-        self._file += data
-        while (end := self._file.find(_NEXT_FILE, searched)) >= 0:
-            self._keep(self._file[: end + 1])
-            del self._file[: end + 1]
-            searched, self._cut = 0, False
-        if len(self._file) > 2 * BUDGET:
-            self._keep(self._file)
-            del self._file[: -len(_NEXT_FILE)]
-            self._cut = True
-
-    def finish(self) -> bytes:
-        self._keep(self._file)
-        return bytes(self._kept)
-
-    def _keep(self, text: bytearray) -> None:
-        if self._cut:
-            return
-        header, hunks, _ = text.partition(b"\n@@ ")
-        too_much = len(text) > 2 * BUDGET or len(self._kept) > _KEPT_BYTES
-        self._kept += b"%s\n%s\n" % (header, CUT) if hunks and too_much else text
-
-
-async def _compare_as_text(
-    repository: Repository, screen: Screen, change: Change, on_disk: bool
-) -> None:
-    """To git, UTF-16 is binary, and so is text that is very long or has the `-diff` attribute."""
-    sides = []
-    try:
-        for blob, path in zip(change.blobs, (None, change.new), strict=True):
-            source = screen.root / path if path and on_disk else None
-            data = await _content(repository, blob, source)
-            lines = await trio.to_thread.run_sync(split_lines, data)
-            change.cut |= len(data) > LARGEST_FILE
-            sides.append("".join(f"{line}\n" for line in lines).encode())
-    except (LeftOutError, GitError, OSError):
-        return
-    change.binary, change.hunks = False, []
-    if change.cut or sides[0] == sides[1]:
-        return
-    with tempfile.TemporaryDirectory(prefix="askllm-") as folder:
-        files = [Path(folder, name) for name in ("old", "new")]
-        for file, side in zip(files, sides, strict=True):
-            await trio.Path(file).write_bytes(side)
-        patch = _BoundedPatch()
-        with contextlib.suppress(GitError):  # status 1 says that they differ
-            await repository.stream(
-                patch.take, "diff", "--no-index", "--text", *_PATCH, "--", *map(str, files)
+    if paths := _differing(staged, on_disk):
+        versions = await git.compare("diff-index", "--cached", ends.start, only=paths)
+        changes.superseded += versions
+        newer = [one for one in versions if staged[one.new] != committed.get(one.new)]
+        _note_staged(changes, newer)
+    if paths := _differing(committed, on_disk):
+        changes.superseded += await git.compare("diff-tree", *commits, only=paths)
+        shown = {*changes.huge, *(name for one in changes.tracked for name in (one.old, one.new))}
+        if undone := paths - shown - untracked.keys():
+            changes.warnings.append(
+                f"Committed, but undone on disk, and so left out: {listed(undone)}. For the "
+                f"commits alone, give the diff {ends.compared.base_name or ends.start}..HEAD."
             )
-    compared = await trio.to_thread.run_sync(parse_patch, patch.finish())
-    change.binary = not compared
-    for one in compared:
-        change.hunks, change.cut = one.hunks, one.cut
 
 
-class _EnoughError(Exception):
-    pass
+def _differing(recorded: Mapping[str, str], on_disk: Mapping[str, str]) -> set[str]:
+    return {path for path, version in recorded.items() if on_disk.get(path) != version}
 
 
-async def _content(repository: Repository, blob: str, source: Path | None) -> bytes:
-    """Up to a little over the largest size. Git has no blob yet of a file that is not staged."""
-    data = bytearray()
+def _note_staged(changes: Changes, staged: list[Change]) -> None:
+    """A commit would hold these versions, whatever the files on disk say."""
+    on_disk = {name: change for change in changes.tracked for name in (change.old, change.new)}
+    elsewhere, lacking = {*changes.huge, *changes.untracked}, []
+    for change in staged:
+        if later := on_disk.get(change.new):
+            lacking += [change.new] if _edits(change) - _edits(later) else []
+        elif change.new not in elsewhere:
+            change.told = ", ".join(filter(None, (change.note, _STAGED_ONLY)))
+            changes.tracked.append(change)
+            changes.only_on_disk.discard(change.new)
+    if lacking:
+        changes.warnings.append(
+            f"Sent as on disk, though a commit would hold other lines: {listed(lacking)}. "
+            "For those, give --diff staged."
+        )
 
-    def take(chunk: bytes) -> None:
-        if not data:
-            split_lines(chunk)  # an image is known by its first bytes
-        data.extend(chunk)
-        if len(data) > LARGEST_FILE:
-            raise _EnoughError
 
-    if not blob.strip("0"):
-        return b""
-    try:
-        await repository.stream(take, "cat-file", "blob", blob)
-    except _EnoughError:
-        pass
-    except GitError:
-        if not source or source.is_symlink():
-            raise
-        async with await trio.open_file(source, "rb") as file:
-            return await file.read(LARGEST_FILE + 2)
-    return bytes(data)
+def _edits(change: Change) -> set[tuple[str, str]]:
+    return {(line.mark, line.text) for line in change.lines if line.mark != " "}
+
+
+async def _with_merge(
+    git: _Git, ends: Ends, *options: str, spared: Collection[str] = ()
+) -> list[Change]:
+    """During a merge, what differs from git's own attempt, and the conflicts that are left."""
+    changes = await git.compare("diff-index", *options, ends.start, spared=spared)
+    if not ends.merging or ends.compared.commits:
+        return changes
+    head = str(ends.compared.head)
+    if ends.start == head:  # git kept no attempt, so leave out what is just as the other side's
+        ours = await git.versions("diff-index", *options, ends.merging)
+        return [change for change in changes if change.new in ours]
+    conflicts = {
+        change.new: change
+        for change in await git.compare("diff-index", *options, head, spared=spared)
+        if any(map(is_conflict_marker, change.lines))
+    }
+    return [*conflicts.values(), *(change for change in changes if change.new not in conflicts)]
 
 
 def _size(path: Path) -> int:

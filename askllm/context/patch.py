@@ -2,15 +2,45 @@
 
 import os
 import re
+from collections.abc import Sequence
+from itertools import islice, takewhile
 
 from attrs import Factory, define
 
-from askllm.context.attachment import Line
-from askllm.core.text import decode
+from askllm.context.attachment import BUDGET, Line
+from askllm.core.receipt import Reason
+from askllm.core.text import well_formed
 
+MOST_RENAMES = 5000  # git's cost grows with the square of this
+# Each of these that has a setting is spelt out, so that the setting does not count.
+DIFF_OPTIONS = (
+    "--patch",
+    "--unified=3",
+    "--inter-hunk-context=0",
+    "--diff-algorithm=myers",
+    "--indent-heuristic",
+    "--find-renames",
+    f"-l{MOST_RENAMES}",
+    "--full-index",
+    "--no-color",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--src-prefix=a/",
+    "--dst-prefix=b/",
+    "--submodule=short",
+    "--ignore-submodules=untracked",
+)
+
+_NEXT_FILE = b"\ndiff --git "
+_KEPT_BYTES = 20 * BUDGET  # of a patch; far more than is sent, as much may prove to be generated
+_CUT = b"askllm: cut"  # in place of a file's hunks
+_CUT_WITH_CR = _CUT + b", CR"  # which may be no more than new line endings
+_LONGEST_NAMES = 9000  # bytes, of two paths
+_LINK = "120000"
+_STAMP = re.compile(rb"(?<! ) +(?:\d{4}-\d\d-\d\d \d\d:.*)?$")  # after a tab that became spaces
 _HUNK = re.compile(rb"@@ -(\d{1,10})(?:,(\d{1,10}))? \+(\d{1,10})(?:,(\d{1,10}))? @@")
 _QUOTED = rb'"(?:[^"\\]|\\.)*"'
-_TWO_NAMES = re.compile(rb"(%s|.*?) (%s|[a-z]/.*)" % (_QUOTED, _QUOTED))
+_MOST_SPACES = 64  # in two paths
 _PREFIX = re.compile(r"[abciwo]/")  # the last four come from `diff.mnemonicPrefix`
 _BINARY = re.compile(rb"Binary files (.+) and (.+) differ")
 _SUBMODULE = re.compile(r"Subproject commit [0-9a-f]{40,64}(?:-dirty)?")
@@ -27,12 +57,40 @@ class Change:
     added: bool = False
     deleted: bool = False
     binary: bool = False
-    merge: bool = False  # a combined diff, which has no single old side
+    unreadable: bool = False  # a combined diff of a merge, or a version that cannot be had
     damaged: bool = False  # its hunks are missing, or have fewer lines than they say
     cut: bool = False  # too large to keep
+    misread: bool = False  # git's hunks, or its lack of them, are not those of the file's text
+    was_text: bool = False
+    recoded: bool = False  # the same text in another encoding
+    is_link: bool = False
     mode: str = ""
+    endings: tuple[str, str] = ("", "")  # of the old lines and the new
+    told: str = ""  # replaces the note
     blobs: tuple[str, ...] = ()
     hunks: list[list[Line]] = Factory(list)
+    spellings: tuple[str, ...] = ()  # the names in the patch, prefixes and all
+    has_usual_prefix: bool = False
+    barred: Reason | None = None  # under another reading of its name
+
+    @property
+    def lines(self) -> list[Line]:
+        return [line for hunk in self.hunks for line in hunk]
+
+    @property
+    def note(self) -> str:
+        """What has changed beside the lines."""
+        kind, (before, after) = "symbolic link" if self.is_link else "file", self.endings
+        notes = {
+            f"was {well_formed(self.old)}": self.old != self.new,
+            f"mode is now {self.mode}": self.mode,
+            f"line endings changed from {before} to {after}": "" != before != after != "",
+            "the same text in another encoding": self.recoded,
+            f"new {kind}": self.added,
+            f"deleted {kind}": self.deleted,
+            kind: self.is_link and not (self.added or self.deleted),
+        }
+        return self.told or ", ".join(note for note, applies in notes.items() if applies)
 
     @property
     def dirty(self) -> bool:
@@ -49,37 +107,70 @@ class Change:
         return [text for text in texts if _SUBMODULE.fullmatch(text)]
 
 
-CUT = b"askllm: cut"  # in place of a file's hunks
+class BoundedPatch:
+    """Takes git's output. Keeps every file's header, but no hunks that could never be sent."""
+
+    def __init__(self) -> None:
+        self._kept = bytearray()
+        self._file = bytearray()
+        self._cut = False
+
+    def take(self, data: bytes) -> None:
+        searched = max(0, len(self._file) - len(_NEXT_FILE))
+        self._file += data
+        while (end := self._file.find(_NEXT_FILE, searched)) >= 0:
+            self._keep(self._file[: end + 1])
+            del self._file[: end + 1]
+            searched, self._cut = 0, False
+        if len(self._file) > 2 * BUDGET:
+            self._keep(self._file)
+            del self._file[: -len(_NEXT_FILE)]
+            self._cut = True
+
+    def finish(self) -> bytes:
+        self._keep(self._file)
+        return bytes(self._kept)
+
+    def _keep(self, text: bytearray) -> None:
+        if self._cut:
+            return
+        header, hunks, _ = text.partition(b"\n@@ ")
+        too_much = len(text) > 2 * BUDGET or len(self._kept) > _KEPT_BYTES
+        mark = _CUT_WITH_CR if too_much and b"\r" in text else _CUT
+        self._kept += b"%s\n%s\n" % (header, mark) if hunks and too_much else text
 
 
 def parse_patch(patch: bytes) -> list[Change]:
     """Passes over whatever lies between files, such as a commit message."""
-    lines = patch.replace(b"\r\n", b"\n").removesuffix(b"\n").split(b"\n")
+    raw = patch.removesuffix(b"\n").split(b"\n")
+    lines = [line.rstrip(b"\r") for line in raw] if b"\r" in patch else raw
     changes: list[Change] = []
     at, in_header = 0, False
     while at < len(lines):
         line = lines[at]
         if line.startswith(b"diff --git "):
-            changes.append(Change(*_names(line[11:])))
+            changes.append(_git_change(line[11:]))
             in_header = True
         elif line.startswith((b"diff --cc ", b"diff --combined ")):
             name = _unquoted(line.split(b" ", 2)[2])
-            changes.append(Change(name, name, merge=True))
+            changes.append(Change(name, name, unreadable=True))
             in_header = True
         elif _opens_file(lines, at):
             if not in_header:
                 changes.append(_plain_change(line[4:], lines[at + 1][4:]))
             at, in_header = at + 1, False
-            changes[-1].damaged |= not (_opens_hunk(lines, at + 1) or CUT in lines[at + 1 : at + 2])
+            is_cut = b"".join(lines[at + 1 : at + 2]).startswith(_CUT)
+            changes[-1].damaged |= not (is_cut or _opens_hunk(lines, at + 1))
         elif changes and (found := _HUNK.match(line)):
-            at = _read_hunk(changes[-1], lines, at + 1, found)
+            start, at = at, _read_hunk(changes[-1], lines, at + 1, found)
+            _note_bytes(changes[-1], raw[start:at])
             in_header = False
             continue
-        elif line == CUT and changes:
-            changes[-1].cut = True
+        elif line.startswith(_CUT) and changes:
+            changes[-1].cut, changes[-1].misread = True, line == _CUT_WITH_CR
         elif in_header:
-            _read_header(changes[-1], line)
-        elif found := _BINARY.fullmatch(line):
+            _read_header(changes[-1], line.rstrip())
+        elif found := _BINARY.fullmatch(line.rstrip()):
             changes.append(_plain_change(found[1], found[2]))
             changes[-1].binary = True
         at += 1
@@ -115,7 +206,8 @@ def _read_hunk(change: Change, lines: list[bytes], at: int, header: re.Match[byt
             break
         at += 1
         if mark != "\\":
-            hunk.append(Line(old if mark == "-" else new, mark, decode(line[1:])))
+            text = line[1:].decode(errors="replace").removeprefix("\ufeff")
+            hunk.append(Line(old if mark == "-" else new, mark, text))
             old, new = old + (mark != "+"), new + (mark != "-")
     change.hunks.append(hunk)
     # Pasting loses the empty lines at a patch's end, and those count on both sides.
@@ -123,6 +215,19 @@ def _read_hunk(change: Change, lines: list[bytes], at: int, header: re.Match[byt
     trimmed = lacking[0] == lacking[1] <= _CONTEXT and any(line.mark != " " for line in hunk)
     change.damaged |= max(lacking) > 0 and not trimmed
     return at
+
+
+def _note_bytes(change: Change, hunk: list[bytes]) -> None:
+    """`hunk` is as the patch has it, from its header on."""
+    data = b"\n".join(hunk[1:]) + b"\n"
+    if b"\r" in data and not hunk[0].endswith(b"\r"):  # else the patch itself was saved so
+        before, after = ({ln.endswith(b"\r") for ln in hunk if ln[:1] == m} for m in (b"-", b"+"))
+        if len(before) == len(after) == 1 and before != after and b"\n\\ " not in data:
+            change.endings = ("CRLF", "LF") if True in before else ("LF", "CRLF")
+        change.misread |= len(before | after) > 1 or b"\r" in data.replace(b"\r\n", b"")
+    if b"\0" in data or not data.isascii():
+        text = data.decode(errors="replace")
+        change.misread |= any(sign in text for sign in "\0\ufffd\ufeff")
 
 
 def _read_header(change: Change, line: bytes) -> None:
@@ -139,26 +244,54 @@ def _read_header(change: Change, line: bytes) -> None:
     elif found := re.match(rb"index (\w+)\.\.(\w+)", line):
         change.blobs = (found[1].decode(), found[2].decode())
     elif line.startswith((b"Binary files ", b"GIT binary patch")):
-        change.binary = True
+        change.binary = change.misread = True
+    if line.startswith((b"new file mode ", b"deleted file mode ", b"index ")):
+        change.is_link |= line.endswith(f" {_LINK}".encode())
+
+
+def _git_change(text: bytes) -> Change:
+    """A name may hold spaces. The two are one name, or else `rename` lines follow to give both."""
+    old, new = spellings = _names(text[:_LONGEST_NAMES])
+    if old != new and _PREFIX.match(old) and _PREFIX.match(new):
+        return Change(old[2:], new[2:], has_usual_prefix=True)
+    # Made with --no-prefix, or with prefixes of the caller's own.
+    parts = new.split("/")
+    tail = "/".join(parts[len(parts) - _shared_ending(old.split("/"), parts) :])
+    return Change(tail or old, tail or new, spellings=spellings)
 
 
 def _names(text: bytes) -> tuple[str, str]:
-    """A name may hold spaces. The two are one name, or else `rename` lines follow to give both."""
+    """Split at the space that leaves the two ending most alike. Pasting adds spaces at the end."""
     half = len(text) // 2
-    old, new = text[:half], text[half + 1 :]
-    if old == new:  # made with --no-prefix
-        return _unquoted(old), _unquoted(new)
-    if old.partition(b"/")[2] != new.partition(b"/")[2] and (found := _TWO_NAMES.fullmatch(text)):
-        old, new = found[1], found[2]
-    return _unprefixed(_unquoted(old)), _unprefixed(_unquoted(new))
+    if text[:half].partition(b"/")[2] == text[half + 1 :].partition(b"/")[2] != b"":
+        return _unquoted(text[:half]), _unquoted(text[half + 1 :])
+    text = text.rstrip()
+    spaces = islice(re.finditer(b" ", text), _MOST_SPACES)
+    pairs = [(text[: space.start()], text[space.end() :]) for space in spaces] or [(text, text)]
+
+    def likeness(pair: tuple[bytes, bytes]) -> tuple[int, bool]:
+        return _shared_ending(*pair), bool(re.match(rb'"|[a-z]/', pair[1]))
+
+    old, new = max(pairs, key=likeness)
+    return _unquoted(old), _unquoted(new)
+
+
+def _shared_ending(one: Sequence[object], other: Sequence[object]) -> int:
+    pairs = zip(reversed(one), reversed(other), strict=False)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 def _plain_change(before: bytes, after: bytes) -> Change:
-    old, new = (_unquoted(name.partition(b"\t")[0]) for name in (before, after))
+    old, new = (
+        _unquoted(name.partition(b"\t")[0] if b"\t" in name else _STAMP.sub(b"", name))
+        for name in (before[:_LONGEST_NAMES], after[:_LONGEST_NAMES])
+    )
     added, deleted = old == "/dev/null", new == "/dev/null"
-    if old != new and all(_PREFIX.match(name) or name == "/dev/null" for name in (old, new)):
+    is_usual = old != new and all(_PREFIX.match(name) or name == "/dev/null" for name in (old, new))
+    if is_usual:
         old, new = _unprefixed(old), _unprefixed(new)
-    return Change(new if added else old, old if deleted else new, added, deleted)
+    old, new = new if added else old, old if deleted else new
+    return Change(old, new, added, deleted, has_usual_prefix=is_usual)
 
 
 def _unprefixed(name: str) -> str:

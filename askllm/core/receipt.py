@@ -1,5 +1,6 @@
 """What was sent along with a prompt, and what was not."""
 
+from collections.abc import Iterable
 from typing import Literal, get_args
 
 from attrs import frozen
@@ -96,3 +97,9 @@ class Receipt:
         ]
         rest = f" and {len(names) - most:,} more" if len(names) > most else ""
         return ", ".join(names[:most]) + rest
+
+
+def listed(paths: Iterable[str], most: int = 10) -> str:
+    """A few paths, for use in a sentence."""
+    names = [path if path.isprintable() else repr(path) for path in sorted(paths)]
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterable
+from itertools import filterfalse
 
 REDACTED = "[REDACTED]"
 
@@ -25,10 +26,12 @@ def decode(data: bytes) -> str:
             return data.decode("utf-8-sig")
     import chardet
 
+    # In source code the ASCII would outvote the comments. UTF-16 has no lines to pick by byte.
+    sample = data if b"\0" in data else b"\n".join(filterfalse(bytes.isascii, data.split(b"\n")))
     found = chardet.detect(
-        data,
+        sample,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
-        max_bytes=len(data),
+        max_bytes=len(sample),
         prefer_superset=True,
         compat_names=False,
     )

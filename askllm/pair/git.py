@@ -14,7 +14,7 @@ def ask_git(
     folder: Path, environ: Mapping[str, str], *arguments: str, answers: tuple[int, ...] = (0,)
 ) -> bytes | None:
     """The output; or None if git is missing, is slow, or exits with a status not in `answers`."""
-    argv, env = ["git", *SAFE_OPTIONS, *arguments], git_environment(environ)
+    argv, env = ["git", *SAFE_OPTIONS, *arguments], git_environment(environ, folder)
     try:
         done = subprocess.run(
             argv, cwd=folder, env=env, input=b"", capture_output=True, timeout=_SECONDS

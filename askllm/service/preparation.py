@@ -62,7 +62,10 @@ async def prepare(
     attachment = await collect(settings, template.workspace, selection, prompt=template.prompt)
     if attachment.selection and not (attachment.pieces or attachment.omitted):
         name = "The patch" if selection.diff is None else f"The diff {selection.diff[:200]!r}"
-        raise InvalidInputError(f"{name} holds no changes, so no model was asked.")
+        hints = [*attachment.warnings]
+        if base := attachment.branch_base:
+            hints.append(f"For this branch's commits, give the diff {base}.")
+        raise InvalidInputError(f"{name} holds no changes, so no model was asked.", " ".join(hints))
     clean = await trio.to_thread.run_sync(redact, well_formed(piped)) if piped else redact("")
     prompt = "\n\n".join(part for part in (template.prompt, clean.text) if part.strip())
 
@@ -76,7 +79,7 @@ async def prepare(
         return record.listed_in(receipt or attachment.receipt) if receipt or clean.found else None
 
     async def complete(question: Question) -> Question:
-        question = evolve(question, prompt=prompt)
+        question = evolve(question, prompt=prompt, warnings=attachment.warnings)
         if attachment.selection:
             question, _ = await attach(router, question, attachment)
         return evolve(question, context=with_piped(question.context))

@@ -1,8 +1,8 @@
-"""Telling a model of a conversation that it was not part of, with the code as it is today."""
+"""Telling a model of a conversation that it was not part of, with the code that it was about."""
 
 import contextlib
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -15,6 +15,7 @@ from askllm.core.errors import AskError
 from askllm.core.job import Brief, Job
 from askllm.core.panel import Panel, Seat
 from askllm.core.question import Question
+from askllm.core.receipt import listed
 from askllm.core.review import Review
 from askllm.core.settings import Settings
 from askllm.service.preparation import Prepared
@@ -28,7 +29,6 @@ _PREAMBLE = (
 _FRAME_BYTES = 400  # the preamble
 _TURN_BYTES = 250  # the tags around a turn
 _LEAST_BYTES = 400  # of the last turn, however small the window
-_MOST_NAMED = 10
 
 
 @frozen
@@ -60,7 +60,8 @@ async def replayed(
     for_code = min(sum(piece.cost for piece in code.pieces), room // 2)
     record, cuts = _record(turns, room - for_code - _FRAME_BYTES)
     # What was left out for size is decided afresh, now that there is less room.
-    bare = evolve(question, prompt=f"{record}\n\n{prepared.prompt}", warnings=(*cuts, *changes))
+    warnings = (*cuts, *changes, *prepared.attachment.warnings)
+    bare = evolve(question, prompt=f"{record}\n\n{prepared.prompt}", warnings=warnings)
     if not code.pieces:
         return bare
     whole, fitted = await attach(router, evolve(bare, context=None), code)
@@ -120,23 +121,30 @@ async def _gathered_again(
     found: dict[Selection, Attachment] = {}
     changed, gone = set(), set()
     for brief in (turn.brief for turn in reversed(turns) if turn.brief.digests):
-        selection = Selection(brief.files, brief.diff)
+        # A job that an earlier release stored has no pin, and its `diff` is all that is known.
+        selection = Selection(brief.files, None if brief.pin else brief.diff, pin=brief.pin)
         if selection not in found:
             found[selection] = await _what_is_left(settings, new.root, selection)
         then, now = brief.digests, found[selection].inventory.digests
+        if brief.pin and not brief.pin.compared:  # a patch's ids are only its author's word
+            pieces = found[selection].pieces
+            kept = (p for p in pieces if p.kind == "file" or now[p.path] == then.get(p.path))
+            found[selection] = evolve(found[selection], pieces=tuple(kept))
+            now = found[selection].inventory.digests
         gone |= then.keys() - now.keys()
         changed |= {path for path in now if now[path] != then.get(path)}
     every = (new, *found.values())
-    pieces = {(piece.label, piece.body): piece for each in every for piece in each.pieces}
+    unique = {(piece.label, piece.body): piece for each in every for piece in each.pieces}
     code = evolve(
         new,
         commit=next((each.commit for each in every if each.commit), None),
-        pieces=tuple(pieces.values()),
+        compared=next((each.compared for each in every if each.compared), None),
+        pieces=tuple(unique.values()),
         omitted=tuple(entry for each in every for entry in each.omitted),
     )
     news = {"Changed since the earlier turn, and sent as it is now": changed}
     news["Part of an earlier turn, but no longer to be had"] = gone
-    return code, [f"{what}: {_named(paths)}." for what, paths in news.items() if paths]
+    return code, [f"{what}: {listed(paths)}." for what, paths in news.items() if paths]
 
 
 async def _what_is_left(settings: Settings, root: Path, selection: Selection) -> Attachment:
@@ -144,9 +152,3 @@ async def _what_is_left(settings: Settings, root: Path, selection: Selection) ->
         with contextlib.suppress(AskError):
             return await collect(settings, root, part, missing_ok=True)
     return Attachment(root=root)
-
-
-def _named(paths: Iterable[str]) -> str:
-    names = [path if path.isprintable() else repr(path) for path in sorted(paths)]
-    more = f" and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
-    return ", ".join(names[:_MOST_NAMED]) + more

@@ -1,0 +1,135 @@
+"""A patch that the caller supplies: whether it is whole, and which files its names stand for."""
+
+import contextlib
+import os
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import trio
+
+from askllm.context.changes import is_source
+from askllm.context.git import Repository
+from askllm.context.patch import Change, parse_patch
+from askllm.context.screen import Screen, is_outside
+from askllm.core.errors import InvalidInputError
+from askllm.core.text import well_formed
+
+_ONLY_IN = re.compile(r"^Only in .{1,4096}?: (.+)", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+_COLOURED_HEADER = re.compile(r"^\x1b\[[\d;]*m(?:diff |--- |@@ )", re.MULTILINE)
+_DEEPEST_PREFIX = 16  # folders
+
+
+async def read_given_patch(
+    patch: str, screen: Screen, repository: Repository | None
+) -> list[Change]:
+    changes = await trio.to_thread.run_sync(_parsed, patch, abandon_on_cancel=True)
+    rows = await repository.paths("ls-files", "--stage") if repository and changes else []
+    top = repository.top if repository else screen.root
+    await trio.to_thread.run_sync(lambda: _Names(screen, top, rows).place(changes))
+    for change in changes:
+        # Git calls source code binary for one NUL, and the patch then holds none of it.
+        change.unreadable |= change.binary and not change.deleted and is_source(change.new)
+    return changes
+
+
+def _parsed(patch: str) -> list[Change]:
+    if _COLOURED_HEADER.search(patch):
+        patch = _COLOUR.sub("", patch)
+    if "\n" not in patch.rstrip("\n"):
+        patch = patch.replace("\r", "\n")
+    changes = parse_patch(well_formed(patch).replace("\0", r"\x00").encode())
+    if patch.strip() and not changes:
+        raise InvalidInputError(
+            "The patch is not a unified diff: give the output of `git diff` or `diff -u`."
+        )
+    if damaged := next((one for one in changes if one.damaged and not one.unreadable), None):
+        raise InvalidInputError(
+            f"The patch is cut off or damaged at {damaged.new[:200]!r}: "
+            "give the whole output of `git diff`, without `--word-diff`."
+        )
+    if "diff --git " not in patch and (found := _ONLY_IN.search(patch)):
+        raise InvalidInputError(
+            f"The patch only names {found[1].strip()[:200]!r}: make it with `diff -ruN`."
+        )
+    return changes
+
+
+class _Names:
+    """A patch says neither which folder its names start from, nor how much of them is a prefix."""
+
+    def __init__(self, screen: Screen, top: Path, index: Sequence[str]) -> None:
+        self._screen = screen
+        self._starts = [str(top), str(screen.root)]  # git's own names start at the top
+        with contextlib.suppress(OSError):
+            self._starts += [str(Path.cwd())] if Path.cwd().is_relative_to(top) else []
+        self._tracked: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by last name
+        for facts, _, path in (row.partition("\t") for row in index):
+            self._tracked[posixpath.basename(path)][str(top / path)] = facts.split()[1]
+
+    def place(self, changes: list[Change]) -> None:
+        """Names each file as the workspace does, and bars one if any reading of its name is."""
+        found = [{name: self._files(name, one) for name in (one.old, one.new)} for one in changes]
+        votes = Counter(start for each in found for files in each.values() for start in files)
+        starts = list(dict.fromkeys([*(start for start, _ in votes.most_common(3)), *self._starts]))
+        for change, each in zip(changes, found, strict=True):
+            trio.from_thread.check_cancelled()
+            readings = [path for files in each.values() for path in files.values()]
+            names = {change.old, change.new, *change.spellings}
+            if not (readings or change.added):
+                readings += self._ending_in(change.old)
+            if not (change.has_usual_prefix or (readings and change.old == change.new)):
+                names |= {*_tails(change.old)} & {*_tails(change.new)}
+            readings += (_joined(start, name) for start in starts for name in names)
+            reasons = (self._screen.forbids(self._screen.relative(path)) for path in readings)
+            change.barred = next(filter(None, reasons), None)
+
+            def placed(name: str, files: Mapping[str, str]) -> str:
+                known = (files[start] for start in (*starts, *files) if start in files)
+                return self._label(next(known, _joined(starts[0], name)), name)
+
+            change.old, change.new = (placed(name, each[name]) for name in (change.old, change.new))
+
+    def _files(self, name: str, change: Change) -> dict[str, str]:
+        """The files that `name` may stand for, by the folder that it then starts from."""
+        blobs = tuple(blob for blob in change.blobs if blob.strip("0"))
+        # Without its id, a file elsewhere is no evidence of one that comes, goes or moves.
+        stays = change.old == change.new and not (change.added or change.deleted)
+        for tail in [name] if change.has_usual_prefix else _tails(name):
+            deep = self._ending_in(tail)
+            paths = ((start, _joined(start, tail)) for start in self._starts)
+            near = {start: path for start, path in paths if path in deep or os.path.lexists(path)}
+            below = {path[: -len(tail) - 1]: path for path in deep}
+            same = {start: path for start, path in below.items() if deep[path].startswith(blobs)}
+            if files := {start: near[start] for start in near if start in same}:
+                return files
+            if change.added and tail != name:
+                near = {}
+            if files := same | near or (below if stays else {}):
+                return files
+        return {}
+
+    def _ending_in(self, tail: str) -> dict[str, str]:
+        """Tracked files, with their ids."""
+        tracked, ending = self._tracked.get(posixpath.basename(tail), {}), os.path.normpath(tail)
+        return {path: blob for path, blob in tracked.items() if path.endswith(os.sep + ending)}
+
+    def _label(self, absolute: str, name: str) -> str:
+        path = self._screen.relative(absolute)
+        if not is_outside(path) or self._screen.forbids(path):
+            return path
+        # Nothing is read from there, so the name is only a label.
+        return re.sub(r"^(?:\.\./|/)+", "", posixpath.normpath(name))
+
+
+def _tails(name: str) -> Iterator[str]:
+    """`name`, and then without one leading folder after another."""
+    parts = name.split("/")
+    return ("/".join(parts[n:]) for n in range(min(len(parts), _DEEPEST_PREFIX)))
+
+
+def _joined(start: str, name: str) -> str:
+    return os.path.normpath(os.path.join(start, name))
