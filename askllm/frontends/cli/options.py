@@ -35,7 +35,7 @@ Diff = Annotated[
     Parameter(
         name="--diff",
         allow_leading_hyphen=True,
-        help="Attach changes: working, staged, a base revision, A..B, or - for a piped patch.",
+        help="Attach changes: working, staged, a base such as main, A..B, or - for a piped patch.",
     ),
 ]
 Workspace = Annotated[

@@ -7,9 +7,20 @@ from typing import TypedDict
 
 from askllm.core.errors import InvalidInputError
 from askllm.core.text import decode
-from askllm.frontends.cli import piping
+from askllm.frontends.cli import output, piping
+from askllm.system.pipelines import feeding_programs
 
 _FLAG = re.compile(r"--?[A-Za-z][\w-]*(=\S*)?")
+# Loose, so that a mangled patch is refused and not passed over. JSON has its line breaks escaped.
+_PATCH = re.compile(
+    rb"(?:^|(?<=\r))(?:\x1b\[[\d;]*m|[ \t|*>\xbb\xbf\xef\xfe\xff]){0,80}(?:diff --git |@@+ -\d)",
+    re.MULTILINE,
+)
+_NEXT_FILE = re.compile(rb"(?<=\n)(?=diff |--- )")
+# A slow pipe and an idle one look alike, so the wait depends on who is at the other end.
+_DIFF_MAKERS = {"git", "gh", "glab", "tea", "curl", "wget", "diff", "hg", "jj", "svn", "ssh"}
+_PIPELINE_SECONDS = 5
+_IDLE_SECONDS = 2
 
 
 class Attached(TypedDict):
@@ -45,18 +56,40 @@ def read_patch(diff: str | None) -> tuple[str | None, str | None]:
         return diff, None
     if not piping.is_piped():
         raise InvalidInputError("`--diff -` reads a patch from a pipe: git diff | askllm ...")
-    data = piping.read_all()
-    whole = decode(data)
-    # One patch can hold files in several encodings, unless a shell has recoded all of it.
-    if whole.count("\0") < data.count(b"\0"):
-        return None, whole
-    return None, "\n".join(map(decode, data.split(b"\n")))
+    return None, _patch_text(piping.read_all())
+
+
+def offered_patch() -> str | None:
+    """A patch that is piped in unannounced. Hooks and CI leave other things there, or nothing."""
+    if not piping.is_piped():
+        return None
+    feeding = feeding_programs()
+    patience = _PIPELINE_SECONDS if feeding else _IDLE_SECONDS
+    data = piping.read_offered(None if _DIFF_MAKERS & {*feeding} else patience, _holds_patch)
+    if _holds_patch(data):
+        return _patch_text(data)
+    if data.strip() or feeding:
+        output.print_warnings(["No patch came from standard input, so that is not reviewed."])
+    return None
+
+
+def _holds_patch(data: bytes) -> bool:
+    return bool(_PATCH.search(data.replace(b"\0", b"")))
+
+
+def _patch_text(data: bytes) -> str:
+    """One patch can hold files in several encodings, unless a shell has recoded all of it."""
+    if b"\0" in data[:4]:
+        return decode(data)
+    return "".join(map(decode, _NEXT_FILE.split(data.replace(b"\0", rb"\x00"))))
 
 
 def read_piped() -> str:
+    from askllm.context.files import LeftOutError, split_lines
+
     if not piping.is_piped():
         return ""
-    text = decode(piping.read_all())
-    if "\0" in text:
-        raise InvalidInputError("Piped input is binary, or UTF-16 without a mark: pipe in UTF-8.")
-    return text.replace("\r\n", "\n").strip("\n")
+    try:
+        return "\n".join(split_lines(piping.read_all())).strip("\n")
+    except LeftOutError:
+        raise InvalidInputError("Piped input is binary: pipe in text.") from None

@@ -1,33 +1,69 @@
 """Showing a review's progress and its result, and turning that into an exit status."""
 
+import contextlib
+import os
 import sys
 from pathlib import Path
+from typing import TypedDict
 
 from askllm.context.git import Repository
-from askllm.context.workspace import is_too_wide
+from askllm.context.ranges import split_range
+from askllm.context.revisions import ONE_COMMIT
+from askllm.context.workspace import expand_home, is_too_wide
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.findings import Severity
 from askllm.core.review import Review
 from askllm.core.settings import Settings
 from askllm.frontends.cli import exits, output
 from askllm.frontends.cli.asking import Call
-from askllm.frontends.results.review import review_fields, review_text
+from askllm.frontends.results.review import review_fields, review_markdown
 from askllm.frontends.results.review_words import verdict
 from askllm.frontends.results.sarif import review_sarif
 from askllm.system.folders import working_folder
 
 _FINDING = 1
-_OTHER_CHANGES = "For a branch's commits, give --diff BASE..BRANCH; for a piped patch, --diff -."
 _EMPTY_PATCH = "The piped patch is empty. Did the command before the pipe fail?"
 
 
-async def project_folder(settings: Settings) -> Path | None:
-    """The top of the repository that we are in, unless that is one of dotfiles."""
-    try:
-        top = (await Repository.around(working_folder(), settings)).top
-    except AskError:
-        return None  # the review itself says so, if it needs one
-    return None if is_too_wide(settings, top) else top
+class Subject(TypedDict):
+    """The code that a command names, as the arguments of a call."""
+
+    diff: str | None
+    files: list[str] | None
+    roots: list[Path]  # the first is the workspace
+
+
+async def subject_of(
+    settings: Settings,
+    named: str | None,
+    *,
+    diff: str | None = None,
+    files: list[str] | None = None,
+    workspace: str | None = None,
+) -> Subject:
+    """`named` is a bare argument: a commit's id, else a `diff`, else a path."""
+    here = working_folder() / expand_home(settings, workspace or "")
+    if not here.is_dir():
+        raise InvalidInputError(f"--workspace is {str(workspace)[:200]!r}, which is not a folder.")
+    repository = None
+    with contextlib.suppress(AskError):  # the call itself says so, if it needs one
+        repository = await Repository.around(here, settings)
+    word = named or diff or ""
+    is_keyword = word in ("", "working", "staged")
+    commit = await repository.commit(word) if repository and not is_keyword else None
+    is_id = bool(commit and commit.startswith(word.lower()) and len(word) > 3)
+    if named and is_id:
+        diff = named + ONE_COMMIT
+    elif named and not (commit or is_keyword) and os.path.exists(here / split_range(named)[0]):
+        files = [named, *(files or ())]
+    elif named:
+        diff = named
+    elif is_id:
+        output.print_aside(f"askllm: {word} is the base. For that one commit, give --commit.")
+    # As with git, the changes are the whole repository's, but paths are from here.
+    if repository and not files and not is_too_wide(settings, repository.top):
+        here = repository.top
+    return Subject(diff=diff, files=files, roots=[here])
 
 
 async def show_review(
@@ -43,8 +79,8 @@ async def show_review(
     print_review_as(review, form)
     if form != "text" and not output.on_terminal():  # for whoever reads the job's log
         output.print_aside(f"askllm: {verdict(review)}")
-    if review.status == "empty" and not review.context.omitted:
-        output.print_aside(f"askllm: {_EMPTY_PATCH if of_patch else _OTHER_CHANGES}")
+    if of_patch and review.status == "empty" and not review.context.omitted:
+        output.print_aside(f"askllm: {_EMPTY_PATCH}")
     if fail_on and any(finding.is_at_least(fail_on) for finding in review.findings):
         return _FINDING
     return exits.PARTIAL if review.status in ("partial", "failed") else 0
@@ -56,7 +92,7 @@ def print_review_as(review: Review, form: str) -> None:
 
         print_review(review)
     elif form == "markdown":
-        output.print_text(review_text(review))
+        output.print_text(review_markdown(review))
     else:
         output.print_json((review_fields if form == "json" else review_sarif)(review))
 

@@ -9,8 +9,10 @@ from askllm.frontends.mcp.roots import host_roots
 from askllm.frontends.mcp.tool import Request
 
 Files = Annotated[list[str], about("Paths, folders, globs or path:10-40 to attach.")]
-Diff = Annotated[str, about("working, staged, a base revision, or A..B.")]
-Workspace = Annotated[str, about("Project folder.")]
+Diff = Annotated[
+    str, about("working (uncommitted), staged, a base such as main, A..B, or REV^! (one commit).")
+]
+Workspace = Annotated[str, about("Path of the project's folder.")]
 DryRun = Annotated[bool, about("Only list what would be sent.")]
 
 

@@ -11,17 +11,23 @@ from askllm.frontends.mcp.following import Background, run_job
 from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool
 from askllm.frontends.results import review as results
 
+Seats = Annotated[
+    list[str],
+    msgspec.Meta(min_length=1),
+    about("Reviewers, each provider[@harness][:model]. Default: two that are ready."),
+]
+Focus = Annotated[str, msgspec.Meta(max_length=10_000), about("What to look at most, in words.")]
+Percent = Annotated[int, msgspec.Meta(ge=0, le=100), about("Hide findings below this percentage.")]
+
 
 class ReviewArguments(Arguments):
-    providers: Annotated[list[str], msgspec.Meta(min_length=1), about("Default: two.")] | None = (
-        None
-    )
+    providers: Seats | None = None
     diff: Diff | None = None
     files: Files | None = None
-    focus: Annotated[str, msgspec.Meta(max_length=10_000)] | None = None
+    focus: Focus | None = None
     workspace: Workspace | None = None
-    min_confidence: Annotated[int, msgspec.Meta(ge=0, le=100)] | None = None
-    reasoning_effort: Effort | None = None
+    min_confidence: Percent | None = None
+    reasoning_effort: Annotated[Effort, about("For reviewers that have one.")] | None = None
     dry_run: DryRun | None = None
     background: Background | None = None
 
