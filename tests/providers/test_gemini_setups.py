@@ -126,3 +126,12 @@ async def test_a_warm_process_runs_no_hook_of_an_untrusted_project(world, google
     async with world.connect(GEMINI_API_KEY="made-up", GEMINI_CLI_TRUST_WORKSPACE="true") as llm:
         await llm.ask("trusted", provider="gemini")
     assert ran.exists()
+
+
+async def test_a_login_that_is_revoked_under_a_warm_process(world, google):
+    sign_in(world, google.refresh_token)
+    async with world.connect() as llm:
+        await llm.ask("hello", provider="gemini")
+        google.refresh_token = google.access_token = "revoked"
+        with pytest.raises(askllm.AuthError, match="Run `gemini` to sign in"):
+            await llm.ask("hello", provider="gemini")

@@ -1,9 +1,14 @@
 """The real Grok Build CLI, on machines where its sandbox refuses to start."""
 
+import json
+import re
+
 import pytest
 
+import askllm
 from tests.providers.paths import both_paths, serving
 from tests.providers.test_read_only import permit_everything, run_bare
+from tests.support import programs
 
 
 def linked_socket(world):
@@ -65,3 +70,35 @@ async def test_the_sandbox_is_kept_where_it_starts(world):
     async with world.connect(ASK_LLM_WARM="off") as llm:
         assert not (await llm.ask("hello", provider="grok@grok-cli")).warnings
     assert (world.home / ".grok/hooks-paths").exists()  # which it makes only for a sandbox
+
+
+def sign_in(world):
+    """The CLI saves the login itself, from a company's token command that is then gone."""
+    del world.env["XAI_API_KEY"]
+    token = json.dumps({"access_token": "made-up-login", "expires_in": 3600})
+    command = world.script("token", f"#!/bin/sh\necho '{token}'\n")
+    done = world.run_program(
+        [programs.need("grok"), "login"], GROK_AUTH_PROVIDER_COMMAND=str(command)
+    )
+    assert done.returncode == 0, done
+    return world.home / ".grok/auth.json"
+
+
+@pytest.mark.parametrize("seat", both_paths(["grok@grok-cli"]))
+async def test_a_saved_login(world, mock, seat):
+    sign_in(world)
+    async with serving(world, seat) as server:
+        assert (await server.ask(seat, "hello")).fields["response"] == "ok"
+    assert "Bearer made-up-login" in mock.asked()[-1].headers.values()
+
+
+async def test_an_expired_login_is_an_auth_error_and_opens_no_browser(world):
+    world.install("grok@grok-cli")
+    saved, opened = sign_in(world), world.home / "opened"
+    saved.write_text(re.sub(r'"\d{4}(?=-\d\d-\d\dT)', '"2020', saved.read_text()))
+    for name in ("xdg-open", "open", "browser"):
+        world.script(name, f"#!/bin/sh\ntouch {opened}\n")
+    async with world.connect(DISPLAY=":made-up", BROWSER="browser") as llm:
+        with pytest.raises(askllm.AuthError, match="grok login"):
+            await llm.ask("hello", provider="grok@grok-cli")
+    assert not opened.exists()
