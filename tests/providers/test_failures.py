@@ -8,7 +8,7 @@ from tests.support.world import CLI_SEATS, KEYS, SEATS
 
 UNKNOWN_SESSION = "d4aac61c-dec2-7350-aa64-4e4839829fdb"
 FALLBACKS = {
-    "codex": ("gpt-6-astra", "gpt-5.6-terra"),
+    "codex": ("gpt-6-astra", "gpt-6.1-terra"),
     "claude": ("opus", "sonnet"),
     "gemini": ("gemini-3.1-pro-preview", "gemini-3.8-flash"),
 }

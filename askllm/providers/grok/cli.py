@@ -1,13 +1,16 @@
 """Running the Grok Build CLI."""
 
 import os
+import tomllib
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
+import msgspec
 from attrs import evolve
 
 from askllm.core import limits
-from askllm.core.errors import AskError
+from askllm.core.errors import AskError, AuthError, ModelError
 from askllm.providers import events
 from askllm.providers.acp import Agent, open_agent
 from askllm.providers.base import Attempt, Provider, Runtime
@@ -18,10 +21,19 @@ from askllm.providers.pool import Limits, Pool, Recipe
 from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, home
 from askllm.system.arguments import as_file
+from askllm.system.user_folders import home_folder
 
 _LIMITS = Limits(turns_at_once=limits.CALLS_AT_ONCE, wear=100, age=OLDEST_SECONDS)
 _NO_SANDBOX = "Grok's sandbox cannot start here, so it ran without one, with tools that only read."
 _READ_AT_START = ("auth.json", "config.toml", "sandbox.toml", "trusted_folders.toml")
+
+
+class _Model(msgspec.Struct):
+    env_key: str | list[str] = []
+
+
+class _Config(msgspec.Struct):
+    model: dict[str, _Model] = {}
 
 
 class GrokCli(Provider):
@@ -77,6 +89,11 @@ class GrokCli(Provider):
                 folder = attempt.question.workspace
                 command = await self.command(*arguments, cwd=folder, env=wire.ENVIRONMENT)
                 await run_once(command, stdin, parse, transcript, self.exits)
+        except ModelError:
+            # With an expired login it knows only its built-in models, and blames the name.
+            if await self._is_signed_out():
+                raise AuthError("its login has expired") from None
+            raise
         except AskError as error:
             if has_begun or sandbox == "off" or not wire.SANDBOX_FAILURE.search(error.cause):
                 raise
@@ -86,6 +103,21 @@ class GrokCli(Provider):
         else:
             with suppress(AskError):  # the answer stands, whatever has become of the program
                 await self.warm_up(attempt)
+
+    async def _is_signed_out(self) -> bool:
+        with suppress(AskError):
+            return "You are not authenticated" in await self.listing("models", env=wire.ENVIRONMENT)
+        return False
+
+    def variable_names(self) -> tuple[str, ...]:
+        """With the keys that the user's config names for models of their own."""
+        environ, names = self.settings.environ, list(super().variable_names())
+        own = Path(environ.get("GROK_HOME") or Path(home_folder(environ), ".grok"))
+        with suppress(OSError, ValueError, msgspec.ValidationError):  # which the CLI reports itself
+            config = tomllib.loads((own / "config.toml").read_text("utf-8-sig"))
+            for model in msgspec.convert(config, _Config).model.values():
+                names += [model.env_key] if isinstance(model.env_key, str) else model.env_key
+        return tuple(names)
 
     async def warm_up(self, attempt: Attempt) -> None:
         if self.pool.keeps:
