@@ -58,7 +58,9 @@ async def test_one_provider_is_enough_for_ok_and_the_absent_still_get_their_hint
     assert found.states("Antigravity") == ("no", "unknown", "no", "not-run")
     limits = found.fields["environment"]
     assert (limits["cursorHarnessTimeoutMs"], limits["ollamaTimeoutMs"]) == (5000, 7000)
-    assert "Claude" not in (await doctor(world, CLAUDECODE="1")).rows
+    assert (
+        "Claude" not in (await doctor(world, CLAUDECODE="1", CLAUDE_CODE_SESSION_ID="made-up")).rows
+    )
 
 
 async def test_it_fails_when_no_provider_is_usable(world):

@@ -60,8 +60,8 @@ def limits_for(name: str, version: str, settings: Settings) -> Limits:
     host, limits = next(known, ("", Limits()))
     for variable, usual in _HOST_VARIABLES.get(host, {}).items():
         if chosen := positive_number(settings.environ.get(variable, "")):
-            size = limits.page_bytes * min(chosen / usual, 1)
-            limits = evolve(limits, page_bytes=max(size, SMALLEST_PAGE))
+            lowered = limits.page_bytes * min(chosen / usual, 1)
+            limits = evolve(limits, page_bytes=max(lowered, SMALLEST_PAGE))
             break
     release = tuple(map(int, re.findall(r"[0-9]{1,9}", version)[:2]))
     if name == "codex-mcp-client" and release < _PATIENT_CODEX:

@@ -42,10 +42,18 @@ _USAGE = types.Resource(
 def build_server(view: View, client: Client, departures: Departures) -> Server[Any]:
     view = evolve(view, tools=(*view.tools, GET_RESULT))  # every server can hand out a job's id
 
+    def meet_host(context: Context) -> None:
+        if params := context.session.client_params:
+            client.router.directory.meet_host(params.client_info.name)
+
     async def list_tools(context: Context, params: Any) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[describe(tool) for tool in view.tools])
+        meet_host(context)
+        offered = {"provider": client.router.directory.names()}  # which depends on the host
+        tools = [evolve(t, choices=offered) if "provider" in t.choices else t for t in view.tools]
+        return types.ListToolsResult(tools=[describe(tool) for tool in tools])
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> Any:
+        meet_host(context)
         # The tools that report progress are those that work in a project.
         needs_roots = any(tool.name == params.name and tool.reports_progress for tool in view.tools)
         if needs_roots and (question := question_about_roots(context)):
