@@ -14,15 +14,13 @@ from attrs import evolve, frozen
 
 from askllm.core.errors import BadOutputError
 from askllm.core.text import well_formed
+from askllm.providers.events import WholeText
+from askllm.providers.thinking import ThinkingFilter
 
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 Shape = TypeVar("Shape", bound=msgspec.Struct)
 Fields = dict[str, Any]
 
-_THOUGHT = "think|thinking|thought|reasoning"
-_THINKING = re.compile(rf"[\s\ufeff]*+([<\[◁])((?:{_THOUGHT})[>\]▷])", re.IGNORECASE)
-# Some chat templates open the thinking themselves, so that only its end is in the answer.
-_THOUGHT_ENDS = rf"(?i:</(?:{_THOUGHT})>)(?=[ \t]*+[\r\n{{`])"
 _COMMENT = r"//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?"
 _TOKEN = re.compile(rf'"(?:[^"\\]++|\\.)*+"?|{_COMMENT}|[\w.+-]++|\S', re.DOTALL)
 _SINGLE_QUOTED = re.compile(r"'(?:[^'\\]++|\\.)*+'", re.DOTALL)
@@ -70,14 +68,10 @@ def read_payload(text: str, form: Form[Shape]) -> Payload[Shape]:
 
 
 def without_thinking(text: str) -> str:
-    """Thinking that never ends leaves no answer."""
-    at = 0
-    while opening := _THINKING.match(text, at):
-        closing = re.compile(re.escape(f"{opening[1]}/{opening[2]}"), re.IGNORECASE)
-        if not (end := closing.search(text, opening.end())):
-            return ""
-        at = end.end()
-    return text[at:]
+    """A CLI can stand before an open model too. Thinking that never ends leaves no answer."""
+    [answer] = ThinkingFilter().apply([WholeText(text.removeprefix("\ufeff"))])
+    assert isinstance(answer, WholeText)
+    return answer.text
 
 
 def plain_key(name: str) -> str:
@@ -222,23 +216,16 @@ def _values(text: str, form: Form[Any]) -> list[tuple[str, Any]]:
     keys = "|".join(field.encode_name for field in msgspec.structs.fields(form.shape))
     # Only our own keys may lack double quotes here, or any code in the prose would open an object.
     opening = rf"""(?:\[\s*+)?\{{\s*+(?://[^\n]{{0,200}}+\s*+)?(?:"|'?(?:{keys})'?\s*+:|\Z)"""
-    pattern = re.compile(rf"(?P<thought>{_THOUGHT_ENDS})|{opening}")
-    thought_ends = re.compile(rf"^{_THOUGHT_ENDS}", re.MULTILINE)
+    pattern = re.compile(opening)
     values: list[tuple[str, Any]] = []
     at = 0
     while found := pattern.search(text, at):
-        if found["thought"]:
-            at = found.end()
-            values = [] if pattern.search(text, at) else values
-            continue
         repaired, at = _repaired(text, found.start())
         try:
             value = json.loads(repaired, strict=False, object_pairs_hook=_without_clashes)
             value = json.loads(well_formed(json.dumps(value, ensure_ascii=False)))  # half an emoji
         except (ValueError, RecursionError):
             value = None
-            ends = thought_ends.finditer(text, found.start(), at)  # of a draft that was given up
-            at = max((end.start() for end in ends), default=at)
         values.append((text[found.start() : at], value))
     return values
 

@@ -40,7 +40,7 @@ async def test_real_codex_enforces_the_schema_and_its_fallback_is_reported(world
     assert result["fallback"] == {
         "occurred": True,
         "requestedModel": "gpt-6-astra",
-        "actualModel": "gpt-5.6-terra",
+        "actualModel": "gpt-6.1-terra",
     }
     assert mock.asked()[-1].body["text"]["format"]["schema"]["required"] == ["summary", "findings"]
 
@@ -66,7 +66,7 @@ async def test_real_claude_answers_and_keeps_no_session(world, mock):
             "tool_unavailable",
         ),
         ({"provider": "antigravity"}, {}, "unavailable"),
-        ({"provider": "claude"}, {"CLAUDECODE": "1"}, "unavailable"),
+        ({"provider": "claude"}, {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": "x"}, "unavailable"),
         ({"prompt": "[[missing]]"}, {}, "unavailable"),
         ({}, {"ASK_GROK_HARNESS": "telnet"}, "unavailable"),
         ({"prompt": "[[delay:200]]"}, {"ASK_GROK_TIMEOUT_MS": "100"}, "timeout"),

@@ -148,7 +148,7 @@ async def test_real_codex_falls_back_and_the_cache_remembers_who_answered(world,
     mock.script = lambda _: "[[quota:sol]]" + opinion()
     assert "OK [fallback model]: " in await host.review()
     assert "OK [fallback model] [cached]: " in await host.review(tool="Write")
-    assert [record["model"] for record in host.log()] == ["gpt-5.6-terra"] * 2
+    assert [record["model"] for record in host.log()] == ["gpt-6.1-terra"] * 2
     host.mark(reviewer=None, reasoningEffort="High")
     mock.script = lambda _: "[[quota]]"
     assert "could not review" in await host.review()
@@ -165,7 +165,7 @@ async def test_a_default_model_that_the_account_lacks_gives_way(world, mock, hos
 
 async def test_claude_reviews_inside_claude_code_when_it_is_named(world, mock, host):
     world.install("claude")
-    world.env["CLAUDECODE"] = "1"
+    world.env |= {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": "made-up"}
     host.mark(reviewer="Claude", reasoningEffort="high")
     assert TITLE in await host.review()
     assert mock.asked("anthropic")

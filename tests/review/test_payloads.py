@@ -26,7 +26,8 @@ def answer(*findings, **more):
 
 
 GOOD, CLEAN = answer(FINDING), answer()
-DRAFT = answer(FINDING | {"title": "Draft"}, FINDING | {"title": "Another draft"})
+DRAFTED = FINDING | {"title": "Draft", "evidence": "x"}
+DRAFT = answer(DRAFTED, DRAFTED | {"title": "Another draft"})
 READERS = [read_opinion, lambda text: read_role("review", text)]
 
 
@@ -65,7 +66,7 @@ def test_a_slip_that_leaves_no_doubt_is_repaired(read, text):
     "text",
     [
         f"<think>{DRAFT}</think>{CLEAN}",
-        f"\n<Thinking>\n{DRAFT[:-30]}\n</Thinking>\n```json\n{CLEAN}\n```",
+        f"\n<thinking>\n{DRAFT[:-30]}\n</thinking>\n```json\n{CLEAN}\n```",
         f"[THINK]{DRAFT}[/THINK]{CLEAN}",
         f"Perhaps {DRAFT}\n</think>\n\n{CLEAN}",
         f'Perhaps {{"findings": [\n</think>\n\n{CLEAN}',
@@ -133,7 +134,7 @@ def test_what_is_lost_beside_a_good_finding_is_a_gap(text):
 
 
 def test_the_findings_of_several_objects_are_all_kept():
-    payload = read_opinion(DRAFT + answer(FINDING, FINDING | {"title": "Draft", "confidence": 5}))
+    payload = read_opinion(DRAFT + answer(FINDING, DRAFTED | {"confidence": 5}))
     assert [(each.title, each.confidence) for each in payload.value.findings] == [
         ("Another draft", 90),
         (FINDING["title"], 90),

@@ -7,14 +7,12 @@ import msgspec
 
 from askllm.core.errors import BadOutputError
 from askllm.core.findings import Severity
+from askllm.providers.schemas import without_bounds
 from askllm.workflows.machine.bundle import schema_bundle
 from askllm.workflows.payloads import Form, Payload, Text, read_payload
 from askllm.workflows.review.brief import finding_identity, mend_findings
 
 Role = Literal["brainstorm", "review", "verify"]
-
-# Some APIs refuse a schema with any of these. The answer is still held to them here.
-_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "minLength", "minItems")
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -72,14 +70,8 @@ def read_role(role: Role, text: str) -> Payload[Any]:
 
 def payload_schema(role: Role) -> dict[str, Any]:
     """The role's schema as a provider gets it to enforce."""
-    return _unbounded(_whole_schema(role))
-
-
-def _unbounded(schema: dict[str, Any]) -> dict[str, Any]:
-    kept = {name: value for name, value in schema.items() if name not in _BOUNDS}
-    if "anyOf" in kept:
-        kept["anyOf"] = [_unbounded(choice) for choice in kept["anyOf"]]
-    return {name: _unbounded(v) if isinstance(v, dict) else v for name, v in kept.items()}
+    schema: dict[str, Any] = without_bounds(_whole_schema(role))
+    return schema
 
 
 def _whole_schema(role: Role) -> dict[str, Any]:
