@@ -18,6 +18,6 @@ def refuse_if_too_long(attempt: Attempt, window: int | None) -> None:
         what = "the session" if attempt.history else "the prompt"
         raise InvalidInputError(
             f"{what} is too long: {chars:,} characters cannot fit the context length of "
-            f"{attempt.model}, which is {window:,} tokens",
+            f"{window:,} tokens that {attempt.model} can be given",
             "Send less, or ask a model with a larger window.",
         )

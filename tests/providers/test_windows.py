@@ -170,6 +170,15 @@ async def test_a_prompt_that_cannot_fit_loads_no_model(world, server, provider):
     assert {request.path for request in server.requests} <= {"/api/show"}
 
 
+async def test_codex_takes_its_limit_in_characters_and_no_more(world, mock):
+    world.install("codex")
+    async with world.connect() as llm:
+        with pytest.raises(askllm.InvalidInputError, match=r"^[^.]*at most 1,048,576[^.]*\.$"):
+            await llm.ask("é" * 1_048_577, provider="codex")
+        assert mock.asked() == []
+        assert (await llm.ask("é" * 1_048_576, provider="codex")).text == "ok"
+
+
 @contextmanager
 def real(world, **settings):
     """Gives a way to call a real Ollama as another client, and to see what holds the model."""
