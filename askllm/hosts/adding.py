@@ -1,6 +1,5 @@
 """Planning `setup`. A host gets askllm once: by its plugin or package, or by an entry."""
 
-import json
 import re
 from collections.abc import Iterator
 from pathlib import PureWindowsPath
@@ -9,6 +8,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from askllm.core.errors import RefusedError
+from askllm.core.settings import DEPTH
 from askllm.hosts.bundles import Bundle
 from askllm.hosts.detection import Presence
 from askllm.hosts.document import Edit
@@ -21,11 +21,26 @@ from askllm.hosts.table import NAME, Host
 _ROOTS = "ASK_LLM_ROOTS"
 
 
+@frozen
+class Variables:
+    """The names of those that the server or a provider's program obeys."""
+
+    names: tuple[str, ...] = ()
+    in_use: tuple[str, ...] = ()  # set in this shell
+    keys: frozenset[str] = frozenset()
+
+    def withheld_by(self, host: Host) -> list[str]:
+        """Of those in use."""
+        if host.withholds is None:
+            return []
+        return [n for n in self.in_use if n in self.keys or re.search(host.withholds, n)]
+
+
 @frozen(kw_only=True)
 class Wishes:
     bundles: bool = True
     roots: str = ""  # for a host that has no working folder
-    variables: tuple[str, ...] = ()  # those set here that the server has a use for
+    variables: Variables = Variables()
 
 
 def plan_setup(presence: Presence, installation: Installation, wishes: Wishes) -> Plan:
@@ -41,7 +56,8 @@ def plan_setup(presence: Presence, installation: Installation, wishes: Wishes) -
         plan = evolve(plan, file=state.servers.path, state=state)
         plan = _decide(plan, state, installation, wishes)
         if plan.changes and not presence.is_supported:
-            raise RefusedError(f"`{host.programs[0]} --version` gave no version that is known")
+            lack = "answer in time; try again" if presence.is_slow else "version that is known"
+            raise RefusedError(f"`{host.programs[0]} --version` gave no {lack}")
         return evolve(plan.checked(), notes=(*plan.notes, *_notes(host, state, wishes)))
     except RefusedError as refusal:
         return plan.left_alone("manual", refusal.cause, plan.entry_by_hand())
@@ -118,19 +134,26 @@ def _by_entry(
     replaced = [other for other in spare if other != name]
     edits = [Edit((host.table, other)) for other in replaced]
     is_stale = entry is not None and (entry.kind != "ours" or entry.is_by_name)
+    unnamed: list[Edit] = []
     if not entry:
         edits.append(Edit(path, plan.entry))
     else:
         if is_stale:
             launch = host.launch(installation.server)
             edits += (Edit((*path, key), value) for key, value in launch.items())
-            edits += _merged(path, entry.fields, host.additions(entry.fields))
+            edits += _merged(
+                path, entry.fields, _forwarding(host, wishes, host.additions(entry.fields))
+            )
+        else:
+            unnamed += _merged(path, entry.fields, _forwarding(host, wishes, {}))
+            edits += unnamed
         edits += _root_edits(plan, path, entry, wishes)
     if entry and entry.kind != "ours":
         replaced.insert(0, name)
     retired = bundle.uninstall if bundle and bundle.state == "earlier" else ()
     reasons = [f"{', '.join(replaced)} ran an earlier or second Ask LLM"] if replaced else []
     reasons += [f"{name} relied on the host's PATH"] if is_stale and name not in replaced else []
+    reasons += [f"{name} did not name all the variables that askllm needs"] if unnamed else []
     reasons += [f"an earlier {bundle.noun} is installed"] if bundle and retired else []
     reasons += [f"its entry is named {name}"] if name != NAME else []
     return evolve(
@@ -159,10 +182,21 @@ def _root_edits(plan: Plan, path: tuple[str, str], entry: Entry, wishes: Wishes)
 
 
 def _additions(host: Host, wishes: Wishes) -> dict[str, Any]:
-    added = host.additions({})
+    added = _forwarding(host, wishes, host.additions({}))
     if roots := _roots(host, wishes):
         added[host.env_key] = added.get(host.env_key, {}) | roots
     return added
+
+
+def _forwarding(host: Host, wishes: Wishes, fields: dict[str, Any]) -> dict[str, Any]:
+    """`fields`, with the names of the variables that the host would withhold."""
+    if host.forwards_by == "list":  # without the depth, a Codex that askllm started could ask on
+        return fields | {"env_vars": list(dict.fromkeys((DEPTH.name, *wishes.variables.names)))}
+    # Only those in use: a reference to one that is unset would set it, to nothing.
+    if host.forwards_by == "reference" and (names := wishes.variables.withheld_by(host)):
+        references = {name: f"${{{name}}}" for name in names}
+        return fields | {host.env_key: fields.get(host.env_key, {}) | references}
+    return fields
 
 
 def _merged(path: tuple[str, ...], existing: Any, added: dict[str, Any]) -> Iterator[Edit]:
@@ -179,16 +213,19 @@ def _merged(path: tuple[str, ...], existing: Any, added: dict[str, Any]) -> Iter
 
 def _notes(host: Host, state: State, wishes: Wishes) -> Iterator[str]:
     fields = state.registration.fields if state.registration else {}
-    lists = (fields.get(key) for key in (host.env_key, "env_vars"))
-    passed = [name for names in lists if isinstance(names, dict | list) for name in names]
-    if host.withholds is not None:
-        names = [name for name in wishes.variables if re.search(host.withholds, name)]
-        if names := [name for name in names if name not in (*passed, *_roots(host, wishes))]:
-            remedy = host.forwarding.format(
-                list=json.dumps(names)[1:-1],
-                references=json.dumps({name: f"${{{name}}}" for name in names})[1:-1],
-            )
-            yield f"{host.name} does not pass {', '.join(names)} on to askllm. {remedy}"
+    passed = env if isinstance(env := fields.get(host.env_key), dict) else {}
+    withheld = wishes.variables.withheld_by(host)
+    lacking = [name for name in withheld if name not in (*passed, *_roots(host, wishes))]
+    if lacking and not host.forwards_by:
+        yield (
+            f"{host.name} does not pass {', '.join(lacking)} on to askllm. "
+            "Sign in to the provider's CLI, or set what you need in the entry's env."
+        )
+    if withheld and host.forwards_by == "reference":
+        yield (
+            "Run `gemini mcp add` and `gemini mcp remove` without your keys set: "
+            "they save each variable's value in place of its name."
+        )
     if not host.has_working_folder and not wishes.roots and _ROOTS not in passed:
         yield f"To let it attach code, run `askllm setup --host {host.id} --root FOLDER`."
     if host.note:

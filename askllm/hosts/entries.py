@@ -51,8 +51,17 @@ class Entry:
 
     def is_bare(self, usual: Mapping[str, Any]) -> bool:
         """Whether removing it would lose nothing that the user chose."""
-        chosen = {key for key, value in self.fields.items() if value not in ({}, usual.get(key))}
+        chosen = {key for key, value in self.fields.items() if not _within(value, usual.get(key))}
         return chosen <= {"command", "args", "type"}
+
+
+def _within(value: Any, usual: Any) -> bool:
+    """An earlier setup may have named fewer variables."""
+    if isinstance(value, list) and isinstance(usual, list):
+        return all(item in usual for item in value)
+    if isinstance(value, dict) and isinstance(usual, dict):
+        return value.items() <= usual.items()
+    return value in ({}, usual)
 
 
 def _kind(argv: tuple[str, ...], installation: Installation) -> Kind:

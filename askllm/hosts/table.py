@@ -28,7 +28,7 @@ class Host:
     fields: Mapping[str, Any] = Factory(dict)
     timeout: tuple[str, int] | None = None  # its setting for a tool's time limit, and our value
     withholds: str | None = None  # matches the variables that it keeps from a server
-    forwarding: str = ""  # the remedy; `{list}` and `{references}` are filled in
+    forwards_by: Literal["list", "reference"] | None = None  # how an entry names one to pass on
     has_working_folder: bool = True
     restart: Literal["new-session", "app-restart"] = "new-session"
     note: str | None = None
@@ -61,10 +61,9 @@ HOSTS = (
         scratch_variable="CODEX_HOME",
         syntax="toml",
         table="mcp_servers",
-        fields={"env_vars": ["ASK_LLM_DEPTH"]},  # or a Codex that askllm started could ask on
         timeout=("tool_timeout_sec", _TOOL_SECONDS),
         withholds="",
-        forwarding="Add to the entry's env_vars: {list}",
+        forwards_by="list",
     ),
     Host(id="agy", name="Antigravity", programs=("agy",)),
     Host(
@@ -84,8 +83,10 @@ HOSTS = (
         scratch_variable="GEMINI_CLI_HOME",
         syntax="jsonc",
         timeout=("timeout", _TOOL_SECONDS * 1000),
-        withholds="KEY|TOKEN|SECRET|PASSW|AUTH|CREDENTIAL",
-        forwarding="Add to the entry's env: {references}",
+        # By name, or for a password or a token in the value.
+        withholds="(?i)KEY|TOKEN|SECRET|PASSW|AUTH|CRED|PRIVATE|CERT|(?<!NO)_PROXY|_URL|HEADERS"
+        "|^(GOOGLE_CLOUD_PROJECT|AWS_DEFAULT_REGION)$",
+        forwards_by="reference",
         note="Gemini CLI starts your servers only in folders that you have trusted.",
     ),
     Host(
@@ -102,7 +103,6 @@ HOSTS = (
         programs=("claude-desktop",),
         version=None,
         withholds="",
-        forwarding="Sign in to the provider's CLI, or set what you need in the entry's env.",
         has_working_folder=False,
         restart="app-restart",
     ),

@@ -49,7 +49,7 @@ def test_every_host_is_set_up_and_no_key_is_written_or_shown(world):
     warned = [
         host for host in FILES if f"{BY_ID[host].name} does not pass ANTHROPIC_" in done.stdout
     ]
-    assert warned == ["codex", "gemini", "claude-desktop"]
+    assert warned == ["claude-desktop"]
     assert "only in folders that you have trusted" in done.stdout
 
     assert world.run("remove", "-y").returncode == 0

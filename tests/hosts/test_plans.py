@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from askllm.hosts.adding import Variables
 from askllm.hosts.changes import carry_out
 from askllm.hosts.installation import MARKETPLACE_FOLDER, is_throw_away
 from askllm.hosts.places import Places
@@ -192,8 +193,10 @@ async def test_codex_passes_on_the_depth_beside_the_users_variables(world):
     world.write(file_of(world, "codex"), entry)
     await set_up(world, "codex")
     assert servers_of(world, "codex")["mine"]["env_vars"] == ["A", "ASK_LLM_DEPTH"]
-    (note,) = (await set_up(world, "codex", variables=("A", "B"))).plan.notes
-    assert "does not pass B on" in note
+    more = Variables(("A", "B"))
+    assert (await set_up(world, "codex", variables=more)).status == "replaced"
+    assert servers_of(world, "codex")["mine"]["env_vars"] == ["A", "ASK_LLM_DEPTH", "B"]
+    assert (await set_up(world, "codex", variables=more)).status == "up-to-date"
 
 
 MAC = Places("darwin", {"HOME": "/Users/u"})

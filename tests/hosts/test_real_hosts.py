@@ -121,9 +121,8 @@ def test_setup_then_a_tool_call_then_remove(world, mock, case):
     assert (done.returncode, f"{BY_ID[host].name}: registered" in done.stdout) == (0, True), done
     assert ("ask-llm" in servers_of(world, host)) == (case not in ("claude plugin", "pi package"))
     assert ours in listing(world, lister)
-    if host == "codex":  # it withholds the variable, and setup's advice is what gets it through
-        (names,) = re.findall(r"Add to the entry's env_vars: (.*)", done.stdout)
-        turn = [*turn, "-c", f'mcp_servers.ask-llm.env_vars=[{names}, "PYTHONPATH"]']
+    if host == "codex":  # which would withhold it, and so run another checkout
+        turn = [*turn, "-c", f'mcp_servers.ask-llm.env.PYTHONPATH="{world.env["PYTHONPATH"]}"']
 
     mock.script = partial(script, call)
     done = world.run_program(turn)
@@ -185,17 +184,69 @@ async def test_grok_which_also_reads_claudes_plugins_gets_one_server(world):
     assert listing(world, "grok inspect").count("ask-llm (stdio)") == 1
 
 
-def test_gemini_withholds_a_key_until_setups_advice_is_followed(world):
-    prepare(world, "gemini")
-    plan = json.loads(world.run("setup", "--dry-run", "--json", "--host", "gemini").stdout)
-    advice = plan["hosts"][0]["notes"][0]
-    assert "made-up" not in advice
-    spy = str(world.script("spy", '#!/bin/sh\necho "$XAI_API_KEY" > "$HOME/$1"\n'))
-    env = json.loads("{" + advice.partition("entry's env: ")[2] + "}")
-    servers = {"plain": {"command": spy, "args": ["plain"]}}
-    world.gemini_settings(
-        mcpServers=servers | {"told": {"command": spy, "args": ["told"], "env": env}}
+@pytest.mark.parametrize("host", ["codex", "gemini", "grok", "opencode", "pi entry"])
+def test_after_setup_the_server_gets_the_variables_that_it_needs(world, mock, host):
+    flags, lister, turn, _ = CASES[host]
+    host = host.split()[0]
+    prepare(world, host)
+    config = (
+        '[providers.team]\nbase_url = "https://a.example/v1"\nmodel = "m"\napi_key_env = "TEAM"'
     )
-    listing(world, "gemini mcp list")
-    assert (world.home / "plain").read_text() == "\n"
-    assert (world.home / "told").read_text() == "made-up-xai_api_key\n"
+    world.env["ASK_LLM_CONFIG"] = str(world.write(world.home / "askllm.toml", config))
+    if host == "codex":
+        gateway = '\n[model_providers.work]\nname = "w"\nenv_key = "WORK"\n'
+        world.write(file_of(world, host), file_of(world, host).read_text() + gateway)
+    needed = {
+        "TEAM": "eyJmade.up.token",
+        "WORK": "made-up-gateway",
+        "XAI_API_KEY": "made-up-xai",
+        "GOOGLE_CLOUD_PROJECT": "made-up-project",
+        "AWS_SESSION_TOKEN": "made-up-session",
+        "NODE_EXTRA_CA_CERTS": str(world.write(world.home / "none.pem", "")),
+        "all_proxy": f"http://user:made-up@127.0.0.1:{mock.server_port}",
+        "ASK_CODEX_MODEL": "made-up-model",
+    }
+    world.env |= needed | {"no_proxy": "127.0.0.1"}
+    assert world.run("setup", "--yes", "--host", host, *flags).returncode == 0
+    written = file_of(world, host).read_text()
+    assert not [value for value in needed.values() if value in written]
+
+    spy = world.script("spy", '#!/bin/sh\nenv > "$HOME/seen"\n')
+    entry = servers_of(world, host)["ask-llm"]
+    server = entry["command"][0] if host == "opencode" else entry["command"]
+    world.write(file_of(world, host), written.replace(server, str(spy)))
+    world.run_program(turn if host in ("codex", "grok") else lister.split())
+    seen = (world.home / "seen").read_text().splitlines()
+    assert [name for name, value in needed.items() if f"{name}={value}" not in seen] == []
+
+
+@pytest.mark.parametrize("case", ["grok", "opencode", "pi entry"])
+def test_every_page_of_a_long_answer_reaches_the_hosts_model(world, mock, case):
+    host, (flags, _, turn, call) = case.split()[0], CASES[case]
+    prepare(world, host)
+    assert world.run("setup", "--yes", "--host", host, *flags).returncode == 0
+    # Many short lines, and then long ones with characters that JSON or UTF-8 makes longer.
+    lines = [f"<{n}>" + ' "漢字" and more' * 8 * (n >= 2500) for n in range(2900)]
+    fetch = re.sub(r"ask(.)llm(?=[ \"])", r"get\1result", call)
+
+    def read_on(request):
+        if request.vendor == "ollama":
+            return say("\n".join(lines))
+        early = [result for result in request.tool_results if "not found" in result][:30]
+        calls = [call] * (len(early) + 1)
+        for result in request.tool_results:
+            if found := re.search(r"get-result with {.+?(job-\w+).+?page\W+(\d+)}", result):
+                page = json.dumps({"jobId": found[1], "page": int(found[2])})
+                calls.append(fetch.replace(ARGUMENTS, page))
+        waits = early and len(early) == len(request.tool_results)
+        return (
+            "".join(f"[[tool:{each}]]" for each in calls) + f"[[say:ok]][[delay:{2 * bool(waits)}]]"
+        )
+
+    mock.script = read_on
+    done = world.run_program(turn)
+    results = max((request.tool_results for request in mock.asked()), key=len)
+    assert len(results) >= 3, (done, [result[:300] + result[-300:] for result in results])
+    assert not [result[-300:] for result in results if "truncated" in result]
+    seen = set(re.findall(r"<(\d+)>", "".join(results)))
+    assert seen == set(map(str, range(len(lines))))

@@ -14,7 +14,7 @@ from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.text import decode
 from askllm.frontends.cli import exits, output, piping
 from askllm.frontends.results import hosts as words
-from askllm.hosts.adding import Wishes, plan_setup
+from askllm.hosts.adding import Variables, Wishes, plan_setup
 from askllm.hosts.changes import Outcome, carry_out
 from askllm.hosts.detection import Presence, detect, locate
 from askllm.hosts.installation import Installation
@@ -22,9 +22,6 @@ from askllm.hosts.plan import Plan
 from askllm.hosts.removing import plan_removal
 from askllm.hosts.table import HOSTS, Host, hosts_named
 from askllm.system.tasks import gather, plain_nursery
-
-# Prefixes of the variables, other than keys, that askllm or a provider's CLI obeys.
-_SETTINGS = ("ASK_", "GMCPT_", "AGY_", "OLLAMA_HOST", "CODEX_HOME", "CLAUDE_CONFIG_DIR")
 
 
 @frozen(kw_only=True)
@@ -114,14 +111,14 @@ async def _go_through(
 
 async def _detect_all(
     hosts: Sequence[Host], installation: Installation
-) -> tuple[list[Presence], tuple[str, ...]]:
+) -> tuple[list[Presence], Variables]:
     """The providers take a while to import, which is done while the hosts are starting."""
-    variables: tuple[str, ...] = ()
+    variables = Variables()
 
     async def list_variables() -> None:
         nonlocal variables
         await trio.sleep(0.05)
-        variables = _variables_in_use()
+        variables = _needed_variables()
 
     async with plain_nursery() as nursery:
         nursery.start_soon(list_variables)
@@ -129,15 +126,14 @@ async def _detect_all(
     return found, variables
 
 
-def _variables_in_use() -> tuple[str, ...]:
-    from askllm.providers.registry import BUILT_IN
+def _needed_variables() -> Variables:
+    from askllm.core.settings import Settings
     from askllm.service.config import load_settings
+    from askllm.workflows.forwarding import needed_variables
 
-    keys = {name for provider in BUILT_IN for name in provider.spec.secrets}
     with contextlib.suppress(AskError):  # a broken config.toml is for `doctor` to explain
-        keys |= {end.api_key_env or "" for end in load_settings(os.environ).endpoints}
-    in_use = (name for name, value in os.environ.items() if value.strip())
-    return tuple(sorted(name for name in in_use if name in keys or name.startswith(_SETTINGS)))
+        return needed_variables(load_settings(os.environ))
+    return needed_variables(Settings(os.environ))
 
 
 def _folders(names: Sequence[str]) -> str:
