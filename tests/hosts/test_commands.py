@@ -187,6 +187,8 @@ def test_doctor_lists_the_hosts(world):
 def test_doctor_inside_claude_code_and_in_a_project_that_bars_codex(world):
     stand_in(world, "claude", "codex")
     world.write(".askllm.toml", 'providers = ["ollama", "claude"]')
-    claude, codex, *_ = json.loads(world.run("doctor", "--json", CLAUDECODE="1").stdout)["hosts"]
+    claude, codex, *_ = json.loads(
+        world.run("doctor", "--json", CLAUDECODE="1", CLAUDE_CODE_SESSION_ID="made-up").stdout
+    )["hosts"]
     assert (claude["version"], claude["supported"]) == ("2.1.0", True)
     assert (codex["installed"], {"version", "manual"} & codex.keys()) == (True, set())

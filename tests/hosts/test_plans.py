@@ -1,13 +1,16 @@
 """What setup makes of the entries that a host already has, and where it looks for them."""
 
 import json
+import re
 
 import pytest
 
+from askllm.core.settings import Settings
 from askllm.hosts.adding import Variables
 from askllm.hosts.changes import carry_out
 from askllm.hosts.installation import MARKETPLACE_FOLDER, is_throw_away
 from askllm.hosts.places import Places
+from askllm.workflows.forwarding import needed_variables
 from tests.hosts.machine import (
     SERVER,
     file_of,
@@ -17,6 +20,7 @@ from tests.hosts.machine import (
     set_up,
     take_out,
 )
+from tests.support import programs
 
 NPX = {"command": "npx", "args": ["-y", "@ask-llm/mcp@latest"]}
 OURS = {"command": SERVER, "args": []}
@@ -259,3 +263,14 @@ async def test_a_disabled_entry_under_another_name_does_not_count(world):
     give(world, "cursor", old=OURS | {"disabled": True})
     assert (await set_up(world, "cursor")).status == "registered"
     assert servers_of(world, "cursor") == {"old": OURS | {"disabled": True}, "ask-llm": OURS}
+
+
+def test_codex_is_told_of_every_variable_that_a_server_obeys(world):
+    gateway = 'model_provider = "work"\n[model_providers.work]\nname = "w"\nenv_key = "WORK"\n'
+    world.write(file_of(world, "codex"), gateway)
+    page = (programs.ROOT / "docs/reference/variables.md").read_text()
+    documented = set(re.findall(r"^\| `((?:ASK|GMCPT)_\w+)`", page, re.MULTILINE))
+    written_apart = {"ASK_LLM_DEPTH", "ASK_LLM_WAIT_MS"}
+    of_hooks = {name for name in documented if "DEBOUNCE" in name}
+    names = needed_variables(Settings({"HOME": str(world.home)})).names
+    assert (documented | {"WORK"}).difference(names, written_apart, of_hooks) == set()

@@ -194,8 +194,7 @@ def test_after_setup_the_server_gets_the_variables_that_it_needs(world, mock, ho
     )
     world.env["ASK_LLM_CONFIG"] = str(world.write(world.home / "askllm.toml", config))
     if host == "codex":
-        gateway = '\n[model_providers.work]\nname = "w"\nenv_key = "WORK"\n'
-        world.write(file_of(world, host), file_of(world, host).read_text() + gateway)
+        world.write(world.home / ".grok/config.toml", '[model.work]\nenv_key = ["WORK"]\n')
     needed = {
         "TEAM": "eyJmade.up.token",
         "WORK": "made-up-gateway",
