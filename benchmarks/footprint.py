@@ -13,8 +13,8 @@ IDLE_SECONDS = 20
 
 
 def compare(label, ours, theirs, unit, *verdict):
-    reference = f"{theirs:,.0f} {unit}"
-    report(label, f"{ours:,.0f} {unit}", *verdict, reference=reference, gain=theirs / ours)
+    measured, reference = (f"{size:,.{int(size < 100)}f} {unit}" for size in (ours, theirs))
+    report(label, measured, *verdict, reference=reference, gain=theirs / ours)
 
 
 def listing_size(tools, keys=None):

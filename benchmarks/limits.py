@@ -45,16 +45,20 @@ async def refused(server, arguments):
 
 
 async def many(count, server, seat, prompt):
-    prompts = [prompt.replace("WORD", f"word{number}") for number in range(count)]
+    prompts = [prompt.replace("WORD", f"word{number}") for number in range(samples(count))]
     await taken([partial(server.ask, seat, each) for each in prompts])
 
 
 async def taken(calls):
     """Calls that are refused for a mistake of ours would cost no memory, and so pass."""
     results = await gather(calls)
-    kinds = {result.error_kind for result in results if result["isError"]}
+    kinds = {error_kind(result) for result in results if result["isError"]}
     assert kinds <= {"unavailable", "bad-output"}, kinds  # a full queue; output past its limit
     return sum(not result["isError"] for result in results)
+
+
+def error_kind(result):
+    return result.error_kind if "_meta" in result else result.fields["seats"][0]["errorKind"]
 
 
 async def huge_files(world, server):
@@ -76,7 +80,7 @@ async def full_calls(
     accepted = 0
     for turn, seat in enumerate(seats):
         calls = []
-        for number in range(100):
+        for number in range(samples(100)):
             words = f"{turn} {routes.order(fault, f'word{number}') if fault else number}"
             call = partial(server.ask, seat, words)
             if tool == "review":
@@ -91,7 +95,7 @@ async def deaf_host(calls, size, server):
     process, numbers = psutil.Process(server.process.pid), []
 
     async def send():
-        for number in range(calls):
+        for number in range(samples(calls)):
             arguments = {"provider": "ollama", "prompt": f"{number} [[big:{size}]]"}
             call = {"name": "ask-llm", "arguments": arguments}
             numbers.append(await server.begin("tools/call", call))
