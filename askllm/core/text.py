@@ -3,7 +3,6 @@
 import contextlib
 import re
 from collections.abc import Iterable
-from itertools import filterfalse
 
 REDACTED = "[REDACTED]"
 
@@ -27,7 +26,8 @@ def decode(data: bytes) -> str:
     import chardet
 
     # In source code the ASCII would outvote the comments. UTF-16 has no lines to pick by byte.
-    sample = data if b"\0" in data else b"\n".join(filterfalse(bytes.isascii, data.split(b"\n")))
+    foreign = (line for line in data.split(b"\n") if not line.isascii())
+    sample = data if b"\0" in data else b"\n".join(foreign)
     found = chardet.detect(
         sample,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
