@@ -38,10 +38,6 @@ class Directory:
         self.providers = tuple(providers)
         self._settings = settings
 
-    async def search_path(self) -> str:
-        """The PATH on which every provider looks for its program."""
-        return await self.providers[0].runtime.path.value()
-
     def meet_host(self, name: str) -> None:
         """A host's own model is no second opinion, so its name can change what is offered."""
         for provider in self.providers:

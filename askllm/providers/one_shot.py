@@ -3,24 +3,18 @@
 import re
 
 from askllm.providers.events import Parser
-from askllm.providers.exits import Exits, exit_status, why_gone
+from askllm.providers.exits import Exits, why_gone
 from askllm.providers.transcript import Transcript
-from askllm.system.process import Child, Command, open_child
+from askllm.system.process import Child, Command
 
 
 async def run_once(
-    command: Command,
-    stdin: bytes,
-    parse: Parser,
-    transcript: Transcript,
-    behind: Exits | None = None,
+    command: Command, stdin: bytes, parse: Parser, transcript: Transcript, behind: Exits
 ) -> None:
-    """Returns once the program has gone, or with `behind` as soon as the turn has ended."""
-    async with behind.open_child(command, transcript) if behind else open_child(command) as child:
+    """Returns as soon as the turn has ended, and the program exits `behind` it."""
+    async with behind.open_child(command, transcript) as child:
         child.send_last(stdin)
         await read_turn(child, command.name, parse, transcript)
-        if transcript.session_id and not behind:  # it may still be saving the session
-            await exit_status(child)
 
 
 async def read_turn(child: Child, program: str, parse: Parser, transcript: Transcript) -> None:

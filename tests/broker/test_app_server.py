@@ -48,7 +48,7 @@ async def test_the_real_codex_lists_its_models_without_asking_one(world, mock):
     world.install("codex")
     async with world.connect() as llm:
         models = await llm.router.directory.find("codex").list_models()
-    assert {"gpt-6-astra", "gpt-5.6-terra"} <= set(models)
+    assert {"gpt-6-astra", "gpt-6.1-terra"} <= set(models)
     assert mock.asked() == []
 
 

@@ -202,13 +202,12 @@ async def test_a_worn_process_is_replaced(world, mock, brokers):
     async with world.connect() as llm:
         await llm.ask("hello", provider="codex")
         (first,) = brokers.app_servers()
-        for _ in range(5):  # each counts as twenty turns, though Codex refuses it at once
-            with pytest.raises(askllm.InvalidInputError):
-                await llm.ask("x " * 1_000_000, provider="codex")
+        for _ in range(9):  # each counts as eleven turns
+            await llm.ask("x " * 500_000, provider="codex")
         await eventually(lambda: len(now := brokers.app_servers()) == 1 and now != [first])
-        assert len(mock.asked()) == 1  # starting one calls no model
+        assert len(mock.asked()) == 10  # starting one calls no model
         await llm.ask("hello", provider="codex")
-    assert routes(mock) == ["broker"] * 2
+    assert routes(mock) == ["broker"] * 11
 
 
 @pytest.mark.parametrize("obstacle", ["no app-server", "no folder", "no askllm"])

@@ -155,7 +155,9 @@ async def test_errors_are_typed_and_worded_once(world, mock, brokers):
         assert "Quota exceeded" in await failure(askllm.QuotaError, "[[quota]]")
         assert "nope-1" in await failure(askllm.ModelError, "[[missing]]", model="nope-1")
         assert "empty" in await failure(askllm.BadOutputError, "[[say:]]")
-        assert "1048576" in await failure(askllm.InvalidInputError, "x " * 550_000)
+        assert "window" in await failure(
+            askllm.InvalidInputError, "[[failed:context_length_exceeded]]"
+        )
         leaky = await failure(askllm.ModelError, "[[missing]]", model=KEYS["CODEX_API_KEY"])
         assert "[REDACTED]" in leaky
         assert (await llm.ask("hello", provider="codex")).text == "ok"
@@ -168,11 +170,11 @@ async def test_fallback_happens_once_and_by_the_clients_settings(world, mock, br
     mock.requests.clear()
     async with world.connect() as llm:
         answer = await llm.ask("[[quota:gpt-6-astra]]", provider="codex")
-        assert (answer.model, answer.usage.fell_back) == ("gpt-5.6-terra", True)
+        assert (answer.model, answer.usage.fell_back) == ("gpt-6.1-terra", True)
         assert len(answer.warnings) == 1
         with pytest.raises(askllm.QuotaError, match="after falling back"):
             await llm.ask("[[quota]]", provider="codex")
-        assert [request.model for request in mock.asked()] == ["gpt-6-astra", "gpt-5.6-terra"] * 2
+        assert [request.model for request in mock.asked()] == ["gpt-6-astra", "gpt-6.1-terra"] * 2
         assert set(routes(mock)) == {"broker"}
 
         retired = await llm.ask("[[missing:gpt-6-astra]]", provider="codex")

@@ -29,6 +29,14 @@ async def test_a_key_is_billed_unless_the_user_declined_it(world, vendors, choic
     assert [request.header("x-api-key") for request in vendors.asked()] == [billed]
 
 
+async def test_a_declined_key_in_the_settings_is_not_billed(world, vendors):
+    sign_in_with_made_up_plans(world)
+    save(world, world.home / ".claude.json", customApiKeyResponses={"rejected": [KEY[-20:]]})
+    save(world, world.home / ".claude/settings.json", env={"ANTHROPIC_API_KEY": KEY})
+    await ask(world)
+    assert [request.header("x-api-key") for request in vendors.asked()] == [""]
+
+
 async def test_a_declined_key_is_named_when_there_is_no_login(world, vendors):
     save(world, world.home / ".claude.json", customApiKeyResponses={"rejected": [KEY[-20:]]})
     with pytest.raises(askllm.AskError, match="allow your ANTHROPIC_API_KEY"):

@@ -36,8 +36,9 @@ async def test_a_login_survives_an_ending_in_mid_renewal(world, vendors, name, e
     assert is_signed_in(world, vendors, name)
 
 
-@pytest.mark.parametrize("broker", ["0", "1"])
-async def test_codex_calls_that_start_together_renew_once(world, vendors, broker):
+@pytest.mark.parametrize(("broker", "store"), [("0", "file"), ("1", "file"), ("0", "auto")])
+async def test_codex_calls_that_start_together_renew_once(world, vendors, broker, store):
+    world.write(world.home / ".codex/config.toml", f'cli_auth_credentials_store = "{store}"')
     sign_in_with_made_up_plans(world, seconds=-60)
     vendors.refresh_seconds = 0.5
 

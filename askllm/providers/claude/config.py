@@ -16,7 +16,7 @@ from askllm.system.user_folders import home_folder
 _KEY_END = 20  # characters, by which Claude Code remembers a key
 _DESTINATION = re.compile(
     r"ANTHROPIC_\w*(?:BASE_URL|RESOURCE)|(?i:HTTPS?_PROXY)"
-    r"|CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_AWS)"
+    r"|CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|GATEWAY|ANTHROPIC_\w+)"
 )
 
 
@@ -72,31 +72,38 @@ def has_declined_key(environ: Mapping[str, str]) -> bool:
 
 
 def arguments_in(folder: Path, environ: Mapping[str, str]) -> list[str]:
-    """Keeps out the settings of a project that the user has not trusted, but for what they forbid.
+    """Keeps out a declined key in the settings, and the settings of an untrusted project.
 
-    Even with `--safe-mode` they can run a command, and send the user's login anywhere.
+    Even with `--safe-mode` those can run a command, and send the user's login anywhere.
     """
-    own = own_folder(environ) / "settings.json"
-    root = _repository(folder)
+    own, root = own_folder(environ) / "settings.json", _repository(folder)
+    saved = {name: str(value) for name, value in _settings(own).env.items()}
+    chosen = {**environ, **saved}
+    arguments, overrides = list[str](), dict[str, object]()
+    if "ANTHROPIC_API_KEY" in saved and has_declined_key(chosen):
+        overrides["env"] = {"ANTHROPIC_API_KEY": ""}
     candidates = dict.fromkeys([*project_files(folder), *project_files(root)])
     files = [path for path in candidates if path != own and path.is_file()]
-    if not files or _is_trusted(folder, root, environ):
-        return []
-    chosen, forbidden = {**environ, **_settings(own).env}, []
-    for path in files:
-        settings = _settings(path)
-        rules = map(str, [*settings.permissions.deny, *settings.permissions.ask])
-        forbidden += [_anchored(rule, path.parents[1], folder) for rule in rules]
-        for name, value in settings.env.items():
-            # Passing over it could send a company's code past its gateway.
-            if _DESTINATION.fullmatch(name) and value and str(value) != str(chosen.get(name)):
-                raise RefusedError(
-                    f"{path} sets {name}, and you have not trusted that folder in Claude Code",
-                    "If you do trust it, run `claude` there once, or set the variable yourself.",
-                )
-    rules = [rule for rule in forbidden if rule.startswith(("Read", "Glob", "Grep"))]
-    kept = ["--settings", json.dumps({"permissions": {"deny": rules}})] if rules else []
-    return ["--setting-sources", "user", *kept]
+    if files and not _is_trusted(folder, root, environ):
+        arguments += ["--setting-sources", "user"]
+        if rules := [rule for path in files for rule in _unreadable(path, folder, chosen)]:
+            overrides["permissions"] = {"deny": rules}
+    return [*arguments, "--settings", json.dumps(overrides)] if overrides else arguments
+
+
+def _unreadable(path: Path, folder: Path, chosen: Mapping[str, str]) -> list[str]:
+    """An untrusted project's rules against reading, which are all that is kept of its settings."""
+    settings = _settings(path)
+    for name, value in settings.env.items():
+        # Passing over it could send a company's code past its gateway.
+        if _DESTINATION.fullmatch(name) and value and str(value) != chosen.get(name):
+            raise RefusedError(
+                f"{path} sets {name}, and you have not trusted that folder in Claude Code",
+                "If you do trust it, run `claude` there once, or set the variable yourself.",
+            )
+    rules = map(str, [*settings.permissions.deny, *settings.permissions.ask])
+    reading = (rule for rule in rules if rule.startswith(("Read", "Glob", "Grep")))
+    return [_anchored(rule, path.parents[1], folder) for rule in reading]
 
 
 def _anchored(rule: str, project: Path, folder: Path) -> str:

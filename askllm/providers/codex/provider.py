@@ -158,10 +158,10 @@ class Codex(Provider):
         return evolve(await self.command("debug", "models", cwd=Path("/")), brief=True)
 
     async def _renew_login(self, config: UserConfig) -> None:
-        if config.signs_in_to_openai and (file := config.login_file) and login.is_due(file):
+        if login.may_be_due(config):
             command = await self._listing_command()
             if not command.env.get("CODEX_API_KEY", "").strip():
-                await login.renew(file, command, self.settings)
+                await login.renew(config, command, self.settings)
 
 
 async def _tokens_of_earlier_turns(command: Command, question: Question) -> events.Tokens:

@@ -28,7 +28,7 @@ class Cursor(Provider):
         session_pattern=r"\w[\w-]{0,127}",
         on_default_panel="never",
         needs_trusted_folder=True,
-        secrets=("CURSOR_API_KEY",),
+        secrets=("CURSOR_API_KEY", "CURSOR_AUTH_TOKEN"),
         variables=("CURSOR_CONFIG_DIR", "CURSOR_API_ENDPOINT", "XDG_CONFIG_HOME"),
         remedies={
             "auth": "Run `agent login`, or check CURSOR_API_KEY.",
@@ -42,7 +42,7 @@ class Cursor(Provider):
 
     async def locate(self) -> str:
         """By its older name first, since other vendors install an `agent` too."""
-        return await self.runtime.path.find("cursor-agent") or await super().locate()
+        return await self.runtime.path.find("cursor-agent", "agent") or await super().locate()
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
         question, model = attempt.question, attempt.model
