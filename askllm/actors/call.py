@@ -21,7 +21,7 @@ _GENERAL_REMEDIES = {
     "auth": "Sign in to the provider again, or check its key.",
     "quota": "Wait for the limit to reset, or ask another provider.",
     "model": "Name a model that your account has, or leave the model out.",
-    "session": "Leave out sessionId to start afresh.",
+    "session": "Leave out `sessionId` to start afresh.",
     "refused": "Reword the prompt, or ask another provider.",
     "invalid-input": "Send less, or change the option that it names.",
     "bad-output": "Try again; if it recurs, update the provider and askllm.",
@@ -45,6 +45,7 @@ class Call:
         self.first_choice: str | None = None
         self.model: str | None = None
         self.fell_back = False
+        self.was_attempted = False
         self.transcript = Transcript()
         self._reporter = _Reporter(seat_of(question), listener)
         self._settled = trio.Event()
@@ -61,7 +62,7 @@ class Call:
     def begin_attempt(self, model: str | None) -> Transcript:
         if self.transcript.text:
             self._reporter.report("reset", "")
-        self.model = model
+        self.model, self.was_attempted = model, True
         self.transcript = Transcript(self._reporter.report)
         self._attempt_start = trio.current_time()
         return self.transcript
@@ -107,21 +108,33 @@ class Call:
         retried = f" after falling back from {self.first_choice}" if self.fell_back else ""
         return type(error)(f"{spec.title} failed{retried}: {self.quote(error)}", remedy or general)
 
+    def usage(self) -> Usage:
+        """Of the latest attempt, so far."""
+        reported, tokens = self.transcript.model, self.transcript.tokens
+        model = reported.name if reported and reported.is_id else self.model
+        return Usage(
+            provider=self.question.provider,
+            model=model or f"{self.provider.spec.program} default",
+            duration_ms=round((trio.current_time() - self._attempt_start) * 1000),
+            fell_back=self.fell_back,
+            input_tokens=tokens.input,
+            output_tokens=tokens.output,
+            cached_tokens=tokens.cached,
+            thinking_tokens=tokens.thinking,
+        )
+
     def _safe(self, words: str) -> str:
         return shortened(self.provider.runtime.scrubbed(words).strip(), limits.ERROR_CHARS)
 
     def _answer(self, cut_off: str | None) -> Answer:
-        transcript, provider = self.transcript, self.question.provider
-        reported = transcript.model
-        model = reported.name if reported and reported.is_id else self.model
-        model = model or f"{self.provider.spec.program} default"
+        transcript, reported, usage = self.transcript, self.transcript.model, self.usage()
         warnings = [*self.warnings, *map(self._safe, transcript.notices)]
         if cut_off:
             warnings.insert(0, f"{CUT_OFF}{cut_off.removesuffix('.')}.")
         return Answer(
-            provider=provider,
+            provider=usage.provider,
             text=transcript.text,
-            model=model,
+            model=usage.model,
             status="partial" if cut_off else "complete",
             session_id=transcript.session_id,
             harness=self.provider.spec.harness,
@@ -129,16 +142,7 @@ class Call:
             reported_model=reported.name if reported else None,
             warnings=tuple(warnings),
             context=self.question.context,
-            usage=Usage(
-                provider=provider,
-                model=model,
-                duration_ms=round((trio.current_time() - self._attempt_start) * 1000),
-                fell_back=self.fell_back,
-                input_tokens=transcript.tokens.input,
-                output_tokens=transcript.tokens.output,
-                cached_tokens=transcript.tokens.cached,
-                thinking_tokens=transcript.tokens.thinking,
-            ),
+            usage=usage,
         )
 
     def _settle(self, result: Answer | AskError) -> None:

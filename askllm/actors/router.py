@@ -5,23 +5,33 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import trio
+from attrs import evolve
 
 from askllm.actors.admission import admit
 from askllm.actors.call import Call, seat_of
 from askllm.actors.directory import Directory
 from askllm.actors.worker import Worker
-from askllm.core.answer import Answer, Usage
-from askllm.core.errors import AskError, NotInstalledError, UnavailableError
+from askllm.core.answer import Answer
+from askllm.core.errors import (
+    AskError,
+    BadOutputError,
+    NotInstalledError,
+    TimedOutError,
+    UnavailableError,
+)
 from askllm.core.panel import Outcome
 from askllm.core.progress import Listener, Progress
 from askllm.core.question import Question
 from askllm.core.settings import Settings
-from askllm.core.totals import Totals
+from askllm.core.totals import Tally, Totals
 from askllm.providers.base import Provider
 from askllm.system.garbage import Sweeper
 from askllm.system.tasks import gather
 
 _log = logging.getLogger(__name__)
+
+# After these the tokens are unknown. Other failures turn a call down before it costs any.
+_WORKED_IN_VAIN = (TimedOutError, BadOutputError)
 
 
 class Router:
@@ -30,7 +40,7 @@ class Router:
         self.workers = {worker.provider.spec.route: worker for worker in workers}
         self.totals = Totals()
         self._sweeper = Sweeper()
-        self.on_usage: Callable[[Usage], None] = lambda usage: None
+        self.on_usage: Callable[[str, str, Tally], None] = lambda provider, model, tally: None
         self._post, self._mailbox = trio.open_memory_channel[tuple[Call, trio.Event]](0)
 
     async def ask(self, question: Question, listener: Listener | None = None) -> Answer:
@@ -88,8 +98,25 @@ class Router:
         except trio.BrokenResourceError:
             raise UnavailableError("askllm has shut down.", "Connect again.") from None
         finally:
+            self._count(call)
             call.abandon()
         return await call.wait_settled()
+
+    def _count(self, call: Call) -> None:
+        """A call counts once its provider was tried. One that is cancelled is no failure."""
+        if not call.was_attempted:
+            return
+        usage = call.result.usage if isinstance(call.result, Answer) else call.usage()
+        failed = isinstance(call.result, AskError)
+        if call.result is None and not call.transcript.text.strip():
+            return
+        if failed and not (isinstance(call.result, _WORKED_IN_VAIN) or call.transcript.text):
+            usage = evolve(
+                usage, input_tokens=usage.input_tokens or 0, output_tokens=usage.output_tokens or 0
+            )
+        tally = Tally.of(usage, failed=failed)
+        self.totals = self.totals.plus(usage.provider, usage.model, tally)
+        self.on_usage(usage.provider, usage.model, tally)
 
     async def _see_through(self, call: Call, answered: trio.Event) -> None:
         """The deadline is kept here, so it holds while a call queues or its worker restarts."""
@@ -98,9 +125,6 @@ class Router:
                 await call.wait_settled()
             if call.result is None:
                 call.time_out()
-            if isinstance(call.result, Answer):
-                self.totals = self.totals.plus(call.result.usage)
-                self.on_usage(call.result.usage)
         finally:
             answered.set()
             self._sweeper.note(len(call.question.prompt) + len(call.transcript.text))

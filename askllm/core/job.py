@@ -16,6 +16,15 @@ ID_PREFIX = "job-"
 Status = Literal["running", "complete", "partial", "failed"]
 
 
+@frozen
+class Origin:
+    """Who asked. A `program` is an MCP host or a user of the Python API; an `agent` is a host's
+    model that runs commands in a shell."""
+
+    asker: Literal["person", "agent", "program"] = "program"
+    session: str = ""  # tells one terminal, or one agent's conversation, from another
+
+
 @frozen(kw_only=True)
 class Job:
     """While it runs, `result` is what the job would leave if it were cut off now."""

@@ -25,6 +25,7 @@ class Mistake:
 
     error: InvalidInputError
     provider: str | None = None  # the endpoint that it puts out of use
+    variables: tuple[str, ...] | None = ()  # whose saved value it costs; None for all of them
 
 
 @frozen(kw_only=True)
@@ -58,6 +59,13 @@ class Settings:
 
     def text(self, variable: Variable) -> str:
         return self.given(variable) or variable.default
+
+    def is_in_doubt(self, variable: Variable) -> bool:
+        """Whether a mistake in config.toml may hide the value that the user meant."""
+        lost = (mistake.variables for mistake in self.mistakes)
+        return not self.given(variable) and any(
+            names is None or variable.name in names for names in lost
+        )
 
     def flag(self, variable: Variable) -> bool:
         value = self.given(variable).lower()

@@ -3,31 +3,43 @@
 from collections.abc import Mapping
 from typing import Self
 
-from attrs import Factory, frozen
+from attrs import Factory, astuple, frozen
 
 from askllm.core.answer import Usage
 
 
 @frozen
 class Tally:
-    calls: int = 0
+    """Tokens are the sums of what was reported. Two fields count the calls that reported none."""
+
+    calls: int = 0  # that were answered
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
     thinking_tokens: int = 0
     duration_ms: int = 0
     fell_back: int = 0
+    failures: int = 0
+    input_unknown: int = 0
+    output_unknown: int = 0
 
-    def plus(self, usage: Usage) -> Self:
-        return type(self)(
-            self.calls + 1,
-            self.input_tokens + (usage.input_tokens or 0),
-            self.output_tokens + (usage.output_tokens or 0),
-            self.cached_tokens + (usage.cached_tokens or 0),
-            self.thinking_tokens + (usage.thinking_tokens or 0),
-            self.duration_ms + usage.duration_ms,
-            self.fell_back + usage.fell_back,
+    @classmethod
+    def of(cls, usage: Usage, *, failed: bool = False) -> Self:
+        return cls(
+            calls=int(not failed),
+            input_tokens=usage.input_tokens or 0,
+            output_tokens=usage.output_tokens or 0,
+            cached_tokens=usage.cached_tokens or 0,
+            thinking_tokens=usage.thinking_tokens or 0,
+            duration_ms=usage.duration_ms,
+            fell_back=int(usage.fell_back),
+            failures=int(failed),
+            input_unknown=int(usage.input_tokens is None),
+            output_unknown=int(usage.output_tokens is None),
         )
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
 @frozen
@@ -36,12 +48,10 @@ class Totals:
     by_provider: Mapping[str, Tally] = Factory(dict)
     by_model: Mapping[str, Tally] = Factory(dict)
 
-    def plus(self, usage: Usage) -> Self:
+    def plus(self, provider: str, model: str, tally: Tally) -> Self:
         def added(tallies: Mapping[str, Tally], key: str) -> Mapping[str, Tally]:
-            return {**tallies, key: tallies.get(key, Tally()).plus(usage)}
+            return {**tallies, key: tallies.get(key, Tally()) + tally}
 
         return type(self)(
-            self.overall.plus(usage),
-            added(self.by_provider, usage.provider),
-            added(self.by_model, usage.model),
+            self.overall + tally, added(self.by_provider, provider), added(self.by_model, model)
         )

@@ -1,6 +1,7 @@
 """Holding a brainstorm: `Client.ask_many`, with stricter seating and a tally."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from attrs import evolve
 
@@ -26,12 +27,14 @@ async def brainstorm(
     files: Sequence[str] | None = None,
     diff: str | None = None,
     patch: str | None = None,
+    workspace: Path | None = None,
+    roots: Sequence[Path] = (),
     effort: Effort | None = None,
     on_progress: Listener | None = None,
 ) -> Brainstorm:
     """Routed participants think hard unless `effort` says otherwise, and never fall back."""
     named = None if participants is None else parse_participants(participants)
-    seating = await choose_seats(client.router.directory, named, _DEFAULT_SEATS)
+    seating = await choose_seats(client.router.directory, named, _DEFAULT_SEATS, workspace)
     routed = any(map(is_routed, seating.seats))
     comparing = await client.plan_ask_many(
         topic,
@@ -40,6 +43,8 @@ async def brainstorm(
         files=files,
         diff=diff,
         patch=patch,
+        workspace=workspace,
+        roots=roots,
         effort=effort or ("high" if routed else None),
         no_fallback=routed,
     )

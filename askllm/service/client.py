@@ -21,7 +21,13 @@ from askllm.core.review import Review
 from askllm.core.settings import Settings, Variable
 from askllm.core.text import well_formed
 from askllm.core.totals import Totals
-from askllm.service.jobs.continuation import carrying_on, recall
+from askllm.service.jobs.continuation import (
+    carrying_on,
+    folder_of,
+    recall,
+    replayed_to_all,
+    speakers,
+)
 from askllm.service.jobs.kinds import ASK, COMPARE
 from askllm.service.jobs.plans import already_done, asking, comparing, reviewing
 from askllm.service.jobs.runner import Runner
@@ -104,8 +110,9 @@ class Client:
         earlier = (continue_from or "").strip()
         turns = await recall(self.jobs.history, earlier) if earlier else []
         if turns:
-            workspace = workspace or turns[-1].brief.workspace
-            provider = str(turns[-1].speaker) if provider is None else provider
+            workspace = workspace or folder_of(turns[-1])
+            if provider is None:
+                provider = next(map(str, speakers(turns[-1].job)), None)
         root = await resolve_workspace(self.settings, workspace, roots)
         seat = await self._default_seat(root) if provider is None else Seat.parse(provider)
         question = Question(
@@ -149,15 +156,26 @@ class Client:
         workspace: str | PathLike[str] | None = None,
         roots: Sequence[Path] = (),
         dry_run: bool = False,
+        continue_from: str | None = None,
         effort: Effort | None = None,
         no_fallback: bool = False,
         timeout: float | None = None,
         on_progress: Listener | None = None,
     ) -> Work[Panel]:
         """Ask several seats at once; by default, all that are ready. A seat's failure is in its
-        outcome, and is never raised. Code is named as for `ask`, and is read once."""
+        outcome, and is never raised. Code is named as for `ask`, and is read once.
+
+        With `continue_from`, each seat is told that job's conversation. If several seats answered
+        it, they are the default.
+        """
         if not (prompt.strip() or piped.strip()):
             raise InvalidInputError("`prompt` is empty.")
+        earlier = (continue_from or "").strip()
+        turns = await recall(self.jobs.history, earlier) if earlier else []
+        if turns:
+            workspace = workspace or folder_of(turns[-1])
+            if providers is None and len(answered := speakers(turns[-1].job)) > 1:
+                providers = answered
         root = await resolve_workspace(self.settings, workspace, roots)
         template = Question(
             provider="",
@@ -172,11 +190,14 @@ class Client:
         questions = [question_for(directory, seat, template) for seat in seating.seats]
         selection = selection_of(files, diff, patch)
         prepared = await prepare(self.router, self.settings, template, questions, selection, piped)
+        if turns:
+            prepared = await replayed_to_all(self.router, self.settings, turns, prepared)
         if dry_run:
             context = prepared.context or prepared.attachment.receipt
             panel = rehearse_panel(self.router, seating, prepared.questions, context)
             return already_done(COMPARE, panel, prepared.prompt, root)
-        return evolve(comparing(seating, prepared), on_progress=on_progress)
+        work = comparing(seating, prepared)
+        return evolve(work, follows=earlier or None, on_progress=on_progress)
 
     ask_many = _as_job(plan_ask_many)
 
@@ -219,7 +240,7 @@ class Client:
         return await self.router.directory.readiness()
 
     def usage(self) -> Totals:
-        """What has been answered since `connect()`."""
+        """What has been answered, and what has failed, since `connect()`."""
         return self.router.totals
 
     async def _default_seat(self, workspace: Path) -> Seat:

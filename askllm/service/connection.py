@@ -10,8 +10,10 @@ from askllm.providers.registry import create_providers
 from askllm.service.client import Client
 from askllm.service.config import load_settings
 from askllm.service.jobs.briefs import scrub
+from askllm.service.jobs.history import History
 from askllm.service.jobs.runner import open_runner
 from askllm.store.database import Database
+from askllm.store.retention import Retention
 from askllm.store.sessions import Sessions
 
 
@@ -33,6 +35,6 @@ async def open_client(
     async with (
         aclosing(Database.of_user(settings)) as database,
         open_router(providers, Sessions(database, scrub=scrub), settings) as router,
-        open_runner(router, database) as jobs,
+        open_runner(router, History(database, Retention.of_user(settings))) as jobs,
     ):
         yield Client(router, settings, jobs)

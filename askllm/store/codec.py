@@ -25,7 +25,7 @@ def decode(data: bytes, shape: type[T]) -> T | AskError:
     """What was encoded: a `shape`, or an error in its place. Raises ValueError if it is neither."""
     try:
         return _either(json.loads(data), shape)
-    except (TypeError, KeyError, AttributeError) as error:
+    except Exception as error:  # cattrs lets out whatever a field's own type raises
         raise ValueError(f"it is no {shape.__name__}") from error
 
 

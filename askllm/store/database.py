@@ -1,7 +1,10 @@
 """The SQLite file that all of a user's askllm processes share."""
 
+import contextlib
+import errno
 import os
 import sqlite3
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +14,7 @@ import trio
 
 from askllm.core.errors import UnavailableError
 from askllm.core.settings import Settings, Variable
-from askllm.store.migrations import STEPS
+from askllm.store.migrations import NewerFormatError, is_current, migrate
 from askllm.system.folders import STATE_DIR, make_private, state_folder
 
 T = TypeVar("T")
@@ -20,11 +23,16 @@ HISTORY = Variable("ASK_LLM_HISTORY", "`0` keeps everything in memory, and nothi
 
 _BUSY_SECONDS = 5
 _STILL_BUSY_SECONDS = 0.02  # until a lock that outlasted the wait is gone; answers queue behind it
-_WRITING = "BEGIN IMMEDIATE"
+_READING, _WRITING = "BEGIN", "BEGIN IMMEDIATE"
+_NO_LOCKS = "win32-none" if sys.platform == "win32" else "unix-none"
 
 
 class StoreError(UnavailableError):
     """The database cannot be used. It is left as it is."""
+
+
+class DamagedError(StoreError):
+    """One entry cannot be read. The others can."""
 
 
 class Database:
@@ -42,7 +50,7 @@ class Database:
         return cls(file_of_user(settings) if settings.flag(HISTORY) else None)
 
     async def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        return await self._run(work, "BEGIN")
+        return await self._run(work, _READING)
 
     async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
         return await self._run(work, _WRITING)
@@ -65,7 +73,14 @@ class Database:
 
     async def _run(self, work: Callable[[sqlite3.Connection], T], begin: str | None) -> T:
         def transact() -> T:
-            connection = self._connect()
+            try:
+                connection = self._connect()
+            except (sqlite3.Error, OSError) as error:
+                if not (self.path and begin == _READING and _is_for_want_of_writing(error)):
+                    raise
+                # Opened for each read, so that writing resumes as soon as it can.
+                with contextlib.closing(_open_to_read(self.path)) as reader:
+                    return work(reader)
             with connection:
                 if begin == _WRITING:
                     self._begin_writing(connection)
@@ -76,8 +91,9 @@ class Database:
         try:
             return await trio.to_thread.run_sync(transact, limiter=self._one_at_a_time)
         except (sqlite3.Error, OSError) as error:
+            cause = getattr(error, "strerror", None) or error
             raise StoreError(
-                f"{self.path or 'the store'} cannot be used: {error}",
+                f"{self.path or 'the store'} cannot be used: {cause}",
                 f"{_remedy(error)}, or point {STATE_DIR.name} at another folder.",
             ) from error
 
@@ -117,12 +133,8 @@ def _identity(path: Path | None) -> tuple[int, int] | None:
     return (status.st_dev, status.st_ino) if status else None
 
 
-class _NewerFormatError(sqlite3.DatabaseError):
-    pass
-
-
 def _remedy(error: Exception) -> str:
-    if isinstance(error, _NewerFormatError):
+    if isinstance(error, NewerFormatError):
         return "Update askllm"
     name = getattr(error, "sqlite_errorname", "")
     if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
@@ -132,18 +144,26 @@ def _remedy(error: Exception) -> str:
     return "Check that its disk has room and that you may write there"
 
 
+def _is_for_want_of_writing(error: Exception) -> bool:
+    """SQLite writes even to read: it keeps an index of its log in a side file."""
+    if isinstance(error, OSError):
+        return error.errno in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC)
+    causes = ("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR")
+    return getattr(error, "sqlite_errorname", "").startswith(causes)
+
+
 def _open(path: Path | None) -> sqlite3.Connection:
     if path:
         make_private(path.parent)
         if not path.exists():  # SQLite gives its side files the same mode
             os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-    connection = sqlite3.connect(
-        path or ":memory:", timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
-    )
+        elif not os.access(path, os.W_OK):  # so they would stay read-only after it was fixed
+            raise PermissionError(errno.EACCES, "it is read-only")
+    connection = _connected(str(path or ":memory:"))
     try:
-        if _version(connection) < len(STEPS):
+        if not is_current(connection):
             _use_write_ahead_log(connection)
-            _migrate(connection)
+            migrate(connection)
         connection.execute("PRAGMA synchronous = NORMAL")
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")  # expired text is gone, not just unlisted
@@ -153,11 +173,39 @@ def _open(path: Path | None) -> sqlite3.Connection:
     return connection
 
 
-def _version(connection: sqlite3.Connection) -> int:
-    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
-    if version > len(STEPS):
-        raise _NewerFormatError(f"its format, {version}, is from a newer release of askllm")
-    return version
+def _open_to_read(path: Path) -> sqlite3.Connection:
+    """Changes nothing on disk. A file in an older format is upgraded in memory."""
+    if not path.exists():
+        return _open(None)
+    has_log, has_index = (os.path.exists(f"{path}-{side}") for side in ("wal", "shm"))
+    if has_log and has_index:  # another process may be writing
+        with contextlib.suppress(sqlite3.OperationalError):
+            return _current(path, "mode=ro", "NORMAL")
+    # In exclusive mode SQLite keeps the log's index in memory.
+    return _current(path, f"mode=ro&vfs={_NO_LOCKS}" if has_log else "immutable=1", "EXCLUSIVE")
+
+
+def _current(path: Path, options: str, locking: str) -> sqlite3.Connection:
+    with contextlib.ExitStack() as closing:
+        file = _connected(f"{path.absolute().as_uri()}?{options}", uri=True)
+        closing.callback(file.close)
+        file.execute(f"PRAGMA locking_mode = {locking}")
+        if is_current(file):
+            closing.pop_all()
+            return file
+        copy = _connected(":memory:")
+        file.backup(copy)
+        migrate(copy)
+        return copy
+
+
+def _connected(name: str, *, uri: bool = False) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        name, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=uri
+    )
+    # By default one cell that is no longer UTF-8 ends the whole query.
+    connection.text_factory = lambda data: data.decode(errors="replace")
+    return connection
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
@@ -171,12 +219,3 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
                 raise
             time.sleep(0.01)
-
-
-def _migrate(connection: sqlite3.Connection) -> None:
-    with connection:
-        connection.execute("BEGIN IMMEDIATE")
-        for step in STEPS[_version(connection) :]:  # read again, now that we hold the lock
-            for statement in step:
-                connection.execute(statement)
-        connection.execute(f"PRAGMA user_version = {len(STEPS)}")

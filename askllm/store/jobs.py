@@ -4,32 +4,40 @@ A row always holds the result that its job would leave if it were cut off now, a
 as running only while its owner lives. So a crash needs no repair, and can leave nothing running.
 """
 
+import contextlib
 import json
+import logging
 import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
-from attrs import evolve
+import msgspec
+from attrs import asdict, evolve
 
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError
-from askllm.core.job import Brief, Job
+from askllm.core.job import Brief, Job, Origin
 from askllm.core.panel import Seat
-from askllm.store import codec, sessions
-from askllm.store.database import Database, StoreError
+from askllm.core.text import inert
+from askllm.store import codec
+from askllm.store.database import DamagedError, Database, StoreError
 from askllm.store.owners import Owners
+from askllm.store.retention import KEPT_IN_MEMORY, Retention
 
 T = TypeVar("T")
 
-DAYS_KEPT = 7
-KEPT_IN_MEMORY = 200
-_PRUNED_AT_ONCE = 1000  # so that a backlog cannot keep other servers waiting
+_log = logging.getLogger(__name__)
+
 _SUMMARY = "id, kind, project, started_at, title, seats, owner, waiting, status"
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_Ending = Literal["complete", "partial", "failed"]
+_Summary = tuple[str, str, bytes, float, str, str, Any, str, _Ending]
+_Seats = list[tuple[str, str | None, str | None]]
 
 
 class JobStore:
@@ -40,8 +48,11 @@ class JobStore:
         database: Database,
         shapes: Mapping[str, type[Any]],
         now: Callable[[], float] = time.time,
+        retention: Retention | None = None,
     ) -> None:
         self.database = database
+        self.retention = retention or Retention()
+        self.origin = Origin()  # of the jobs that this process saves
         self._shapes = shapes
         self._now = now
         self._owners = Owners(database.path and database.path.with_name("owners"))
@@ -52,7 +63,7 @@ class JobStore:
     async def save(self, job: Job, brief: Brief | None, *, running: bool) -> None:
         """`job.status` is that of its result. A brief need only be given when it is new."""
 
-        def write(db: sqlite3.Connection) -> None:
+        def write(db: sqlite3.Connection) -> bool:
             if running:
                 self._owners.enrol()
             row = {
@@ -79,9 +90,15 @@ class JobStore:
                 db.execute("REPLACE INTO turns VALUES (?, ?)", (job.id, job.result.session_id))
             if brief:
                 db.execute("REPLACE INTO briefs VALUES (?, ?)", (job.id, codec.encode(brief)))
-                self._prune(db)
+                origin = job.id, self.origin.asker, self.origin.session
+                db.execute("REPLACE INTO origins VALUES (?, ?, ?)", origin)
+            if brief or not running:
+                self._prune(db, job.id)
+            return not running and self.retention.calls_for_compacting(db)
 
-        await self.database.write(write)
+        if await self.database.write(write):
+            with contextlib.suppress(StoreError):  # the job is saved all the same
+                await self.database.compact()
 
     async def find(self, job_id: str, *, with_result: bool = True) -> Job | None:
         def read(db: sqlite3.Connection) -> Job | None:
@@ -111,7 +128,7 @@ class JobStore:
             ORDER BY started_at DESC LIMIT 1"""
         values = session_id, before.timestamp()
         row = await self.database.read(lambda db: db.execute(query, values).fetchone())
-        return row[0] if row else None
+        return str(row[0]) if row else None
 
     async def recent(
         self, project: Path | None, limit: int, keep: Callable[[Job, Brief], bool] | None = None
@@ -134,8 +151,34 @@ class JobStore:
                 "ORDER BY started_at DESC",
                 {"project": project and os.fsencode(project), "expiry": self._expiry()},
             )
-            jobs = map(self._summary, rows)
+            jobs = self._undamaged(rows)
             return list(islice(kept(db, jobs) if keep else jobs, limit))
+
+        return await self.database.read(read)
+
+    async def latest_from(
+        self, project: Path, origin: Origin | None, keep: Callable[[Job], bool], *, alike: bool
+    ) -> Job | None:
+        """The newest that `keep` accepts, whole. With `alike`, any session of the asker will do.
+
+        No origin means the jobs of a release that recorded none.
+        """
+        whose = "asker = :asker AND (:alike OR session = :session)" if origin else "asker ISNULL"
+        query = f"""SELECT {_SUMMARY} FROM jobs LEFT JOIN origins ON job = id
+            WHERE project = :project AND started_at > :expiry AND {whose}
+            ORDER BY started_at DESC"""
+        values = {"project": os.fsencode(project), "expiry": self._expiry(), "alike": alike}
+
+        def read(db: sqlite3.Connection) -> Job | None:
+            for job in self._undamaged(db.execute(query, values | asdict(origin or Origin()))):
+                try:
+                    whole = self._with_result(db, job)
+                except StoreError as error:
+                    _log.warning("%s", inert(error.cause))
+                    continue
+                if whole and keep(whole):
+                    return whole
+            return None
 
         return await self.database.read(read)
 
@@ -151,27 +194,37 @@ class JobStore:
         """How many jobs were removed, and how many stay because they are running."""
 
         def write(db: sqlite3.Connection) -> tuple[int, int]:
-            for (owner,) in db.execute("SELECT DISTINCT owner FROM jobs").fetchall():
-                if owner and not self._owners.is_alive(owner):
-                    db.execute("UPDATE jobs SET owner = NULL WHERE owner = ?", (owner,))
+            owned = db.execute("SELECT rowid, owner FROM jobs WHERE owner NOTNULL").fetchall()
+            for row, owner in owned:
+                if not self._owners.is_alive(owner):
+                    db.execute("UPDATE jobs SET owner = NULL WHERE rowid = ?", (row,))
             removed = db.execute("DELETE FROM jobs WHERE owner IS NULL").rowcount
             return removed, db.execute("SELECT count(*) FROM jobs").fetchone()[0]
 
         return await self.database.write(write)
 
+    def _undamaged(self, rows: Iterable[tuple[Any, ...]]) -> Iterator[Job]:
+        for row in rows:
+            try:
+                yield self._summary(row)
+            except DamagedError as error:
+                _log.warning("%s It is left out.", inert(error.cause))
+
     def _summary(self, row: tuple[Any, ...]) -> Job:
-        job_id, kind, project, started_at, title, seats, owner, waiting, status = row
-        running = owner and self._owners.is_alive(owner)
-        return Job(
-            id=job_id,
-            kind=kind,
-            status="running" if running else status,
-            project=Path(os.fsdecode(project)),
-            started_at=datetime.fromtimestamp(started_at, UTC),
-            title=title,
-            seats=_seats(seats),
-            waiting=_seats(waiting) if running else (),
-        )
+        with _reading(row[0]):
+            cells = msgspec.convert(row, _Summary, builtin_types=[bytes])
+            job_id, kind, project, started_at, title, seats, owner, waiting, status = cells
+            running = owner and self._owners.is_alive(owner)
+            return Job(
+                id=job_id,
+                kind=kind,
+                status="running" if running else status,
+                project=Path(os.fsdecode(project)),
+                started_at=_EPOCH + timedelta(seconds=started_at),
+                title=title,
+                seats=_seats(seats),
+                waiting=_seats(waiting) if running else (),
+            )
 
     def _with_result(self, db: sqlite3.Connection, job: Job) -> Job | None:
         query = "SELECT owner, waiting, status, result FROM jobs WHERE id = ?"
@@ -182,7 +235,8 @@ class JobStore:
             raise StoreError(f"Job {job.id} is from a newer release of askllm.", "Update askllm.")
         job = evolve(job, result=_decode(job.id, data, self._shapes[job.kind]))
         if owner and job.status == "running":
-            return evolve(job, waiting=_seats(waiting))
+            with _reading(job.id):
+                return evolve(job, waiting=_seats(waiting))
         return evolve(job, status=status, waiting=())
 
     def _brief(self, db: sqlite3.Connection, job_id: str) -> Brief | None:
@@ -191,13 +245,11 @@ class JobStore:
         return brief if isinstance(brief, Brief) else None
 
     def _expiry(self) -> float:
-        return self._now() - DAYS_KEPT * 24 * 3600
+        return self.retention.expiry(self._now())
 
-    def _prune(self, db: sqlite3.Connection) -> None:
-        sessions.prune(db, self._now())  # or they would stay until a session is next used
-        db.execute(
-            "DELETE FROM jobs WHERE id IN (SELECT id FROM jobs WHERE started_at <= ? LIMIT ?)",
-            (self._expiry(), _PRUNED_AT_ONCE),
+    def _prune(self, db: sqlite3.Connection, saved: str) -> None:
+        self.retention.prune(
+            db, self._now(), lambda job_id, owner: job_id == saved or self._owners.is_alive(owner)
         )
         if not self.database.path:
             db.execute(
@@ -208,11 +260,19 @@ class JobStore:
             )
 
 
-def _decode(job_id: str, data: bytes, shape: type[T]) -> T | AskError:
+@contextlib.contextmanager
+def _reading(job_id: object) -> Iterator[None]:
+    """SQLite lets any cell hold anything, and notices no damage inside one."""
     try:
+        yield
+    except (ValueError, TypeError, OverflowError, msgspec.DecodeError) as error:
+        cause = f"What is stored of job {str(job_id)[:80]} is damaged."
+        raise DamagedError(cause, "Ask again.") from error
+
+
+def _decode(job_id: str, data: bytes, shape: type[T]) -> T | AskError:
+    with _reading(job_id):
         return codec.decode(data, shape)
-    except ValueError as error:
-        raise StoreError(f"What is stored of job {job_id} is damaged.", "Ask again.") from error
 
 
 def _seats_json(seats: Iterable[Seat]) -> str:
@@ -220,4 +280,4 @@ def _seats_json(seats: Iterable[Seat]) -> str:
 
 
 def _seats(text: str) -> tuple[Seat, ...]:
-    return tuple(Seat(*parts) for parts in json.loads(text))
+    return tuple(Seat(*parts) for parts in msgspec.json.decode(text, type=_Seats))

@@ -1,4 +1,4 @@
-"""What every answered call cost. It holds counts alone, so it can outlast the jobs."""
+"""What every call cost. It holds counts alone, so it can outlast the jobs."""
 
 import contextlib
 import sqlite3
@@ -8,15 +8,19 @@ from collections.abc import Callable, Mapping
 import trio
 from attrs import astuple, fields
 
-from askllm.core.answer import Usage
 from askllm.core.text import well_formed
 from askllm.core.totals import Tally, Totals
 from askllm.store.database import Database, StoreError
 
 DAYS_KEPT = 90
 _GATHER_SECONDS = 0.1  # keeps the write out of the way of the answer that is on its way out
-_COUNTS = [field.name for field in fields(Tally) if field.name != "calls"]
+_COUNTS = [field.name for field in fields(Tally)]
 _LARGEST = 2**40  # a provider's count is its own word, and a sum must fit in 64 bits
+_UNDAMAGED = " AND ".join(
+    [f"typeof({name}) = 'integer' AND {name} BETWEEN 0 AND {_LARGEST}" for name in _COUNTS]
+    + [f"typeof({name}) = 'text'" for name in ("provider", "model")]
+    + ["typeof(at) = 'real'"]
+)
 
 
 class Ledger:
@@ -26,27 +30,25 @@ class Ledger:
         self._unwritten: list[tuple[object, ...]] = []
         self._news = trio.Event()
 
-    def note(self, usage: Usage) -> None:
-        _, *counts = (min(max(count, 0), _LARGEST) for count in astuple(Tally().plus(usage)))
-        self._unwritten.append((self._now(), usage.provider, well_formed(usage.model), *counts))
+    def note(self, provider: str, model: str, tally: Tally) -> None:
+        counts = (min(max(count, 0), _LARGEST) for count in astuple(tally))
+        self._unwritten.append((self._now(), provider, well_formed(model), *counts))
         self._news.set()
 
     async def run(self) -> None:
-        """Write down what is noted, until cancelled."""
-        try:
-            while True:
-                await self._news.wait()
-                await trio.sleep(_GATHER_SECONDS)
-                self._news = trio.Event()
-                await self._flush()
-        finally:
-            await self._flush()
+        """Write down what is noted, until cancelled. `flush` then writes the rest."""
+        while True:
+            await self._news.wait()
+            await trio.sleep(_GATHER_SECONDS)
+            self._news = trio.Event()
+            await self.flush()
 
     async def since(self, seconds: float) -> dict[tuple[str, str], Tally]:
         """By provider and model, the most used first."""
-        await self._flush()
-        query = f"""SELECT provider, model, count(*), {", ".join(f"sum({n})" for n in _COUNTS)}
-            FROM usage WHERE at > ? GROUP BY provider, model ORDER BY 3 DESC, 1, 2"""
+        await self.flush()
+        query = f"""SELECT provider, model, {", ".join(f"sum({name})" for name in _COUNTS)}
+            FROM usage WHERE at > ? AND {_UNDAMAGED}
+            GROUP BY provider, model ORDER BY 3 DESC, 1, 2"""
         start = self._now() - min(seconds, DAYS_KEPT * 24 * 3600)
         rows = await self._database.read(lambda db: db.execute(query, (start,)).fetchall())
         return {(provider, model): Tally(*counts) for provider, model, *counts in rows}
@@ -55,7 +57,7 @@ class Ledger:
         self._unwritten = []
         await self._database.write(lambda db: db.execute("DELETE FROM usage").rowcount)
 
-    async def _flush(self) -> None:
+    async def flush(self) -> None:
         rows, self._unwritten = self._unwritten, []
 
         def write(db: sqlite3.Connection) -> None:
@@ -70,12 +72,7 @@ class Ledger:
 
 
 def totals_of(tallies: Mapping[tuple[str, str], Tally]) -> Totals:
-    def added(*some: Tally) -> Tally:
-        return Tally(*map(sum, zip(*map(astuple, some), strict=True)))
-
-    by_provider: dict[str, Tally] = {}
-    by_model: dict[str, Tally] = {}
+    totals = Totals()
     for (provider, model), tally in tallies.items():
-        by_provider[provider] = added(by_provider.get(provider, Tally()), tally)
-        by_model[model] = added(by_model.get(model, Tally()), tally)
-    return Totals(added(*tallies.values()), by_provider, by_model)
+        totals = totals.plus(provider, model, tally)
+    return totals

@@ -3,6 +3,13 @@
 Add steps at the end. Never change one that has been released.
 """
 
+import os
+import sqlite3
+from functools import cache
+from pathlib import Path
+
+from askllm.system.folders import project_of
+
 STEPS: tuple[tuple[str, ...], ...] = (
     (
         """CREATE TABLE sessions (
@@ -57,4 +64,55 @@ STEPS: tuple[tuple[str, ...], ...] = (
         )""",
         "CREATE INDEX turns_by_session ON turns (session)",
     ),
+    (
+        # The worktrees of a repository were projects of their own.
+        """UPDATE jobs SET project = project_of(project)
+            WHERE typeof(project) = 'blob' AND project != project_of(project)""",
+        # A job from before this step has no row.
+        """CREATE TABLE origins (
+            job TEXT PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
+            asker TEXT NOT NULL,
+            session TEXT NOT NULL
+        )""",
+        "ALTER TABLE usage ADD COLUMN calls INTEGER NOT NULL DEFAULT 1",  # 0 for a failure
+        "ALTER TABLE usage ADD COLUMN failures INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE usage ADD COLUMN input_unknown INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE usage ADD COLUMN output_unknown INTEGER NOT NULL DEFAULT 0",
+        # No answer is free both ways: these zeros stood for counts that nobody reported.
+        """UPDATE usage SET input_unknown = 1, output_unknown = 1
+            WHERE input_tokens = 0 AND output_tokens = 0""",
+    ),
 )
+
+
+class NewerFormatError(sqlite3.DatabaseError):
+    pass
+
+
+def is_current(connection: sqlite3.Connection) -> bool:
+    return _version(connection) == len(STEPS)
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """All steps or none."""
+    connection.create_function("project_of", 1, cache(_project_of))
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        for step in STEPS[_version(connection) :]:  # read again, now that we hold the lock
+            for statement in step:
+                connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {len(STEPS)}")
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(STEPS):
+        raise NewerFormatError(f"its format, {version}, is from a newer release of askllm")
+    return version
+
+
+def _project_of(stored: bytes) -> bytes:
+    try:
+        return os.fsencode(project_of(Path(os.fsdecode(stored))))
+    except ValueError:  # a damaged cell must not keep the other jobs shut away
+        return stored

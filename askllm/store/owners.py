@@ -5,6 +5,7 @@ container that shares the folder.
 """
 
 import contextlib
+import re
 import secrets
 import time
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 from askllm.system.folders import make_private
 from askllm.system.locks import Lock, is_held, try_lock
 
+_NAME = re.compile("[0-9a-f]{16}")
 _SETTLED_SECONDS = 3600  # a newer file may be one that its owner is about to lock
 
 
@@ -34,8 +36,9 @@ class Owners:
                 if time.time() - path.stat().st_mtime > _SETTLED_SECONDS and not is_held(path):
                     path.unlink()
 
-    def is_alive(self, owner: str) -> bool:
-        return owner == self.us or bool(self._folder and is_held(self._folder / owner))
+    def is_alive(self, owner: object) -> bool:
+        name = isinstance(owner, str) and _NAME.fullmatch(owner)  # its cell may be damaged
+        return owner == self.us or bool(name and self._folder and is_held(self._folder / name[0]))
 
     def close(self) -> None:
         if self._lock:

@@ -77,10 +77,10 @@ class Sessions:
         ).fetchone()
         if not row:
             return None
-        model, messages, updated_at = row
-        if self._now() - updated_at > (_CONVERSATIONS if messages else _MODELS).seconds:
-            return None
         try:
+            model, messages, updated_at = msgspec.convert(row, tuple[str, str | None, float])
+            if self._now() - updated_at > (_CONVERSATIONS if messages else _MODELS).seconds:
+                return None
             return Session(model, msgspec.json.decode(messages or "[]", type=tuple[Message, ...]))
         except msgspec.DecodeError:
             return None
@@ -92,6 +92,7 @@ def prune(db: sqlite3.Connection, now: float) -> None:
             """DELETE FROM sessions WHERE (messages IS NULL) = :kind AND updated_at <= max(
                 :expiry, coalesce((
                     SELECT updated_at FROM sessions WHERE (messages IS NULL) = :kind
+                        AND updated_at < 1e12  -- a damaged time would sort after all the others
                     ORDER BY updated_at DESC LIMIT 1 OFFSET :count
                 ), 0)
             )""",

@@ -1,6 +1,7 @@
-"""The user's folders."""
+"""The user's folders, and the project that a folder belongs to."""
 
 import os
+import re
 import stat
 import sys
 from pathlib import Path
@@ -13,6 +14,8 @@ STATE_DIR = Variable(
     "ASK_LLM_STATE_DIR",
     "Where askllm stores things. A relative path starts at your home folder.",
 )
+
+_CHECKOUT = re.compile(r"^\s*worktree\s*=\s*(.+)", re.MULTILINE)
 
 
 def state_folder(settings: Settings) -> Path:
@@ -39,3 +42,29 @@ def working_folder() -> Path:
         raise InvalidInputError(
             "The working folder no longer exists.", "Start askllm from one that does."
         ) from error
+
+
+def project_of(folder: Path) -> Path:
+    """The same for every subfolder and worktree of a repository. Outside one, `folder` itself.
+
+    Git's files are read, since starting git would slow every call.
+    """
+    folder = Path(os.path.realpath(folder))
+    top = next((up for up in (folder, *folder.parents) if os.path.lexists(up / ".git")), None)
+    if not top or not (pointer := _text_of(top / ".git")).startswith("gitdir: "):
+        return top or folder
+    own = top / pointer.removeprefix("gitdir: ")
+    if not os.path.isdir(own):
+        return top
+    shared = own / _text_of(own / "commondir")
+    if checkout := _CHECKOUT.search(_text_of(shared / "config")):  # a submodule's
+        return Path(os.path.realpath(shared / checkout[1].strip().strip('"')))
+    shared = Path(os.path.realpath(shared))
+    return shared.parent if shared.name == ".git" else shared
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes()).replace("\0", "").strip() if path.is_file() else ""
+    except (OSError, ValueError):
+        return ""

@@ -58,6 +58,13 @@ async def claim_stdio() -> AsyncIterator[trio.abc.Stream]:
         yield stream
 
 
+def terminal_session() -> str:
+    """The same for all commands of one terminal, however their streams are redirected."""
+    if sys.platform == "win32":
+        return os.environ.get("WT_SESSION", "")
+    return str(os.getsid(0))
+
+
 def _stream(incoming: int, outgoing: int) -> trio.abc.Stream:
     if sys.platform == "win32":
         import msvcrt

@@ -25,6 +25,8 @@ def project(tmp_path, monkeypatch):
         ("ask --continue=job-1 why", "ask job-1 --continue why"),
         ("ask why -c job-1 -p grok", "ask job-1 why -c -p grok"),
         ("ask -c why job-1", "ask -c why job-1"),
+        ("ask --continue=last why", "ask --continue why"),
+        ("compare why -c job-1", "compare job-1 why -c"),
         ("ask why -c", "ask why -c"),
         ("ask -- --continue=job-1", "ask -- --continue=job-1"),
         ("ask -f a.py -- b.py is newer", "ask -f a.py -- b.py is newer"),
@@ -47,9 +49,9 @@ def test_a_glob_that_the_shell_expanded_does_not_become_the_prompt(project, path
 @pytest.mark.parametrize(
     ("typed", "words"),
     [
-        ("review a.py", "has no use for a.py. See `askllm review --help`."),
+        ("review a.py b.py", "has no use for b.py. See `askllm review --help`."),
         ("review --min-confidence 0.8", "a whole number from 0 to 100"),
-        ("ask --continue=last why", "'last' is no job's id"),
+        ("ask --continue=newest why", "'newest' is no job's id"),
         ("history clear --all", "See `askllm history clear --help`."),
         ("reveiw", "See `askllm --help`."),
     ],

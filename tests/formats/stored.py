@@ -25,7 +25,7 @@ def lay_out(world):
     return second
 
 
-def _database(world):
+def database(world):
     folder = Path(world.env["ASK_LLM_STATE_DIR"])
     folder.mkdir(exist_ok=True)
     return contextlib.closing(sqlite3.connect(folder / "askllm.db", isolation_level=None))
@@ -41,7 +41,7 @@ def _literal(value):
 
 def dump(world):
     """`iterdump` would write the JSON in hexadecimal."""
-    with _database(world) as db:
+    with database(world) as db:
         lines = [f"PRAGMA user_version = {db.execute('PRAGMA user_version').fetchone()[0]};"]
         for kind, name, sql in db.execute("SELECT type, name, sql FROM sqlite_master").fetchall():
             lines += [f"{sql};"] if sql else []
@@ -52,7 +52,7 @@ def dump(world):
 
 def restore(world, text):
     """As if it had just been written, so that nothing has expired."""
-    with _database(world) as db:
+    with database(world) as db:
         db.executescript(text.replace(PROJECT, str(world.project)))
         for table, column in _TIMES.items():
             shift = f"? - (SELECT max({column}) FROM {table})"

@@ -83,6 +83,32 @@ async def test_a_session_that_a_cli_keeps_is_asked_for_with_its_model(world, moc
     assert (answer.model, "Keep this thread." in mock.asked()[-1].text) == ("gpt-kept", True)
 
 
+def test_a_second_worktrees_jobs_join_their_repositorys_history(world):
+    then = restored(world, RELEASED)
+    for folder in (world.project, f"{world.project}-worktree"):
+        listed = run_here(world, "history", "--workspace", str(folder), "-n", "99", "--json")
+        assert [job["jobId"] for job in json.loads(listed.stdout)["jobs"]] == list(then["jobs"])
+    done = run_here(world, "ask", "-c", "--dry-run", "So?")
+    assert "(ask-plain antigravity): [[timeout]]" in done.stderr  # the latest answer
+
+
+def test_zeros_that_stood_for_no_report_become_unknown(world):
+    restored(world, RELEASED)
+    with stored.database(world) as db:
+        db.execute("UPDATE usage SET input_tokens = 0, output_tokens = 0 WHERE provider = 'codex'")
+    tallies = json.loads(run_here(world, "usage", "--json").stdout)["byProvider"]
+    assert (tallies["codex"]["inputUnknown"], tallies["grok"]["inputUnknown"]) == (1, 0)
+
+
+def test_an_upgrade_that_fails_changes_nothing(world):
+    restored(world, RELEASED)
+    with stored.database(world) as db:
+        db.execute("ALTER TABLE usage ADD COLUMN output_unknown")  # in the way of a late statement
+    before = stored.dump(world)
+    assert run_here(world, "history").returncode == 1
+    assert stored.dump(world) == before
+
+
 def test_config_version_1_is_obeyed(world, mock):
     text = (stored.HERE / "config-1.toml").read_text().replace("http://127.0.0.1:9", mock.url)
     config = str(world.write(world.home / "config.toml", text))

@@ -8,6 +8,7 @@ import pytest
 from askllm import InvalidInputError
 from askllm.store import database
 from askllm.store.migrations import STEPS
+from tests.formats import stored
 from tests.support.world import eventually
 
 
@@ -84,10 +85,9 @@ async def test_any_later_call_overwrites_an_expired_session(world):
 
 
 async def test_a_file_in_the_first_format_is_upgraded(world):
+    stored.lay_out(world)
+    stored.restore(world, (stored.HERE / "database-1.sql").read_text("utf-8"))
     async with world.connect() as llm:
-        first = await llm.ask("hi", provider="ollama")
-    sql(world, "DROP TABLE turns")
-    sql(world, "PRAGMA user_version = 1")
-    async with world.connect() as llm:
-        assert not (await llm.ask("On.", continue_from=first.job_id, session_id="")).warnings
+        first = (await llm.jobs.history.recent(None, 9))[-1]
+        assert not (await llm.ask("On.", continue_from=first.id, session_id="")).warnings
     assert sql(world, "PRAGMA user_version") == [(len(STEPS),)]

@@ -74,7 +74,7 @@ async def test_usage_adds_up_every_process(world, jobs):
 async def test_on_a_terminal_there_are_bars_and_stored_text_is_inert(world, jobs):
     _, usage = run_on_terminal(world, "usage")
     bars = {line.split()[0]: line.count("█") for line in unstyled(usage).splitlines() if line}
-    assert bars["qwen3.8:27b"] == 2 * bars["llama4:8b"] > 0
+    assert bars["llama4:8b"] == (bars["qwen3.8:27b"] + 1) // 2 > 1
     for arguments in (["history"], ["show", jobs[0]]):
         status, screen = run_on_terminal(world, *arguments)
         assert (status, "\x1b]0" in screen, "\x1b[2J" in screen) == (0, False, False)

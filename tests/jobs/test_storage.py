@@ -149,7 +149,7 @@ async def test_clearing_leaves_no_text_in_the_file_and_spares_a_running_job(worl
         assert not any(text in on_disk(world) for text in (b"my question", b"its answer"))
 
 
-async def test_a_job_expires_after_seven_days(tmp_path):
+async def test_a_job_expires_after_ninety_days(tmp_path):
     def job(name, age):
         started_at = datetime.now(UTC) - timedelta(days=age)
         facts = {"kind": "ask", "status": "failed", "project": Path("/caf\udce9"), "seats": ()}
@@ -158,7 +158,7 @@ async def test_a_job_expires_after_seven_days(tmp_path):
     now, brief = time.time(), Brief(prompt="", workspace=Path("/caf\udce9"))
     async with contextlib.aclosing(Database(tmp_path / "askllm.db")) as database:
         store = JobStore(database, {"ask": askllm.Answer}, lambda: now)
-        await store.save(job("old", 6.9), brief, running=False)
+        await store.save(job("old", 89.9), brief, running=False)
         assert type((await store.find("old")).result) is QuotaError
         assert await store.brief("old") == brief
         now += 0.2 * 24 * 3600

@@ -11,6 +11,7 @@ from askllm.core.errors import InvalidInputError
 from askllm.frontends.cli import commands
 from askllm.frontends.cli.exits import exit_status
 from askllm.frontends.cli.overview import PURPOSE, command_files, overview
+from askllm.frontends.cli.remedies import NAMES, named_as
 
 if TYPE_CHECKING:
     from cyclopts import App
@@ -44,7 +45,8 @@ def run(arguments: Sequence[str]) -> int:
             return exit_status(lambda: _say(__version__))
         case ["help", *command]:
             return run([*command, "--help"])
-    return exit_status(lambda: _run_command(arguments))
+    with named_as(NAMES.get(arguments[0])):
+        return exit_status(lambda: _run_command(arguments))
 
 
 def _run_command(arguments: Sequence[str]) -> int:

@@ -1,6 +1,8 @@
 """Showing a question's progress and its result, on a terminal or in a pipe."""
 
-from collections.abc import Awaitable, Callable
+import os
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from askllm.core.answer import Answer
@@ -8,33 +10,62 @@ from askllm.core.errors import AskError
 from askllm.core.panel import Panel
 from askllm.core.progress import Listener
 from askllm.frontends.cli import exits, output
+from askllm.frontends.cli.remedies import reworded
+from askllm.frontends.cli.running import Place
 from askllm.frontends.results.answer import answer_fields, answer_text, error_fields
 from askllm.frontends.results.brainstorm import brainstorm_fields, brainstorm_text
+from askllm.frontends.results.history import who
 from askllm.frontends.results.panel import panel_fields, panel_text
 from askllm.frontends.results.receipt import receipt_text
+from askllm.service.client import Client
+from askllm.system.folders import project_of, working_folder
 from askllm.workflows.brainstorm.tally import Brainstorm
 
 R = TypeVar("R")
 Call = Callable[[Listener | None], Awaitable[R]]
 
 
+async def job_to_continue(
+    client: Client, named: str | None, place: Place, *, names_code: bool
+) -> tuple[str, Place]:
+    """The job that `--continue` means, and the place to go on in. One that we chose is named."""
+    history, here = client.jobs.history, place["workspace"] or working_folder()
+    job = await (history.find(named, with_result=False) if named else history.latest_answer(here))
+    brief, elsewhere = await history.store.brief(job.id), ""
+    if brief and not place["workspace"] and not here.is_relative_to(brief.workspace):
+        if names_code and project_of(here) == job.project:  # this worktree's code, not that one's
+            place = Place(workspace=here, roots=())
+        elif os.path.isdir(brief.workspace):
+            place, elsewhere = Place(workspace=None, roots=(brief.workspace,)), str(brief.workspace)
+    if not named:
+        facts = f"{job.kind} {who(job)}" + (f", in {elsewhere}" if elsewhere else "")
+        output.print_aside(f"askllm: continuing {job.id} ({facts}): {job.title}")
+    return job.id, place
+
+
+@contextmanager
+def errors_as_json(as_json: bool) -> Iterator[None]:
+    try:
+        yield
+    except AskError as error:
+        if as_json:
+            output.print_json(error_fields(error) | {"error": reworded(str(error))})
+        raise
+
+
 async def show_answer(ask: Call[Answer], as_json: bool) -> int:
     if as_json:
-        try:
+        with errors_as_json(as_json):
             answer = await ask(None)
-        except AskError as error:
-            output.print_json(error_fields(error))
-            raise
         output.print_json(answer_fields(answer))
     elif output.on_terminal():
         from rich.console import Console
 
-        from askllm.frontends.cli.terminal.answer import answer_view, streaming
+        from askllm.frontends.cli.terminal.streaming import streaming
 
-        console = Console()
-        async with streaming(console) as listener:
-            answer = await ask(listener)
-        console.print(answer_view(answer), soft_wrap=answer.dry_run)
+        async with streaming(Console()) as stream:
+            answer = await ask(stream.hear)
+        stream.finish(answer)
     else:  # not streamed: a fallback may withdraw text, and a pipe cannot take it back
         answer = await ask(None)
         print_plain(answer)

@@ -4,6 +4,7 @@ Exit status: 0 complete, 1 bad input, 2 partial or failed.
 """
 
 import argparse
+import sys
 from typing import NoReturn
 
 from askllm.core.errors import AskError, InvalidInputError
@@ -11,6 +12,7 @@ from askllm.core.progress import Progress
 from askllm.frontends.cli import output
 from askllm.frontends.cli.exits import FAILED, exit_status
 from askllm.frontends.cli.prompt import read_piped
+from askllm.frontends.cli.remedies import WITHOUT_FLAGS, named_as
 from askllm.frontends.cli.running import with_client
 from askllm.frontends.results.brainstorm import brainstorm_fields
 from askllm.service.brainstorm import brainstorm
@@ -25,9 +27,14 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:  # argparse would exit with 2, which is taken
         raise InvalidInputError(message, self.format_usage().strip())
 
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        sys.stdout.flush()  # the help, while a failure can still be reported
+        super().exit(status, message)
+
 
 def main() -> int:
-    return exit_status(_run)
+    with named_as(WITHOUT_FLAGS):
+        return exit_status(_run)
 
 
 def _run() -> int:
@@ -45,10 +52,14 @@ def _run() -> int:
             raise InvalidInputError(f"Write each one as {ROUTE}, or use `askllm brainstorm`.")
         if not (prompt := read_piped()).strip():
             raise InvalidInputError("There is no prompt: pipe it in.")
-        return with_client(work)
+        return with_client(work, on_error=_fail)
     except AskError as error:
-        output.print_aside(f"{_NAME} failed: {error}")
-        return FAILED
+        return _fail(error)
+
+
+def _fail(error: AskError) -> int:
+    output.print_aside(f"{_NAME} failed: {error}")
+    return FAILED
 
 
 def _tell(progress: Progress) -> None:

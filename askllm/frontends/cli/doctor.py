@@ -19,6 +19,10 @@ from askllm.workflows.doctor.hosts import Survey
 
 
 def run(arguments: Sequence[str]) -> int:
+    return exit_status(lambda: _run(arguments))
+
+
+def _run(arguments: Sequence[str]) -> int:
     providers_only = Path(sys.argv[0]).stem == "ask-llm-mcp"
     program = "ask-llm-mcp" if providers_only else "askllm"
     try:
@@ -44,4 +48,4 @@ def run(arguments: Sequence[str]) -> int:
             output.print_text(report_text(report) + (f"\n\n{hosts_text(hosts)}" if hosts else ""))
         return int(report.status == "error")
 
-    return exit_status(lambda: with_client(show))
+    return with_client(show)

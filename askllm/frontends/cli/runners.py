@@ -10,6 +10,7 @@ from askllm.core.errors import AskError
 from askllm.frontends.cli import output
 from askllm.frontends.cli.exits import FAILED, exit_status, of_result
 from askllm.frontends.cli.prompt import read_piped
+from askllm.frontends.cli.remedies import WITHOUT_FLAGS, named_as
 from askllm.frontends.cli.running import with_client
 from askllm.service.client import Client
 
@@ -35,7 +36,8 @@ def antigravity() -> int:
 
 
 def _run(provider: str) -> int:
-    return exit_status(lambda: _answer(provider))
+    with named_as(WITHOUT_FLAGS):
+        return exit_status(lambda: _answer(provider))
 
 
 def _answer(provider: str) -> int:
@@ -51,11 +53,15 @@ def _answer(provider: str) -> int:
         output.print_warnings(answered.warnings)
         return of_result(answered.status)
 
+    def fail(error: AskError) -> int:
+        output.print_aside(f"{name} failed: {error}")
+        return FAILED
+
     try:
         piped = read_piped()
         if words.strip() or piped.strip():
-            return with_client(answer)
-        output.print_aside(usage)
+            return with_client(answer, on_error=fail)
     except AskError as error:
-        output.print_aside(f"{name} failed: {error}")
+        return fail(error)
+    output.print_aside(usage)
     return FAILED

@@ -17,10 +17,15 @@ def untangled(arguments: Sequence[str]) -> list[str]:
     flagged = list(takewhile("--".__ne__, arguments))
     rest = arguments[len(flagged) :]
     _refuse_stray_paths(flagged)
-    return [*(_job_first(flagged) if flagged[:1] == ["ask"] else flagged), *rest]
+    return [*(_job_first(flagged) if flagged[:1] in (["ask"], ["compare"]) else flagged), *rest]
 
 
-def is_job(word: str) -> bool:
+def split_job(words: Sequence[str], carries_on: bool) -> tuple[str | None, Sequence[str]]:
+    """The job that `untangled` has put first, if any, and the words of the prompt."""
+    return (words[0], words[1:]) if carries_on and words and _is_job(words[0]) else (None, words)
+
+
+def _is_job(word: str) -> bool:
     return word.startswith(ID_PREFIX) and " " not in word
 
 
@@ -31,8 +36,10 @@ def _job_first(words: list[str]) -> list[str]:
         after = words[at + 1 :]
         if flag in _CONTINUE and not equals and after:
             job, *after = after
-        if flag in _CONTINUE and is_job(job):
+        if flag in _CONTINUE and _is_job(job):
             return [words[0], job, *words[1:at], flag, *after]
+        if flag in _CONTINUE and equals and job == "last":
+            return [*words[:at], flag, *after]
         if flag in _CONTINUE and equals:
             raise InvalidInputError(f"{job[:80]!r} is no job's id", "`askllm history` lists them.")
     return words

@@ -98,13 +98,12 @@ def session_line(answer: Answer) -> str:
 
 
 def token_counts(usage: Usage, unit: str = "") -> list[str]:
-    counts = (
-        (usage.input_tokens, f"input{unit}"),
-        (usage.output_tokens, f"output{unit}"),
-        (usage.thinking_tokens or None, f"thinking{unit}"),
-        (usage.cached_tokens or None, "cached"),
-    )
-    return [f"{count:,} {label}" for count, label in counts if count is not None]
+    always = ((usage.input_tokens, f"input{unit}"), (usage.output_tokens, f"output{unit}"))
+    if_any = ((usage.thinking_tokens, f"thinking{unit}"), (usage.cached_tokens, "cached"))
+    counts = [f"{label} unknown" if n is None else f"{n:,} {label}" for n, label in always]
+    if usage.input_tokens is None and usage.output_tokens is None:
+        counts = ["tokens unknown"]
+    return counts + [f"{count:,} {label}" for count, label in if_any if count]
 
 
 def _footer(answer: Answer) -> str:

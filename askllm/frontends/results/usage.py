@@ -25,7 +25,7 @@ SCHEMA = object_schema(
 
 
 def totals_text(totals: Totals, title: str = "Session Usage Summary") -> str:
-    if not totals.overall.calls:
+    if not totals.by_provider:
         return "No call has been answered in this session yet."
     lines = [f"## {title}", ""]
     lines += (f"- {label.capitalize()}: {value}" for label, value in _figures(totals.overall))
@@ -36,19 +36,24 @@ def totals_text(totals: Totals, title: str = "Session Usage Summary") -> str:
     return "\n".join(lines)
 
 
+def tokens_text(reported: int, unknown: int) -> str:
+    """`unknown` is the number of calls whose tokens are missing from the sum."""
+    if not unknown:
+        return f"{reported:,}"
+    return f"{reported:,} + unknown" if reported else "unknown"
+
+
 def _figures(tally: Tally) -> list[tuple[str, str]]:
-    always = {
-        "calls": tally.calls,
-        "input tokens": tally.input_tokens,
-        "output tokens": tally.output_tokens,
-    }
-    if_any = {
-        "thinking tokens": tally.thinking_tokens,
-        "cached tokens": tally.cached_tokens,
-        "fallbacks": tally.fell_back,
-    }
-    counts = always | {label: count for label, count in if_any.items() if count}
+    def if_any(label: str, count: int) -> list[tuple[str, str]]:
+        return [(label, f"{count:,}")] if count else []
+
     return [
-        *((label, f"{n:,}") for label, n in counts.items()),
+        ("calls", f"{tally.calls:,}"),
+        *if_any("failures", tally.failures),
+        ("input tokens", tokens_text(tally.input_tokens, tally.input_unknown)),
+        ("output tokens", tokens_text(tally.output_tokens, tally.output_unknown)),
+        *if_any("thinking tokens", tally.thinking_tokens),
+        *if_any("cached tokens", tally.cached_tokens),
+        *if_any("fallbacks", tally.fell_back),
         ("time", seconds(tally.duration_ms)),
     ]

@@ -11,11 +11,14 @@ from askllm.core.settings import Mistake, SavedEndpoint
 from askllm.providers.base import Spec
 from askllm.service.config import values
 from askllm.service.config.values import Check, UnfitError
+from askllm.store import retention
 
 VERSION = 1
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
+_ABOUT_HISTORY = re.compile(r"(^|\.)(hist|days$|megabytes$)", re.IGNORECASE)
 _SEAT_VARIABLES = {"provider": "ASK_LLM_PROVIDER", "panel": "ASK_LLM_PANEL"}
+_HISTORY_VARIABLES = {"days": retention.DAYS.name, "megabytes": retention.MEGABYTES.name}
 
 
 class Reading:
@@ -63,8 +66,9 @@ class Reading:
             seen.add(name)
         known = self._names + [endpoint.name for endpoint in self.endpoints]
         checks = {key: values.seats(known, several=key == "panel") for key in _SEAT_VARIABLES}
-        checks |= dict.fromkeys(("version", "providers"), lambda value: value)
+        checks |= dict.fromkeys(("version", "providers", "history"), lambda value: value)
         checked = self._checked("", document, checks)
+        self._take_history(document.get("history", {}))
         self.saved |= {
             name: checked[key] for key, name in _SEAT_VARIABLES.items() if key in checked
         }
@@ -72,7 +76,7 @@ class Reading:
     def give_up(self, error: InvalidInputError, endpoints: Mapping[str, str | None]) -> None:
         """The whole file is of no use. `endpoints` has the key variable of each that it names."""
         error = InvalidInputError(error.cause, f"{error.remedy} Until then the file is ignored.")
-        self.mistakes.append(Mistake(error))
+        self.mistakes.append(Mistake(error, variables=None))
         for name, key in endpoints.items():
             if name not in self._names and _NAME.fullmatch(name):
                 self.endpoints.append(SavedEndpoint(name=name, api_key_env=key))
@@ -88,6 +92,14 @@ class Reading:
             raise InvalidInputError(
                 f"{self._path}: `version` is no known format", f"Write version = {VERSION}."
             )
+
+    def _take_history(self, table: object) -> None:
+        if not isinstance(table, dict):
+            self._note("history", "is not a table", "Put `days` or `megabytes` under [history].")
+            return
+        checks = dict.fromkeys(_HISTORY_VARIABLES, values.amount)
+        for key, value in self._checked("history.", table, checks).items():
+            self.saved[_HISTORY_VARIABLES[key]] = str(value)
 
     def _take_defaults(self, name: str, table: Mapping[str, Any]) -> None:
         keys = _default_keys([spec for spec in self._built_in if spec.name == name])
@@ -125,7 +137,8 @@ class Reading:
 
     def _note(self, key: str, fault: str, remedy: str, endpoint: str | None = None) -> None:
         error = InvalidInputError(f"{self._path}: `{repr(key[:100])[1:-1]}` {fault}", remedy)
-        self.mistakes.append(Mistake(error, None if endpoint in self._names else endpoint))
+        lost = tuple(_HISTORY_VARIABLES.values()) if _ABOUT_HISTORY.search(key) else ()
+        self.mistakes.append(Mistake(error, None if endpoint in self._names else endpoint, lost))
 
 
 def _default_keys(routes: Sequence[Spec]) -> dict[str, tuple[str, Check]]:
@@ -155,6 +168,8 @@ def _advice(key: str, known: Mapping[str, Check]) -> str:
 
     if key in _SEAT_VARIABLES or key == "version":
         return "Move it above the first [table]."
+    if key.removeprefix("history_") in _HISTORY_VARIABLES:
+        return f"Write `{key.removeprefix('history_')}` under [history]."
     if key in ("api_key", "key", "token") and "api_key_env" in known:
         return "Keep the key in an environment variable, and name that in `api_key_env`."
     if close := get_close_matches(key.lower(), known, 1, 0.75):

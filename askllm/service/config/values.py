@@ -40,6 +40,12 @@ def seconds(value: object) -> float:
     raise UnfitError("a number of seconds above 0")
 
 
+def amount(value: object) -> float:
+    if 0 < (number := _number(value)) < math.inf:
+        return number
+    raise UnfitError("a number above 0")
+
+
 def count(value: object) -> int:
     if 0 < (number := _number(value)) < 1e9 and number.is_integer():
         return int(number)

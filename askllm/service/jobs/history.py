@@ -1,29 +1,31 @@
 """Looking jobs up, whichever process ran them."""
 
 import contextlib
+import math
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from attrs import evolve
 
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.job import Brief, Job
+from askllm.core.review import Review
 from askllm.core.settings import Settings
 from askllm.core.text import well_formed
 from askllm.service.jobs.kinds import KINDS
-from askllm.service.jobs.project import project_of
 from askllm.store.database import HISTORY, Database, StoreError, file_of_user
-from askllm.store.jobs import DAYS_KEPT, KEPT_IN_MEMORY, JobStore
+from askllm.store.jobs import JobStore
 from askllm.store.ledger import Ledger
+from askllm.store.retention import KEPT_IN_MEMORY, Retention
 from askllm.store.sessions import Sessions
-from askllm.system.folders import working_folder
-
-_SEARCHED_FOR_AN_ANSWER = 200
+from askllm.system.folders import project_of, working_folder
 
 
 class History:
-    def __init__(self, database: Database) -> None:
-        self.store = JobStore(database, {name: kind.result for name, kind in KINDS.items()})
+    def __init__(self, database: Database, retention: Retention | None = None) -> None:
+        shapes = {name: kind.result for name, kind in KINDS.items()}
+        self.store = JobStore(database, shapes, retention=retention)
         self.ledger = Ledger(database)
         self._database = database
         self._unsaved: dict[str, Job] = {}  # so that their pages can still be fetched
@@ -41,7 +43,10 @@ class History:
         if job:
             return job
         latest = ", ".join(job.id for job in await self.recent(working_folder(), 3))
-        kept = f"jobs are kept for {DAYS_KEPT} days"
+        days, megabytes = self.store.retention.days, self.store.retention.size / 10**6
+        kept = f"jobs are kept for {days:g} days within {megabytes:g} MB"
+        if math.inf in (days, megabytes):
+            kept = "it may have been erased"
         if not self._database.path:
             kept = f"with {HISTORY.name}=0 jobs go when askllm exits"
         exists = f"this project's latest are {latest}" if latest else "this project has none"
@@ -66,12 +71,28 @@ class History:
         jobs = {job.id: job for job in (*stored, *unsaved)}.values()
         return sorted(jobs, key=lambda job: job.started_at, reverse=True)[:limit]
 
-    async def latest_answer(self) -> str:
-        """The id of the newest job in this project that a conversation can go on from."""
-        for job in await self.recent(working_folder(), _SEARCHED_FOR_AN_ANSWER):
-            if job.seats and job.status in ("complete", "partial"):
-                return job.id
+    async def latest(self, folder: Path) -> Job:
+        """This terminal's last job in `folder`'s project, or else the project's."""
+        own = await self._own(folder, lambda job: True)
+        for job in [own] if own else await self.recent(folder, 1):
+            return job
+        raise InvalidInputError("This project has no jobs.", "`askllm history --all` lists others.")
+
+    async def latest_answer(self, folder: Path) -> Job:
+        """The same, of the jobs that a conversation can go on from."""
+        if job := await self._own(folder, can_go_on):
+            return job
+        for job in await self.store.recent(project_of(folder), 1, lambda job, _: can_go_on(job)):
+            return job
         raise InvalidInputError("This project has no answer to go on from: ask afresh.")
+
+    async def _own(self, folder: Path, keep: Callable[[Job], bool]) -> Job | None:
+        """A new terminal has asked nothing yet, and takes over from the earlier ones."""
+        project, us = project_of(folder), self.store.origin
+        for origin, alike in ((us, False), (us, True), (None, False)):
+            if job := await self.store.latest_from(project, origin, keep, alike=alike):
+                return job
+        return None
 
     async def clear(self) -> tuple[int, int]:
         """Erase all that is stored. Gives the number of jobs removed, and of those that run on."""
@@ -92,3 +113,12 @@ async def erase(settings: Settings) -> tuple[int, int]:
 def said(job: Job) -> str:
     """What the models said in a job, or "" if it failed."""
     return "" if isinstance(job.result, AskError) else KINDS[job.kind].said(job.result)
+
+
+def can_go_on(job: Job) -> bool:
+    """Whether it has ended with something to talk about, such as askllm's own findings."""
+    if job.status == "running":
+        return False
+    if isinstance(job.result, Review) and job.result.findings:
+        return job.result.status != "dry-run"
+    return job.status != "failed" and bool(job.seats)

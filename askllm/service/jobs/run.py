@@ -19,8 +19,8 @@ from askllm.core.progress import Listener, Progress
 from askllm.core.question import Question
 from askllm.core.text import well_formed
 from askllm.service.jobs.briefs import title_of
-from askllm.service.jobs.project import project_of
 from askllm.service.jobs.work import Work
+from askllm.system.folders import project_of
 from askllm.system.log import report_bug
 
 _ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"  # none that looks like another

@@ -16,7 +16,6 @@ from askllm.service.jobs.history import History
 from askllm.service.jobs.run import CANCELLED, STOPPED, Run
 from askllm.service.jobs.saver import Saver
 from askllm.service.jobs.work import R, Work
-from askllm.store.database import Database
 from askllm.system.tasks import background_tasks
 
 JOINABLE_FOR = 120.0
@@ -31,11 +30,26 @@ class Runner:
         self._tasks = tasks
         self._runs: dict[str, Run] = {}
         self._unclaimed: dict[str, tuple[bytes | None, float]] = {}
+        self._awaited: set[str] = set()
+        self.last_stored: str | None = None  # the job of `run`'s latest result, if it is on disk
+        self.is_stopping = False  # for a front end that would go on to a next question
 
     async def run(self, work: Work[R]) -> R:
         """The result, or the job's error raised. Cancelling this ends the job."""
-        job = await self.follow(self.start(work), listener=work.on_progress)
+        self._awaited.add(job_id := self.start(work))
+        try:
+            job = await self.follow(job_id, listener=work.on_progress)
+        finally:
+            self._awaited.remove(job_id)
+        is_stored = self.history.store.database.path and not job.warnings
+        self.last_stored = job.id if is_stored and not isinstance(job.result, AskError) else None
         return cast(R, job.unwrap())
+
+    def interrupt(self) -> bool:
+        """Make every `run` end now with what has arrived. False if there is none."""
+        for job_id in self._awaited & self._runs.keys():
+            self._runs[job_id].scope.cancel()
+        return bool(self._awaited)
 
     def start(self, work: Work[Any]) -> str:
         run = Run(work)
@@ -143,11 +157,13 @@ class Runner:
 
 
 @contextlib.asynccontextmanager
-async def open_runner(router: Router, database: Database) -> AsyncIterator[Runner]:
+async def open_runner(router: Router, history: History) -> AsyncIterator[Runner]:
     """Leaving the block ends every job, and stores what it has so far."""
-    history = History(database)
     router.on_usage = history.ledger.note
     with contextlib.closing(history.store):
-        async with background_tasks() as tasks:
-            tasks.start_soon(history.ledger.run)
-            yield Runner(router, history, tasks)
+        try:
+            async with background_tasks() as tasks:
+                tasks.start_soon(history.ledger.run)
+                yield Runner(router, history, tasks)
+        finally:
+            await history.ledger.flush()

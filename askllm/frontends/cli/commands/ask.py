@@ -1,6 +1,5 @@
 """`askllm ask`"""
 
-from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
@@ -19,6 +18,7 @@ def command(
     model: Annotated[str | None, Parameter(alias="-m")] = None,
     files: options.Files = None,
     diff: options.Diff = None,
+    workspace: options.Workspace = None,
     dry_run: options.DryRun = False,
     effort: options.Effort = None,
     session: str | None = None,
@@ -38,35 +38,44 @@ def command(
     session
         The id of a session to continue, or "new" to open one.
     carry_on
-        Go on from the job whose id follows, or else from the project's latest answer.
+        Go on from the job whose id follows, or else from this terminal's last answer.
     """
     from askllm.frontends.cli import output
-    from askllm.frontends.cli.asking import show_answer
+    from askllm.frontends.cli.asking import errors_as_json, job_to_continue, show_answer
     from askllm.frontends.cli.prompt import read_prompt
-    from askllm.frontends.cli.running import with_client
-    from askllm.frontends.cli.tokens import is_job
+    from askllm.frontends.cli.running import files_in, place_of, with_client
+    from askllm.frontends.cli.tokens import split_job
     from askllm.frontends.results.answer import session_line
 
-    job = None
-    if carry_on and words and is_job(words[0]):
-        job, words = words[0], words[1:]
-    prompt, attached = read_prompt(words, files, diff)
+    named, said = split_job(words, carry_on)
+    place = place_of(workspace)
+    prompt, attached = read_prompt(said, files_in(place, files), diff)
 
-    async def ask(client: "Client", listener: "Listener | None") -> "Answer":
-        answer = await client.ask(
-            prompt,
-            provider=provider,
-            model=model,
-            effort=effort,
-            session_id="" if session == "new" else session,
-            continue_from=(job or await client.jobs.history.latest_answer()) if carry_on else None,
-            dry_run=dry_run,
-            on_progress=listener,
-            **attached,
-        )
-        # JSON and a terminal show the id anyway.
-        if session == "new" and answer.session_id and not (json or output.on_terminal()):
-            output.print_aside(session_line(answer))
-        return answer
+    async def work(client: "Client") -> int:
+        job, where = None, place
+        with errors_as_json(json):
+            if carry_on:
+                names_code = bool(files or diff or "@" in prompt)
+                job, where = await job_to_continue(client, named, place, names_code=names_code)
 
-    return with_client(lambda client: show_answer(partial(ask, client), json))
+        async def ask(listener: "Listener | None") -> "Answer":
+            answer = await client.ask(
+                prompt,
+                provider=provider,
+                model=model,
+                effort=effort,
+                session_id="" if session == "new" else session,
+                continue_from=job,
+                dry_run=dry_run,
+                on_progress=listener,
+                **where,
+                **attached,
+            )
+            # JSON and a terminal show the id anyway.
+            if session == "new" and answer.session_id and not (json or output.on_terminal()):
+                output.print_aside(session_line(answer))
+            return answer
+
+        return await show_answer(ask, json)
+
+    return with_client(work)

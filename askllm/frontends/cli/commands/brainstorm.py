@@ -12,6 +12,7 @@ def command(
     participants: Annotated[str | None, Parameter(alias=["-p", "--providers"])] = None,
     files: options.Files = None,
     diff: options.Diff = None,
+    workspace: options.Workspace = None,
     effort: options.Effort = None,
     json: options.Json = False,
 ) -> int:
@@ -27,10 +28,11 @@ def command(
     """
     from askllm.frontends.cli.asking import show_brainstorm
     from askllm.frontends.cli.prompt import read_prompt
-    from askllm.frontends.cli.running import with_client
+    from askllm.frontends.cli.running import files_in, place_of, with_client
     from askllm.service.brainstorm import brainstorm
 
-    prompt, attached = read_prompt(words, files, diff)
+    place = place_of(workspace)
+    prompt, attached = read_prompt(words, files_in(place, files), diff)
     return with_client(
         lambda client: show_brainstorm(
             lambda listener: brainstorm(
@@ -39,6 +41,7 @@ def command(
                 participants=None if participants is None else participants.split(","),
                 effort=effort,
                 on_progress=listener,
+                **place,
                 **attached,
             ),
             json,

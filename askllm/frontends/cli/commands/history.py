@@ -17,9 +17,10 @@ def _list(
     *search: str,
     everywhere: Annotated[bool, Parameter(name="--all")] = False,
     limit: Annotated[int, Parameter(alias="-n", validator=validators.Number(gt=0, lt=2**31))] = 20,
+    workspace: options.Workspace = None,
     json: options.Json = False,
 ) -> int:
-    """List this project's jobs, the newest first.
+    """List this project's jobs, from all of its worktrees, the newest first.
 
     Parameters
     ----------
@@ -30,13 +31,13 @@ def _list(
     limit
         The most to list.
     """
-    from askllm.frontends.cli.running import with_client
+    from askllm.frontends.cli.running import place_of, with_client
     from askllm.frontends.results.fields import timestamp
     from askllm.frontends.results.history import listing_fields, who
     from askllm.system.folders import working_folder
 
     async def work(client: "Client") -> int:
-        folder = None if everywhere else working_folder()
+        folder = None if everywhere else place_of(workspace)["workspace"] or working_folder()
         jobs = await client.jobs.history.recent(folder, limit, " ".join(search))
         if json:
             output.print_json(listing_fields(jobs))

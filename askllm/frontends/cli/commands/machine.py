@@ -16,6 +16,7 @@ def command() -> int:
     request = decode_request(sys.stdin.buffer.read(MAX_BYTES + 1) if piping.is_piped() else b"")
 
     from askllm.core.errors import AskError, InvalidInputError
+    from askllm.frontends.cli.exits import of_error
     from askllm.frontends.cli.machine_io import BROKEN, write_line
     from askllm.frontends.cli.output import print_aside
     from askllm.frontends.cli.running import with_client
@@ -28,11 +29,14 @@ def command() -> int:
         result = await dispatch(client.router, request, working_folder())
         return write_line(json.dumps(result, separators=(",", ":")))
 
-    try:
-        return with_client(answer)
-    except InvalidInputError:
-        raise
-    except Exception as error:
+    def fail(error: Exception) -> int:
+        if isinstance(error, InvalidInputError):
+            return of_error(error)
         cause = error if isinstance(error, AskError) else describe_bug(error)
         print_aside(f"askllm: the request could not be dispatched: {cause}")
         return BROKEN
+
+    try:
+        return with_client(answer, on_error=fail)
+    except Exception as error:
+        return fail(error)

@@ -1,6 +1,8 @@
 """`askllm show`"""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
 
 from askllm.frontends.cli import options
 
@@ -9,7 +11,16 @@ if TYPE_CHECKING:
 
 
 def command(
-    job: str, /, *, wait: bool = False, cancel: bool = False, json: options.Json = False
+    job: str = "last",
+    /,
+    *,
+    wait: bool = False,
+    cancel: bool = False,
+    format: Annotated[
+        options.Format, Parameter(help="How to print it. sarif is for reviews.")
+    ] = "text",
+    json: Annotated[bool, Parameter(help="The same as --format json.")] = False,
+    workspace: options.Workspace = None,
 ) -> int:
     """Show a job's result.
 
@@ -18,21 +29,30 @@ def command(
     Parameters
     ----------
     job
-        An id from `askllm history` or from a result.
+        An id from `askllm history` or from a result. `last` is this terminal's last job, or else
+        the project's.
     wait
         Wait for a running job to end.
     cancel
         End a running job first.
     """
+    import contextlib
     import math
 
-    from askllm.frontends.cli.running import with_client
+    from askllm.frontends.cli.running import place_of, with_client
     from askllm.frontends.cli.showing import show_job
+    from askllm.store.database import DamagedError
+    from askllm.system.folders import working_folder
 
     async def work(client: "Client") -> int:
+        job_id, history, brief = job.strip(), client.jobs.history, None
+        if job_id == "last":
+            job_id = (await history.latest(place_of(workspace)["workspace"] or working_folder())).id
         if cancel:
-            await client.jobs.cancel(job)
-        found = await client.jobs.follow(job, deadline=math.inf if wait or cancel else -math.inf)
-        return show_job(found, await client.jobs.history.store.brief(job), json)
+            await client.jobs.cancel(job_id)
+        found = await client.jobs.follow(job_id, deadline=math.inf if wait or cancel else -math.inf)
+        with contextlib.suppress(DamagedError):  # the result is still worth showing
+            brief = await history.store.brief(job_id)
+        return show_job(found, brief, "json" if json else format)
 
     return with_client(work)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def command(*, since: str = "7d", json: options.Json = False) -> int:
-    """Show calls, tokens, time and fallbacks, by provider and model.
+    """Show calls, failures, tokens, time and fallbacks, by provider and model.
 
     Parameters
     ----------

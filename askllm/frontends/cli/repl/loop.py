@@ -12,8 +12,10 @@ from askllm.core.panel import Seat
 from askllm.core.progress import Listener
 from askllm.frontends.cli import output, piping
 from askllm.frontends.cli.asking import show_answer
+from askllm.frontends.cli.remedies import reworded
 from askllm.frontends.cli.repl.piped import PipedInput
 from askllm.frontends.cli.repl.state import State
+from askllm.frontends.cli.running import Place
 from askllm.service.client import PROVIDER, Client
 from askllm.system.tasks import background_tasks
 
@@ -23,13 +25,14 @@ class _Input(Protocol):
         """The next line, or None at the end of input."""
 
 
-async def converse(client: Client) -> int:
-    ready, chosen = await client.router.directory.ready(), client.settings.given(PROVIDER)
+async def converse(client: Client, place: Place) -> int:
+    ready = await client.router.directory.ready(place["workspace"])
+    chosen = client.settings.given(PROVIDER)
     if not (ready or chosen):
         raise NotInstalledError("No provider is ready.", "`askllm doctor` says why.")
     seat = Seat.parse(chosen or ready[0])
     client.router.directory.find(seat.provider, seat.harness)  # or every prompt would fail
-    state = State(client, ready, seat)
+    state = State(client, ready, seat, place)
     output.print_text(f"Ready: {', '.join(ready)}. /help lists the commands.")
     is_interactive = piping.is_typed() and output.on_terminal()
     source: _Input = PipedInput()
@@ -37,7 +40,7 @@ async def converse(client: Client) -> int:
         from askllm.frontends.cli.repl.editor import Editor
 
         source = Editor(state)
-    while True:
+    while not client.jobs.is_stopping:
         try:
             line = await source.read(f"{state.seat}> ")
             match (line or "").split(maxsplit=1):
@@ -55,15 +58,20 @@ async def converse(client: Client) -> int:
                     assert line
                     await (_ask_until_interrupted if is_interactive else _ask)(state, line)
         except AskError as error:
-            output.print_text(f"[error] {error}")
+            output.print_text(f"[error] {reworded(str(error))}")
         sys.stdout.flush()
+    return 0
 
 
 async def _ask(state: State, prompt: str) -> None:
     async def ask(listener: Listener | None) -> Answer:
         session = state.sessions.get(state.route, "")
         answer = await state.client.ask(
-            prompt, provider=str(state.seat), session_id=session, on_progress=listener
+            prompt,
+            provider=str(state.seat),
+            session_id=session,
+            on_progress=listener,
+            **state.place,
         )
         if answer.session_id:
             state.sessions[state.route] = answer.session_id
@@ -75,17 +83,25 @@ async def _ask(state: State, prompt: str) -> None:
 
 
 async def _ask_until_interrupted(state: State, prompt: str) -> None:
-    """Ctrl-C ends the question, and not the conversation."""
+    """Ctrl-C ends the question, and not the conversation. What has arrived stays."""
+    interrupted = trio.Event()
     with trio.open_signal_receiver(signal.SIGINT) as interrupts:
         async with background_tasks() as tasks:
 
             async def watch() -> None:
                 await anext(interrupts)
-                tasks.cancel_scope.cancel()
-                output.print_text("[cancelled]")
+                interrupted.set()
+                if not state.client.jobs.interrupt():  # its code is still being gathered
+                    tasks.cancel_scope.cancel()
 
             tasks.start_soon(watch)
-            await _ask(state, prompt)
+            try:
+                await _ask(state, prompt)
+            except AskError:
+                if not interrupted.is_set():
+                    raise
+        if interrupted.is_set():
+            output.print_text("[cancelled]")
         with trio.move_on_after(0.001):  # a second one, left unread, would end the program
             async for _ in interrupts:
                 pass

@@ -2,6 +2,7 @@
 
 from askllm.core.errors import InvalidInputError
 from askllm.core.panel import Seat
+from askllm.frontends.cli.running import Place
 from askllm.frontends.results.usage import totals_text
 from askllm.service.client import Client
 
@@ -20,8 +21,9 @@ COMMANDS = {
 
 
 class State:
-    def __init__(self, client: Client, ready: list[str], seat: Seat) -> None:
+    def __init__(self, client: Client, ready: list[str], seat: Seat, place: Place) -> None:
         self.client = client
+        self.place = place
         self.ready = ready
         self.seat = seat
         self.sessions: dict[str, str] = {}
@@ -39,7 +41,7 @@ class State:
             case "/provider":
                 return await self._switch(argument)
             case "/providers":
-                self.ready = await self.client.router.directory.ready()
+                self.ready = await self.client.router.directory.ready(self.place["workspace"])
                 names = dict.fromkeys([*self.ready, self.route])
                 return "\n".join(f"{'*' if name == self.route else ' '} {name}" for name in names)
             case "/new":

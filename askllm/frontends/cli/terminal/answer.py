@@ -1,75 +1,56 @@
-"""One answer, streamed as Markdown."""
+"""One answer, as Markdown."""
 
-import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import copy
+from functools import cache
 
-from rich.console import Console, Group, RenderableType
+from markdown_it import MarkdownIt
+from rich.console import Group, RenderableType
 from rich.markdown import Markdown
-from rich.segment import SegmentLines
-from rich.spinner import Spinner
 from rich.text import Text
 
 from askllm.core.answer import Answer
-from askllm.core.progress import Listener, Progress
 from askllm.core.receipt import Receipt
 from askllm.core.text import inert
-from askllm.frontends.cli.terminal.live import redrawing
+from askllm.frontends.cli.remedies import reworded
 from askllm.frontends.results.answer import answer_text, token_counts
 from askllm.frontends.results.phrases import seconds
 from askllm.frontends.results.receipt import receipt_text
 
-_LIVE_CHARS = 20_000  # more than any screen holds, and little enough to lay out ten times a second
 
-
-class _Markdown(Markdown):
-    """Shows all of the text: links with their address, and `Vec<T>` though it looks like HTML."""
-
-    def __init__(self, text: str) -> None:
-        from markdown_it import MarkdownIt
-
-        super().__init__("", hyperlinks=False, code_theme="ansi_dark")
-        # Entities stay as written, or `&#27;` would bring an escape character back.
-        parser = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
-        self.parsed = parser.disable("entity").parse(inert(text))
+@cache
+def parser(*, inline: bool = True) -> MarkdownIt:
+    """Shows all of the text: `Vec<T>` though it looks like HTML, and the definitions of links."""
+    made = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+    # Entities stay as written, or `&#27;` would bring an escape character back.
+    return made.disable(["entity", "reference", *["inline"] * (not inline)])
 
 
 def markdown(text: str) -> RenderableType:
-    return _Markdown(text)
+    view = copy.copy(_blank())
+    view.parsed = parser().parse(inert(text))
+    return view
 
 
-@asynccontextmanager
-async def streaming(console: Console) -> AsyncIterator[Listener]:
-    """Show the newest screenful of an answer as it arrives."""
-    text, seat, started = "", "", time.monotonic()
-    spinner = Spinner("dots", style="cyan")
-
-    def hear(progress: Progress) -> None:
-        nonlocal text, seat
-        seat = str(progress.seat)
-        text = "" if progress.kind == "reset" else (text + progress.text)[-_LIVE_CHARS:]
-
-    def draw() -> RenderableType:
-        spinner.text = Text(f"{inert(seat)} {time.monotonic() - started:.0f}s", "dim")
-        lines = console.render_lines(markdown(text), pad=False) if text else []
-        return Group(SegmentLines(lines[-max(1, console.height - 2) :], new_lines=True), spinner)
-
-    async with redrawing(console, draw):
-        yield hear
+@cache
+def _blank() -> Markdown:
+    """Each one builds a parser of its own, which takes longer than laying out a paragraph."""
+    return Markdown("", hyperlinks=False, code_theme="ansi_dark")
 
 
 def answer_view(answer: Answer) -> RenderableType:
     if answer.dry_run:
         return Text(inert(answer_text(answer)))
+    return Group(markdown(answer.text), Text(), answer_notes(answer))
+
+
+def answer_notes(answer: Answer) -> RenderableType:
     usage = answer.usage
     facts = [answer.provider, answer.model, seconds(usage.duration_ms)]
-    facts += filter(None, [", ".join(token_counts(usage))])
-    facts += filter(None, [answer.job_id])
+    facts += filter(None, [", ".join(token_counts(usage)), answer.job_id])
     if answer.session_id:
         facts.append(f"--session {answer.session_id}")
     footer = Text(inert(" · ".join(facts)), "dim")
-    notes = [*warning_lines(answer.warnings), *receipt_lines(answer.context)]
-    return Group(markdown(answer.text), Text(), *notes, footer)
+    return Group(*warning_lines(answer.warnings), *receipt_lines(answer.context), footer)
 
 
 def receipt_lines(receipt: Receipt | None, *, answered: bool = True) -> list[Text]:
@@ -79,4 +60,4 @@ def receipt_lines(receipt: Receipt | None, *, answered: bool = True) -> list[Tex
 
 
 def warning_lines(warnings: tuple[str, ...]) -> list[Text]:
-    return [Text(f"! {inert(warning)}", "yellow") for warning in warnings]
+    return [Text(f"! {inert(reworded(warning))}", "yellow") for warning in warnings]

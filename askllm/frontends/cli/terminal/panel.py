@@ -55,6 +55,8 @@ def print_panel(panel: Panel) -> None:
         console.print(line)
     for entry in panel.skipped:
         console.print(Text(inert(f"skipped {entry.provider}: {entry.reason}"), "dim"))
+    if panel.job_id:
+        console.print(Text(panel.job_id, "dim"))
 
 
 def _heading(outcome: Outcome) -> Text:

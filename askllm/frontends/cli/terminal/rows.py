@@ -5,15 +5,13 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from attrs import Factory, define
-from rich.console import Console, RenderableType
-from rich.spinner import Spinner
-from rich.table import Table
+from rich.console import Console
 from rich.text import Text
 
 from askllm.core.panel import Outcome, Seat
 from askllm.core.progress import Listener, Progress
 from askllm.core.text import inert
-from askllm.frontends.cli.terminal.live import redrawing
+from askllm.frontends.cli.terminal.live import Region, redrawing, spinner
 from askllm.frontends.results.phrases import seconds
 
 MARKS = {
@@ -32,7 +30,7 @@ _MARK_AND_TIME = 12  # columns
 class _Row:
     started: float = Factory(time.monotonic)
     text: str = ""
-    ending: tuple[Text, float, str] | None = None
+    ending: tuple[tuple[str, str], float, str] | None = None
 
 
 @asynccontextmanager
@@ -44,35 +42,30 @@ async def seat_rows(
     """`news` makes words of a seat's text so far, for so many columns. `ending` gives the status
     and the last words of a seat that has finished."""
     rows: dict[Seat, _Row] = {}
-    spinner = Spinner("dots", style="cyan")
+    region = Region(console)
 
     def hear(progress: Progress) -> None:
         row = rows.setdefault(progress.seat, _Row())
         row.text = "" if progress.kind == "reset" else (row.text + progress.text)[-_KEPT_CHARS:]
         if outcome := progress.outcome:
             status, words = ending(outcome)
-            row.ending = MARKS[status], outcome.duration_ms, words
+            row.ending = (MARKS[status].plain, str(MARKS[status].style)), outcome.duration_ms, words
 
-    def draw() -> RenderableType:
-        if not rows:
-            spinner.text = Text("preparing", "dim")
-            return spinner
-        spinner.text = ""
-        room = max(10, console.width - max(len(str(seat)) for seat in rows) - _MARK_AND_TIME)
-        table = Table.grid(padding=(0, 1), expand=True)
-        for ratio in (None, None, None, 1):
-            table.add_column(no_wrap=True, ratio=ratio)
-        for seat in sorted(rows, key=str):
+    def draw() -> None:
+        width, height = console.size
+        names = {seat: inert(str(seat)) for seat in sorted(rows, key=str)}
+        widest = max(map(len, names.values()), default=0)
+        room = max(10, width - widest - _MARK_AND_TIME)
+        lines = []
+        for seat, name in names.items():
             row = rows[seat]
             so_far = (time.monotonic() - row.started) * 1000
-            mark, took, words = row.ending or (spinner, so_far, news(row.text, room))
-            table.add_row(
-                mark,
-                Text(inert(str(seat)), "bold"),
-                Text(seconds(took), "dim", justify="right"),
-                Text(" ".join(inert(words[:400]).split()), "dim"),
+            mark, took, words = row.ending or (spinner(), so_far, news(row.text, room))
+            facts = f" {seconds(took):>6} {' '.join(inert(words[:400]).split())}"
+            lines.append(
+                region.line(width - 1, mark, (f" {name:{widest}}", "bold"), (facts, "dim"))
             )
-        return table
+        region.show(lines[:height] or [region.line(width - 1, spinner(), (" preparing", "dim"))])
 
-    async with redrawing(console, draw):
+    async with redrawing(region, draw):
         yield hear
