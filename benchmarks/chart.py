@@ -3,7 +3,7 @@
 import math
 from xml.sax.saxutils import escape
 
-WIDTH, LABELS, BARS, ROW, TOP = 960, 350, 300, 26, 76
+WIDTH, LABELS, BARS, ROW, TOP = 1020, 380, 280, 26, 76
 WIN, LOSS, INK = "#1f6feb", "#cf222e", "#1f2328"
 TITLE = "askllm beside the Node reference"
 
@@ -43,7 +43,7 @@ def draw(figures):
             text(LABELS - 12, y + 14, figure.label.replace("`", ""), text_anchor="end"),
             box(zero + min(0, length) * scale, y, abs(length) * scale, ROW - 8, colour),
             text(LABELS + BARS + 12, y + 14, verdict(figure.gain), fill=colour, font_weight="bold"),
-            text(LABELS + BARS + 106, y + 14, f"{ours} against {theirs}", font_size=12),
+            text(LABELS + BARS + 120, y + 14, f"{ours} against {theirs}", font_size=12),
         ]
     parts.append(box(zero - 0.5, TOP - 6, 1, len(figures) * ROW + 4, INK))
     opening = (

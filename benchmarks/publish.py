@@ -19,7 +19,7 @@ from tests.support import programs
 
 PARTS = (
     *("comparison", "footprint", "overhead", "context", "jobs", "hooks", "doctor", "setup"),
-    *("endurance", "limits", "soak"),
+    *("streaming", "endurance", "limits", "soak"),
 )
 RESULTS, CHART = "benchmarks/results.json", "docs/images/performance.svg"
 PAGE, README = "docs/performance.md", "README.md"
