@@ -3,15 +3,18 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from askllm.context.attachment import Line
+from askllm.context.attachment import Line, Piece, numbered
+from askllm.context.hazards import hazards_in
+from askllm.context.patch import Change
 from askllm.context.secrets import redact
 from askllm.core.text import inert, shortened
 from askllm.pair.records import h16
 from askllm.pair.settings import SEVERITIES
 from askllm.workflows.review.brief import Claim
 from askllm.workflows.review.citations import Source, cite
+from askllm.workflows.review.verdict import own_finding
 
 _SEVERITY = {"critical": "high", "high": "high", "medium": "med", "low": "low"}
 _TELLING = 8  # characters; a shorter line, such as `else:`, says little about where it is
@@ -24,6 +27,19 @@ class Finding:
     hash: str
     # One for each quoted line, so that an ack holds when the next review quotes more.
     anchors: tuple[str, ...] = ()
+
+
+def own_claims(piece: Piece, rows: Sequence[Line], *, is_new: bool) -> list[Claim]:
+    """The secrets that the file gains, which no reviewer sees, and its conflict markers."""
+    marked = [row._replace(mark="+") for row in rows] if is_new else rows
+    hazards = hazards_in(evolve(piece, body=numbered(marked)), Change(piece.path, piece.path))
+    said = (own_finding(evolve(hazard, recorded=False)).lead for hazard in hazards)
+    return [
+        Claim(
+            one.severity, one.confidence, one.title, one.evidence, one.recommendation, line=one.line
+        )
+        for one in said
+    ]
 
 
 def findings_of(claims: Iterable[Claim], path: str, rows: Sequence[Line]) -> tuple[Finding, ...]:

@@ -15,7 +15,8 @@ from askllm.core.errors import AskError, ModelError, QuotaError, RefusedError, U
 from askllm.core.receipt import Omitted
 from askllm.pair import cache, consent, journal, messages, pause, reviewer
 from askllm.pair.cache import Reply
-from askllm.pair.findings import findings_of
+from askllm.pair.findings import findings_of, own_claims
+from askllm.pair.git import ask_git
 from askllm.pair.ledger import Ledger
 from askllm.pair.marker import MARKER, has_marker
 from askllm.pair.records import content_hash
@@ -26,6 +27,7 @@ from askllm.pair.settings import SEVERITIES, as_grave_as
 from askllm.pair.view import is_over, view_of, with_changes
 from askllm.service.connection import connect
 from askllm.system.log import describe_bug
+from askllm.workflows.review.brief import Claim
 
 _log = logging.getLogger(__name__)
 
@@ -105,6 +107,7 @@ class Review:
         file, landmarks = Path(self._edit.file), set(self._edit.landmarks.split())
         rows = await trio.to_thread.run_sync(with_changes, piece.lines, file, project.environ)
         view = await trio.to_thread.run_sync(view_of, piece, rows, budget, landmarks)
+        own = await trio.to_thread.run_sync(self._own_claims, piece, rows)
         if partial := is_over(piece.lines, budget):
             self._record(level="info", reason=f"over {budget} bytes, so sent as {view.note}")
         async with connect(environ=reviewer.environment(project)) as client:
@@ -112,7 +115,7 @@ class Review:
             self._facts = {"reviewer": question.provider, "model": question.model}
             self._facts["reasoningEffort"] = question.effort
             if reply := cache.recall(project, question):
-                self._conclude(reply, rows, partial, cached=True)
+                self._conclude(reply, own, rows, partial, cached=True)
                 return
             answer = await reviewer.ask(client, project, question, self._ledger.spend)
         usage = answer.usage
@@ -127,10 +130,18 @@ class Review:
         if reply.is_whole:
             cache.keep(project, question, reply)
         pause.clear_failures(project)
-        self._conclude(reply, rows, partial, cached=False)
+        self._conclude(reply, own, rows, partial, cached=False)
 
-    def _conclude(self, reply: Reply, rows: list[Line], partial: bool, *, cached: bool) -> None:
-        found = findings_of(reply.opinion.findings, self._path, rows)
+    def _own_claims(self, piece: Piece, rows: list[Line]) -> list[Claim]:
+        file = Path(self._edit.file)
+        committed = ("cat-file", "-e", f"HEAD:./{file.name}")
+        is_new = ask_git(file.parent, self._project.environ, *committed) is None
+        return own_claims(piece, rows, is_new=is_new)
+
+    def _conclude(
+        self, reply: Reply, own: list[Claim], rows: list[Line], partial: bool, *, cached: bool
+    ) -> None:
+        found = findings_of([*own, *reply.opinion.findings], self._path, rows)
         entry = self._ledger.record(self._path, self._digest, self._session.name, found, not cached)
         graded = {name: [one for one in found if one.severity == name] for name in SEVERITIES}
         self._facts["model"] = reply.model

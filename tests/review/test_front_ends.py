@@ -78,12 +78,15 @@ def test_an_empty_patch_points_at_the_pipe(world):
     assert "piped patch is empty" in done.stderr
 
 
-def test_a_patch_piped_without_the_flag_gets_a_hint(world):
+def test_an_empty_review_names_the_base_of_the_branch(world):
     change(world)
+    git(world, "branch", "-M", "main")
+    git(world, "checkout", "-qb", "fix")
     git(world, "commit", "-qam", "Change")
-    done = review(world, stdin=git(world, "show"))
-    assert (done.returncode, done.stdout) == (0, "Nothing to review.\n")
-    assert "--diff -" in done.stderr
+    done = review(world)
+    assert (done.returncode, done.stdout[:18]) == (0, "Nothing to review.")
+    assert "`--diff main`" in done.stdout
+    assert "[Compared: fix (" in done.stdout
 
 
 def test_from_a_subfolder_the_whole_repository_is_reviewed(world):

@@ -128,7 +128,7 @@ async def test_an_empty_diff_calls_no_model(world):
     assert (await reviewed(world)).status == "empty"
     world.write(".env", "PIN=1234\n")
     review = await reviewed(world, providers=None)
-    assert review_text(review).startswith("## Nothing to review; left out: .env (secret).")
+    assert review_text(review).startswith("## Review complete: 1 finding (1 medium); 1 file left")
     assert world.mock.requests == []
 
 

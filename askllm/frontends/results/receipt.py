@@ -86,6 +86,9 @@ def compared_text(compared: Compared) -> str:
     """As in `main (1a2b3c4d5e6f) to fix (6f5e4d3c2b1a), 2 commits, with uncommitted work`."""
     base = _end(compared.base_name, compared.base) or "the start of the history"
     head = _end(compared.head_name, compared.head) or "no commit yet"
+    if compared.uncommitted and (base == head or not compared.head):
+        changes = "staged changes" if compared.uncommitted == "staged" else "uncommitted work"
+        return f"{head if compared.head else base} to the {changes}, no commits"
     work = {
         "staged": "with the staged changes",
         "working": "with uncommitted work",

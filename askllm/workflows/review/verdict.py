@@ -155,7 +155,7 @@ def _with_dissent(finding: ReviewFinding, reports: list[SeatReport]) -> ReviewFi
     return evolve(finding, not_reported_by=tuple(silent))
 
 
-def _own_finding(hazard: Hazard) -> ReviewFinding:
+def own_finding(hazard: Hazard) -> ReviewFinding:
     title, advice = _HAZARDS[hazard.kind]
     shown = shortened(hazard.code, _LINE_CHARS)
     wording = Wording(
@@ -175,7 +175,7 @@ def _own_finding(hazard: Hazard) -> ReviewFinding:
 
 def _review(plan: Plan, reports: list[SeatReport], findings: list[ReviewFinding]) -> Review:
     code, status = plan.attachment, _status(plan, reports)
-    findings = sorted([*map(_own_finding, dict.fromkeys(code.hazards)), *findings], key=rank)
+    findings = sorted([*map(own_finding, dict.fromkeys(code.hazards)), *findings], key=rank)
     shown = [finding for finding in findings if finding.confidence >= plan.min_confidence]
     warnings = [*code.warnings, *plan.warnings, *kinship_warnings(reports)]
     warnings += _omission_warnings(code.receipt, reports)
