@@ -21,7 +21,9 @@ def test_a_staged_secret_file_alone_stops_a_commit_and_is_stored(world):
     assert str(world.project) not in posted
     assert "correct_horse" not in done.stdout + json.dumps(run) + posted
     followed = world.run("ask", "-c", "Explain finding 1")
-    assert (followed.returncode, "Traceback" in followed.stderr) == (2, False)
+    [asked] = world.mock.asked()
+    assert (followed.returncode, ".env" in asked.prompt) == (0, False)
+    assert "Finding 1 (high, by askllm)" in asked.prompt
 
 
 async def test_a_key_is_reported_when_every_seat_fails_and_a_follow_up_hears_of_it(world):

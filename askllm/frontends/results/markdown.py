@@ -7,7 +7,9 @@ from askllm.core.text import inert
 _CODE_SPAN = re.compile(r"(?<!`)`([^`]+)`(?!`)")
 _FENCED = re.compile(r"^[ \t]*```[^`\n]*\n((?:(?![ \t]*```).*\n)*+)[ \t]*```[ \t]*$", re.MULTILINE)
 # An underscore inside a word means nothing, and names are easier to read without a backslash.
-_MEANINGFUL = re.compile(r"[\\`*\[\]<>~#$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[-=+:/!.]")
+_MEANINGFUL = re.compile(
+    r"[\\`*\[\]<>~#$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[-=+:/]|^[!.](?=\w)"
+)
 _MENTION = re.compile(r"(?<![\w`])@(?=\w)")
 # GitLab and bots obey a line of a comment that starts with one of these, some even inside code.
 _COMMAND = re.compile(
