@@ -133,7 +133,7 @@ async def test_default_seats_that_are_not_ready_give_way_and_are_named(world):
         ("grok", "grok-4", "grok-4.7", "mismatch"),
         ("grok", "grok-4.7", None, "selected-unverified"),
         ("codex", SOL, SOL, "selected-unverified"),
-        ("codex", SOL, "gpt-5.6-terra", "mismatch"),
+        ("codex", SOL, "gpt-6.1-terra", "mismatch"),
         ("claude", "opus", "claude-opus-5-6", "observed-alias"),
         ("claude", "opus", "claude-sonnet-5", "mismatch"),
         ("ollama", "llama4", "llama4:latest", "observed-alias"),

@@ -16,7 +16,7 @@ def test_listed_ids_are_told_from_known_ones_and_defaults_are_marked(world, mock
     assert (ids["ollama"], ids["grok"]) == (OLLAMA_MODELS, XAI_MODELS)
     assert [model["id"] for model in found["grok"]["models"] if model["default"]] == ["grok-4.6"]
     assert found["codex"]["source"] == "listed"
-    assert {"gpt-6-astra", "gpt-5.6-terra", "gpt-6-sol"} <= set(ids["codex"])
+    assert {"gpt-6-astra", "gpt-6.1-terra", "gpt-6-sol"} <= set(ids["codex"])
     assert (found["claude"]["source"], ids["claude"]) == ("known", ["opus", "sonnet"])
     assert (found["cursor"]["errorKind"], ids["cursor"]) == ("not-installed", [])
     assert mock.asked() == []

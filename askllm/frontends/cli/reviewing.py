@@ -9,13 +9,14 @@ from typing import TypedDict
 from askllm.context.git import Repository
 from askllm.context.ranges import split_range
 from askllm.context.revisions import ONE_COMMIT
-from askllm.context.workspace import expand_home, is_too_wide
+from askllm.context.workspace import is_too_wide
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.findings import Severity
 from askllm.core.review import Review
 from askllm.core.settings import Settings
 from askllm.frontends.cli import exits, output
 from askllm.frontends.cli.asking import Call
+from askllm.frontends.cli.running import files_in, place_of
 from askllm.frontends.results.review import review_fields, review_markdown
 from askllm.frontends.results.review_words import verdict
 from askllm.frontends.results.sarif import review_sarif
@@ -42,9 +43,8 @@ async def subject_of(
     workspace: str | None = None,
 ) -> Subject:
     """`named` is a bare argument: a commit's id, else a `diff`, else a path."""
-    here = working_folder() / expand_home(settings, workspace or "")
-    if not here.is_dir():
-        raise InvalidInputError(f"--workspace is {str(workspace)[:200]!r}, which is not a folder.")
+    place = place_of(workspace)
+    here, files = place["workspace"] or working_folder(), files_in(place, files)
     repository = None
     with contextlib.suppress(AskError):  # the call itself says so, if it needs one
         repository = await Repository.around(here, settings)

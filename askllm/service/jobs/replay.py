@@ -13,14 +13,11 @@ from askllm.context.collect import collect
 from askllm.context.selection import Selection
 from askllm.core.errors import AskError
 from askllm.core.job import Brief, Job
-from askllm.core.panel import Panel, Seat
 from askllm.core.question import Question
 from askllm.core.receipt import listed
-from askllm.core.review import Review
 from askllm.core.settings import Settings
 from askllm.service.preparation import Prepared
 from askllm.workflows.attaching import attach, room_for
-from askllm.workflows.brainstorm.tally import Brainstorm
 
 _PREAMBLE = (
     "This conversation began earlier, perhaps with other models. Its turns so far are below, as a "
@@ -36,18 +33,6 @@ class Turn:
     job: Job
     brief: Brief
     answer: str
-
-    @property
-    def speaker(self) -> Seat:
-        """Of several seats, the first that answered."""
-        result = self.job.result
-        if isinstance(result, Brainstorm):
-            result = result.panel
-        if isinstance(result, Panel):
-            return next(outcome.seat for outcome in result.outcomes if outcome.answer)
-        if isinstance(result, Review):
-            return next(report.seat for report in result.seats if report.reviewed)
-        return self.job.seats[0]
 
 
 async def replayed(
@@ -93,7 +78,7 @@ def _record(turns: Sequence[Turn], room: int) -> tuple[str, list[str]]:
     tag = f"earlier-{hashlib.sha256(content.encode()).hexdigest()[:24]}"
     parts = [_PREAMBLE.format(tag=tag)]
     for turn in kept:
-        speakers = ", ".join(seat.provider for seat in turn.job.seats)
+        speakers = ", ".join(seat.provider for seat in turn.job.seats) or "askllm"
         note = ' note="incomplete"' if turn.job.status == "partial" else ""
         parts.append(f'<{tag} from="user">\n{turn.brief.prompt}\n</{tag}>')
         parts.append(f'<{tag} from="{speakers}"{note}>\n{turn.answer}\n</{tag}>')
