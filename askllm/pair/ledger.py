@@ -41,6 +41,7 @@ class Spent:
     input_tokens: int = 0
     cached_tokens: int = 0
     output_tokens: int = 0
+    unknown: int = 0  # calls whose tokens are missing from these sums
 
 
 def load(path: Path, shape: type[T]) -> T | None:
@@ -123,5 +124,6 @@ class Ledger:
             before.input_tokens + (usage.input_tokens or 0),
             before.cached_tokens + (usage.cached_tokens or 0),
             before.output_tokens + (usage.output_tokens or 0),
+            before.unknown + (None in (usage.input_tokens, usage.output_tokens)),
         )
         save(self._spent, after)

@@ -129,4 +129,5 @@ def _add_state(status: Status, project: Project) -> None:
         "inputTokens": spent.input_tokens,
         "cachedTokens": spent.cached_tokens,
         "outputTokens": spent.output_tokens,
+        "unknown": spent.unknown,
     }

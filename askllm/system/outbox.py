@@ -25,6 +25,7 @@ class Outbox:
 
     def __init__(self, *, may_use_disk: bool) -> None:
         self.unsent = 0
+        self.failure: OSError | None = None  # of a write, unless the reader just left
         self._may_use_disk = may_use_disk
         self._post, self._queue = trio.open_memory_channel[bytes | _OnDisk | trio.Event](math.inf)
         self._in_memory = 0
@@ -67,7 +68,10 @@ class Outbox:
                 continue
             try:
                 await stream.send_all(self._taken(item))
-            except trio.BrokenResourceError:
+            except trio.BrokenResourceError as broken:
+                cause = broken.__cause__
+                if isinstance(cause, OSError) and not isinstance(cause, ConnectionError):
+                    self.failure = cause
                 block.cancel()
             self.unsent -= 1
             if not self.unsent:

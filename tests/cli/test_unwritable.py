@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import subprocess
 
 import pytest
 
@@ -70,3 +71,13 @@ def test_a_lost_stderr_costs_neither_the_answer_nor_its_status(world, redirectio
 def test_any_other_file_that_fails_is_named(capsys):
     assert exit_status(lambda: os.mkdir("/dev/full/folder")) == 74
     assert capsys.readouterr().err == "askllm: /dev/full/folder cannot be used: Not a directory.\n"
+
+
+@pytest.mark.parametrize("redirection", [">/dev/full", ">&-"])
+def test_a_server_that_cannot_reply_says_so(world, redirection):
+    argv = ["bash", "-c", f"exec {shlex.join(ASKLLM)} serve {redirection}"]
+    pipes = dict.fromkeys(("stdin", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(argv, env=world.env, cwd=world.project, text=True, **pipes) as server:
+        print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=server.stdin, flush=True)
+        (said,) = server.stderr.read().splitlines()
+    assert (server.returncode, "stdout" in said) == (74, True)

@@ -101,9 +101,11 @@ def test_the_pairing_dashboard_says_why_and_until_when_it_is_paused(screen):
         last_hook=LastHook("Stop", "damaged"),
         pause=Paused("quota", earlier, now.isoformat(), "The quota is used up.", "in 2 hours"),
         waiting=["a.py", "b.py"],
-        spent=dict.fromkeys(("inputTokens", "cachedTokens", "outputTokens", "calls"), 0),
+        spent=dict.fromkeys(("inputTokens", "cachedTokens", "outputTokens"), 0)
+        | {"calls": 1, "unknown": 1},
     )
     show_status(status)
     text = screen()
     assert re.search(r"\(quota\) 3 h ago.* until \d{4}-.*\(resets in 2 hours\) The quota", text)
     assert "Last hook Stop, at an unknown time Waiting a.py, b.py" in text
+    assert "Tokens unknown in, unknown out, in 1 call" in text

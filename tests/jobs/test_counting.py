@@ -11,6 +11,8 @@ from askllm.core.totals import Tally
 from askllm.frontends.cli.terminal.usage import print_usage
 from askllm.frontends.results.answer import answer_text, token_counts
 from askllm.frontends.results.usage import totals_text
+from askllm.pair.ledger import Ledger, Spent
+from askllm.pair.project import Project
 from askllm.store.ledger import totals_of
 from tests.mock import INPUT_TOKENS
 from tests.support.in_process import run_here
@@ -65,3 +67,11 @@ def test_the_table_and_the_footer_say_which_count_is_missing(capsys, monkeypatch
     screen = " ".join(capsys.readouterr().out.split())
     assert "big 1 unknown 7" in screen
     assert "Total 1 2 ≥5 7" in screen
+
+
+def test_pairing_counts_a_review_whose_tokens_are_unknown(world):
+    project = Project(world.project, world.env)
+    project.prepare()
+    for counts in ({}, {"input_tokens": 3, "output_tokens": 0}):
+        Ledger(project).spend(Usage(provider="team", model="big", duration_ms=0, **counts))
+    assert Ledger(project).spent() == Spent(calls=2, input_tokens=3, unknown=1)

@@ -37,7 +37,10 @@ def as_seen(written, height=40):
         if up:
             row = max(top, row - int(up))
         elif control == "\x1b[J":
+            assert (row, column) != (top, 0), "tmux would copy the screen to its scrollback"
             lines[row:] = [lines[row][:column]]
+        elif control == "\x1b[K":
+            lines[row] = lines[row][:column]
         elif control in ("\r", "\n"):
             row, column = row + (control == "\n"), 0
             lines += [""] * (row + 1 - len(lines))

@@ -1,5 +1,7 @@
 """Serving a view on stdin and stdout, until EOF or a signal."""
 
+import logging
+import sys
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Self
@@ -20,6 +22,9 @@ from askllm.system.signals import run_until_signalled
 from askllm.system.stdio import claim_stdio
 from askllm.system.tasks import background_tasks
 
+_log = logging.getLogger(__name__)
+
+_IO_ERROR = 74  # as in sysexits.h
 # What is taken in while a write to the host is stuck. A request counts for its reply too.
 _INTAKE_BYTES = 8 * 2**20
 _REPLY_BYTES = 32 * 2**10
@@ -32,14 +37,19 @@ def run(
     async def main() -> int:
         async with claim_stdio() as stream, open_client() as client:
             log.configure(client.settings)
-            await serve(stream, make_view(client), client)
-        return 0
+            failure = await serve(stream, make_view(client), client)
+        if failure:
+            _log.error("stdout cannot be written (%s).", failure.strerror)
+        return _IO_ERROR if failure else 0
 
-    trio.run(run_until_signalled, main)
-    return 0  # a signal is how hosts say goodbye
+    if not (sys.stdin and sys.stdout):  # the next file to be opened would take its place
+        _log.error("askllm: a server needs both stdin and stdout, and one is closed.")
+        return _IO_ERROR
+    return max(0, trio.run(run_until_signalled, main))  # a signal is how hosts say goodbye
 
 
-async def serve(stream: trio.abc.Stream, view: View, client: Client) -> None:
+async def serve(stream: trio.abc.Stream, view: View, client: Client) -> OSError | None:
+    """Gives the failure of a write, if that is what ended it."""
     departures = Departures()
     server = build_server(view, client, departures)
     outbox = Outbox(may_use_disk=client.settings.flag(HISTORY))
@@ -51,6 +61,7 @@ async def serve(stream: trio.abc.Stream, view: View, client: Client) -> None:
         wire: Any = _Wire(stream, outbox, departures)
         async with stdio_server(wire, wire) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
+    return outbox.failure
 
 
 class _Wire:

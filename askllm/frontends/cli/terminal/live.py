@@ -39,7 +39,10 @@ class Region:
             same += 1
         up = len(self._shown) - 1 - same
         back = f"\x1b[{up}A" if up > 0 else ""
-        self.console.file.write(f"\r{back}\x1b[J" + "\n".join(lines[same:]))
+        changed = "\n".join(f"\x1b[K{line}" for line in lines[same:])
+        # Erasing downwards from the screen's first cell would make tmux copy it to the scrollback.
+        rest = "\x1b[J" if lines else " \x1b[J\r\x1b[K"
+        self.console.file.write(f"\r{back}{changed}{rest}")
         self.console.file.flush()
         gone = max(0, len(lines) - self.console.height)
         self._shown = lines[gone:]

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from askllm.core.text import inert, well_formed
+from askllm.frontends.results.usage import tokens_text
 from askllm.pair.history import FAILED, Record
 from askllm.pair.settings import SEVERITIES
 from askllm.pair.status import Status
@@ -56,9 +57,12 @@ def _rows(status: Status) -> Iterator[tuple[str, RenderableType]]:
         yield "Last failure", _text(f"{_ago(failure.timestamp.isoformat())}: {failure.reason}")
     yield "Open findings", _findings(status) if status.open_findings else "none"
     spent = status.spent
+    sent, got = (
+        tokens_text(spent[key], spent["unknown"]) for key in ("inputTokens", "outputTokens")
+    )
+    cached = f" ({spent['cachedTokens']:,} cached)" if spent["cachedTokens"] else ""
     tokens = (
-        f"{spent['inputTokens']:,} in ({spent['cachedTokens']:,} cached), "
-        f"{spent['outputTokens']:,} out, in {spent['calls']:,} call{'s' * (spent['calls'] != 1)}"
+        f"{sent} in{cached}, {got} out, in {spent['calls']:,} call{'s' * (spent['calls'] != 1)}"
     )
     yield "Tokens", tokens
 

@@ -113,7 +113,11 @@ def _wrapped(lines: list[str], news: str, width: int, most: int) -> list[str]:
     """The last `most` lines, once `news` has been added to them."""
     *whole, last = lines
     for line in (last + inert(news[-width * most :])).expandtabs(4).split("\n"):
-        whole += chop_cells(line, max(2, width)) or [""]
+        rest = line
+        while len(fitting := "".join(chop_cells(rest[: width + 1], max(2, width))[:1])) < len(rest):
+            whole.append(fitting[: fitting.rfind(" ") + 1] or fitting)
+            rest = rest[len(whole[-1]) :]
+        whole.append(rest)
     return whole[-most:]
 
 
