@@ -15,12 +15,11 @@ from askllm.core.errors import (
     TimedOutError,
     UnavailableError,
 )
-from askllm.core.findings import Place, ReviewFinding, Wording
 from askllm.core.panel import Outcome, Panel, Seat, Skipped
 from askllm.core.progress import Progress
 from askllm.core.receipt import Omitted, Receipt, Redaction, Sent
-from askllm.core.review import Review, SeatReport
 from askllm.core.totals import Tally, Totals
+from askllm.features.review.result import Place, Review, ReviewFinding, SeatReport, Wording
 from askllm.service.client import Client
 from askllm.service.connection import connect
 

@@ -7,11 +7,10 @@ A consumer validates a document against the schema in `schema_bundle()`, and the
 from collections.abc import Mapping
 from typing import Any
 
-from askllm.service.client import Client
-from askllm.system.folders import working_folder
-from askllm.workflows.machine.bundle import schema_bundle
-from askllm.workflows.machine.dispatch import dispatch
-from askllm.workflows.machine.refinements import (
+from askllm.features.machine.request import parse_request
+from askllm.features.machine.roles import Role, role_prompt
+from askllm.features.machine.run import FailureKind, Result, dispatch
+from askllm.features.machine.schema import (
     Assertion,
     Condition,
     Refinement,
@@ -19,10 +18,10 @@ from askllm.workflows.machine.refinements import (
     Target,
     Violation,
     check_refinements,
+    schema_bundle,
 )
-from askllm.workflows.machine.request import parse_request
-from askllm.workflows.machine.result import FailureKind, Result
-from askllm.workflows.machine.roles import Role, role_prompt
+from askllm.service.client import Client
+from askllm.system.folders import working_folder
 
 __all__ = [
     "Assertion",

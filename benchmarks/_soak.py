@@ -1,6 +1,6 @@
 """Many mixed calls through one server, with random cancels and faults: `make soak`.
 
-Arguments: the number of calls, and a seed. The providers are the stand-ins of `tests/faults`.
+Arguments: the number of calls, and a seed. The providers are the fault tests' stand-ins.
 """
 
 import collections
@@ -16,10 +16,10 @@ import psutil
 import trio
 
 from benchmarks.measure import FIGURES, report
-from tests.broker.support import Brokers
-from tests.faults import routes
-from tests.faults.faulty_cli import SECOND_HALF
-from tests.faults.faulty_http import FaultyModels
+from tests.frontends.broker.support import Brokers
+from tests.providers.faults import routes
+from tests.providers.faults.faulty_cli import SECOND_HALF
+from tests.providers.faults.faulty_http import FaultyModels
 from tests.support.isolation import isolate
 from tests.support.world import World
 

@@ -27,7 +27,7 @@ from benchmarks.measure import (
     settle,
     spread,
 )
-from tests.broker.support import Brokers, routes
+from tests.frontends.broker.support import Brokers, routes
 from tests.support import programs
 from tests.support.world import ASKLLM, CLI_SEATS, eventually
 

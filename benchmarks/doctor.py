@@ -5,8 +5,8 @@ from functools import partial
 
 import trio
 
+from askllm.features.doctor.probe import SECONDS
 from askllm.providers.gemini.wire import ENVIRONMENT
-from askllm.workflows.doctor.probe import SECONDS
 from benchmarks.measure import interleaved, report_added, scratch_world, timed
 from tests.support.world import ASKLLM, CLI_SEATS
 

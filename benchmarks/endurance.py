@@ -6,7 +6,7 @@ from statistics import median
 from askllm.system.tasks import gather
 from benchmarks.calls import ask, held, process_of, with_children
 from benchmarks.measure import report, samples, scratch_world
-from tests.broker.support import Brokers, routes
+from tests.frontends.broker.support import Brokers, routes
 
 SAMPLES, CALLS_BETWEEN = 100, 5
 # A CLI grows until it is replaced, so each window spans whole lives of it.

@@ -15,6 +15,7 @@ import trio
 from askllm.context.patch import parse_patch
 from askllm.context.secrets import redact
 from askllm.core import limits
+from askllm.features.edits import as_blocks, as_json
 from askllm.frontends.mcp.intake import screened
 from askllm.frontends.results.paging import Page, paginate
 from askllm.pair import front_matter
@@ -25,10 +26,9 @@ from askllm.providers.ollama import wire as ollama
 from askllm.providers.transcript import Transcript
 from askllm.system.lines import LineBuffer
 from askllm.system.tasks import gather
-from askllm.workflows.edits import as_blocks, as_json
 from benchmarks.measure import report, samples
-from tests.faults import routes
-from tests.faults.faulty_http import FaultyModels
+from tests.providers.faults import routes
+from tests.providers.faults.faulty_http import FaultyModels
 from tests.support.world import World
 
 MOST_MB, MOST_RATIO = 300, 12

@@ -16,8 +16,8 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
+from tests.features.review.scene import commit
 from tests.mock import MockModels, say
-from tests.review.scene import commit
 from tests.support.isolation import isolate
 from tests.support.terminal import run_on_terminal
 from tests.support.world import World

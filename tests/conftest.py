@@ -9,6 +9,8 @@ from tests.support import programs, real_ollama
 from tests.support.isolation import isolate
 from tests.support.world import World
 
+pytest_plugins = ["tests.support.endpoints"]
+
 LOOPBACK_ONLY = pytest.StashKey[bool]()
 
 # The same examples every time, and no verdict on speed. `make fuzz` takes the second profile.

@@ -57,9 +57,9 @@ jobs:
         system: [macos-latest, windows-latest]
         include:
           - system: macos-latest
-            tests: tests/platforms tests/system tests/actors tests/store tests/formats tests/surface
+            tests: tests/system tests/actors tests/store tests/surface
           - system: windows-latest
-            tests: --noconftest tests/platforms
+            tests: --noconftest tests/system/test_anywhere.py
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -4,8 +4,8 @@ import posixpath
 import re
 
 from askllm.context.attachment import Piece, numbered
+from askllm.context.exclusions import MARKER_LINES, Exclusions, signed_by_generator
 from askllm.context.patch import Change
-from askllm.context.screen import MARKER_LINES, Screen, signed_by_generator
 from askllm.context.secret_rules import SOURCE_EXTENSIONS
 from askllm.context.secrets import redact
 from askllm.core.errors import InvalidInputError
@@ -23,34 +23,44 @@ def is_source(path: str) -> bool:
     return bool(_SOURCE.search(path))
 
 
-def withheld(screen: Screen, change: Change) -> Reason | None:
+def withheld(exclusions: Exclusions, change: Change) -> Reason | None:
     old, new = posixpath.normpath(change.old), posixpath.normpath(change.new)
-    return screen.refuses(new) or (screen.forbids(old) if old != new else None) or change.barred
+    return (
+        exclusions.refuses(new)
+        or (exclusions.forbids(old) if old != new else None)
+        or change.barred
+    )
 
 
-def hides_itself(change: Change, reason: Reason, screen: Screen, before: Screen | None) -> bool:
+def hides_itself(
+    change: Change, reason: Reason, exclusions: Exclusions, before: Exclusions | None
+) -> bool:
     """Whether the change brings in what keeps it from review. `before` has the base's rules."""
     if change.deleted or reason not in ("excluded", "secret", "generated", "binary"):
         return False
     if reason == "binary":
         return change.was_text or (change.added and is_source(change.new))
     if reason == "generated" and change.added:  # by its header, or code under a generator's name
-        return is_source(change.new) or not screen.refuses(change.new)
+        return is_source(change.new) or not exclusions.refuses(change.new)
     if reason == "excluded" and before:
         try:
             if not (before.forbids(change.old) or before.forbids(change.new)):
                 return True
         except InvalidInputError:  # the base's rules cannot be read, so all are new
             return True
-    return bool(change.hunks and screen.refuses(change.new) and not screen.refuses(change.old))
+    return bool(
+        change.hunks and exclusions.refuses(change.new) and not exclusions.refuses(change.old)
+    )
 
 
-def withheld_deletions(screen: Screen, changes: list[Change]) -> list[tuple[Reason, set[str]]]:
+def withheld_deletions(
+    exclusions: Exclusions, changes: list[Change]
+) -> list[tuple[Reason, set[str]]]:
     """The lines of each deleted file that may not be sent, as the filter would leave them."""
     return [
         (reason, set(_filtered([line.text for line in change.lines])[0]) - {""})
         for change in changes
-        if change.deleted and (reason := screen.forbids(change.old))
+        if change.deleted and (reason := exclusions.forbids(change.old))
     ]
 
 
@@ -64,9 +74,9 @@ def unless_moved(new: Piece | Omitted, gone: list[tuple[Reason, set[str]]]) -> P
     return new
 
 
-def piece_of(screen: Screen, change: Change, room: int) -> Piece | Omitted:
+def piece_of(exclusions: Exclusions, change: Change, room: int) -> Piece | Omitted:
     path = well_formed(change.new)
-    if reason := withheld(screen, change) or _unfit(change, room):
+    if reason := withheld(exclusions, change) or _unfit(change, room):
         return Omitted(path, reason)
     runs, redactions = [], []
     for hunk in change.hunks:
@@ -89,7 +99,7 @@ def piece_of(screen: Screen, change: Change, room: int) -> Piece | Omitted:
         body=numbered(*runs),
         note=note,
         redactions=tuple(dict.fromkeys(redactions)),
-        policy=screen.policy(posixpath.normpath(change.new)),
+        policy=exclusions.policy(posixpath.normpath(change.new)),
     )
 
 

@@ -14,16 +14,16 @@ from attrs import evolve
 from askllm.context.attachment import BUDGET, Attachment, Hazard, Piece, Tray
 from askllm.context.changes import hides_itself, piece_of, unless_moved, withheld_deletions
 from askllm.context.diff import Changes, find_changes, pinned_changes
+from askllm.context.exclusions import Exclusions, is_outside
 from askllm.context.files import read_piece
-from askllm.context.finding import Finder, Match
 from askllm.context.git import Repository
 from askllm.context.given_patch import read_given_patch
+from askllm.context.globs import Finder, Match
 from askllm.context.hazards import hazards_in
 from askllm.context.mentions import mentions, unmatched_mentions
 from askllm.context.patch import Change
 from askllm.context.policy import FILE_NAME
 from askllm.context.revisions import branch_base
-from askllm.context.screen import Screen, is_outside
 from askllm.context.selection import Selection
 from askllm.context.workspace import is_too_wide
 from askllm.core import limits
@@ -64,8 +64,8 @@ async def collect(
         return _with_unmatched(Attachment(root=root), unmatched)
     with trio.move_on_after(limits.COLLECTING_SECONDS):
         async with _turns(has_diff=selection.diff is not None):
-            screen = Screen(settings, root)
-            code = await _collect(settings, screen, selection, mentioned, missing_ok)
+            exclusions = Exclusions(settings, root)
+            code = await _collect(settings, exclusions, selection, mentioned, missing_ok)
             return _with_unmatched(code, {*unmatched, *mentioned} - {*code.selection.files})
     raise TimedOutError(
         f"Collecting the code took over {limits.COLLECTING_SECONDS} s.",
@@ -92,26 +92,30 @@ def _turns(*, has_diff: bool) -> trio.CapacityLimiter:
 
 
 async def _collect(
-    settings: Settings, screen: Screen, selection: Selection, mentioned: list[str], missing_ok: bool
+    settings: Settings,
+    exclusions: Exclusions,
+    selection: Selection,
+    mentioned: list[str],
+    missing_ok: bool,
 ) -> Attachment:
     repository, ignored, commit, changes = None, None, None, Changes()
     if selection.diff is not None:
-        repository = await Repository.around(screen.root, settings)
-        changes = await find_changes(repository, screen, well_formed(selection.diff).strip())
+        repository = await Repository.around(exclusions.root, settings)
+        changes = await find_changes(repository, exclusions, well_formed(selection.diff).strip())
     else:
         with contextlib.suppress(AskError):
-            repository = await Repository.around(screen.root, settings)
+            repository = await Repository.around(exclusions.root, settings)
             commit = await repository.commit("HEAD")
     if repository and selection.pin:
-        changes = await pinned_changes(repository, screen, selection.pin)
+        changes = await pinned_changes(repository, exclusions, selection.pin)
     if selection.patch:
-        changes.tracked += await read_given_patch(selection.patch, screen, repository)
+        changes.tracked += await read_given_patch(selection.patch, exclusions, repository)
     if repository and (selection.files or mentioned):
-        ignored = await _ignored(repository, screen)
-    before = await _screen_of_base(settings, screen, repository, changes)
+        ignored = await _ignored(repository, exclusions)
+    before = await _exclusions_of_base(settings, exclusions, repository, changes)
 
     def gather() -> Attachment:
-        finder = Finder(settings, screen, ignored)
+        finder = Finder(settings, exclusions, ignored)
         found: dict[str, list[Match]] = {}
         for entry in selection.files:
             try:
@@ -123,15 +127,15 @@ async def _collect(
         for entry in mentioned:
             with contextlib.suppress(InvalidInputError):  # then it is only text
                 found[entry] = finder.find(entry)
-        tray, outputs = Tray(), _Outputs(screen.root)
-        hazards = _add_changes(tray, screen, before, changes, outputs)
+        tray, outputs = Tray(), _Outputs(exclusions.root)
+        hazards = _add_changes(tray, exclusions, before, changes, outputs)
         matches = (
             match._replace(reason="ignored") if not match.named and match.path in outputs else match
             for match in chain.from_iterable(found.values())
         )
-        _add_files(tray, screen, list(matches), missing_ok)
+        _add_files(tray, exclusions, list(matches), missing_ok)
         return Attachment(
-            root=screen.root,
+            root=exclusions.root,
             selection=evolve(selection, files=tuple(found)),
             commit=changes.compared.head if changes.compared else commit,
             pieces=tuple(tray.pieces),
@@ -181,16 +185,16 @@ async def _pin(repository: Repository, code: Attachment, changes: Changes) -> Pi
     return Pin(tuple(files), changes.compared) if files or changes.compared else None
 
 
-async def _screen_of_base(
-    settings: Settings, screen: Screen, repository: Repository | None, changes: Changes
-) -> Screen | None:
-    """The screen as it was before the change, if the change touches its rules."""
+async def _exclusions_of_base(
+    settings: Settings, exclusions: Exclusions, repository: Repository | None, changes: Changes
+) -> Exclusions | None:
+    """As they were before the change, if the change touches their rules."""
 
     def is_rules(path: str) -> bool:
         return posixpath.basename(path) == FILE_NAME
 
     def place(path: str) -> Path:
-        return Path(os.path.normpath(screen.root / path))
+        return Path(os.path.normpath(exclusions.root / path))
 
     touched = [change for change in changes.tracked if is_rules(change.new)]
     paths = [*(change.new for change in touched), *filter(is_rules, changes.untracked)]
@@ -202,16 +206,16 @@ async def _screen_of_base(
         await repository.read_blobs(old.values(), texts.__setitem__)
     rules = {file: texts.get(old.get(file, "")) for file in map(place, paths)}
     try:
-        return Screen(settings, screen.root, rules)
+        return Exclusions(settings, exclusions.root, rules)
     except InvalidInputError:
-        return Screen(settings, screen.root, dict.fromkeys(rules))
+        return Exclusions(settings, exclusions.root, dict.fromkeys(rules))
 
 
-async def _ignored(repository: Repository, screen: Screen) -> set[str] | None:
+async def _ignored(repository: Repository, exclusions: Exclusions) -> set[str] | None:
     listed = await repository.paths(
         "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
     )
-    inside = Path(os.path.relpath(screen.root, repository.top)).as_posix() + "/"
+    inside = Path(os.path.relpath(exclusions.root, repository.top)).as_posix() + "/"
     prefix = inside.removeprefix("./")
     # A repository that ignores the whole workspace, as one of dotfiles may, is not its own.
     if any(prefix.startswith(path) for path in listed if path.endswith("/")):
@@ -220,9 +224,13 @@ async def _ignored(repository: Repository, screen: Screen) -> set[str] | None:
 
 
 def _add_changes(
-    tray: Tray, screen: Screen, before: Screen | None, changes: Changes, outputs: _Outputs
+    tray: Tray,
+    exclusions: Exclusions,
+    before: Exclusions | None,
+    changes: Changes,
+    outputs: _Outputs,
 ) -> tuple[Hazard, ...]:
-    gone = withheld_deletions(screen, changes.tracked)
+    gone = withheld_deletions(exclusions, changes.tracked)
     hazards: dict[tuple[str, str, str], list[Hazard]] = defaultdict(list)
 
     def add(change: Change, item: Piece | Omitted) -> None:
@@ -231,7 +239,7 @@ def _add_changes(
             item = Omitted(item.path, "ignored")
         item = unless_moved(item, gone) if change.added else item
         if isinstance(item, Omitted):
-            item = evolve(item, by_change=hides_itself(change, item.reason, screen, before))
+            item = evolve(item, by_change=hides_itself(change, item.reason, exclusions, before))
         tray.add(item)
         for hazard in hazards_in(item, change):
             recorded = change.new not in changes.only_on_disk
@@ -241,24 +249,26 @@ def _add_changes(
         if change.dirty:  # the edits inside a submodule are in no diff of ours
             tray.add(Omitted(f"{well_formed(change.new)}/", "nested-repository"))
         if not change.dirty or change.has_new_commit:
-            add(change, piece_of(screen, change, tray.room))
+            add(change, piece_of(exclusions, change, tray.room))
     for path in changes.huge:  # read for the reason: it may be no text at all
-        add(Change(path, path), read_piece(screen, path, room=0))
+        add(Change(path, path), read_piece(exclusions, path, room=0))
     for path in changes.untracked:
         if path.endswith("/") and not is_outside(path):
             tray.add(Omitted(well_formed(path), "nested-repository"))
         else:
-            item = read_piece(screen, path, tray.room, new=True, content=changes.stored.get(path))
+            item = read_piece(
+                exclusions, path, tray.room, new=True, content=changes.stored.get(path)
+            )
             add(Change(path, path, added=True), item)
     # A key that is gone from the disk is still in the commit.
     for change in changes.superseded:
-        for hazard in hazards_in(piece_of(screen, change, BUDGET), change):
+        for hazard in hazards_in(piece_of(exclusions, change, BUDGET), change):
             key = hazard.kind, hazard.path, hazard.code
             hazards[key] = [evolve(one, recorded=True) for one in hazards[key] or [hazard]]
     return tuple(chain.from_iterable(hazards.values()))
 
 
-def _add_files(tray: Tray, screen: Screen, matches: list[Match], missing_ok: bool) -> None:
+def _add_files(tray: Tray, exclusions: Exclusions, matches: list[Match], missing_ok: bool) -> None:
     seen = set()
     for match in sorted(matches, key=lambda match: not match.named):
         trio.from_thread.check_cancelled()
@@ -269,7 +279,7 @@ def _add_files(tray: Tray, screen: Screen, matches: list[Match], missing_ok: boo
             tray.add(Omitted(well_formed(match.path), match.reason))
             continue
         try:
-            tray.add(read_piece(screen, match.path, tray.room, match.span))
+            tray.add(read_piece(exclusions, match.path, tray.room, match.span))
         except InvalidInputError:  # the file ends before the range begins
             if not missing_ok:
                 raise

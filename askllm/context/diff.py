@@ -10,11 +10,11 @@ from attrs import Factory, define, frozen
 
 from askllm.context.attachment import BUDGET
 from askllm.context.changes import withheld
+from askllm.context.exclusions import Exclusions
 from askllm.context.git import LARGEST_FILE, Repository
 from askllm.context.hazards import is_conflict_marker
 from askllm.context.patch import DIFF_OPTIONS, MOST_RENAMES, BoundedPatch, Change, parse_patch
 from askllm.context.revisions import Ends, find_ends
-from askllm.context.screen import Screen
 from askllm.context.text_diff import compare_as_text
 from askllm.core.receipt import Compared, Pin, listed
 from askllm.system.tasks import gather
@@ -36,9 +36,9 @@ class Changes:
     warnings: list[str] = Factory(list)
 
 
-async def find_changes(repository: Repository, screen: Screen, diff: str) -> Changes:
+async def find_changes(repository: Repository, exclusions: Exclusions, diff: str) -> Changes:
     ends = await find_ends(repository, diff)
-    git, compared = _Git(repository, screen), ends.compared
+    git, compared = _Git(repository, exclusions), ends.compared
     changes = Changes(compared, warnings=list(ends.warnings))
     if compared.uncommitted == "working":
         await _add_working(changes, git, ends)
@@ -55,11 +55,11 @@ async def find_changes(repository: Repository, screen: Screen, diff: str) -> Cha
     return changes
 
 
-async def pinned_changes(repository: Repository, screen: Screen, pin: Pin) -> Changes:
+async def pinned_changes(repository: Repository, exclusions: Exclusions, pin: Pin) -> Changes:
     """An earlier diff. A version that was never staged is read from disk, as it is now."""
     tracked = [Change(file.old, file.new, blobs=file.blobs, told=file.note) for file in pin.files]
-    wanted = [change for change in tracked if change.blobs and not withheld(screen, change)]
-    await compare_as_text(repository, screen, wanted, on_disk=True)
+    wanted = [change for change in tracked if change.blobs and not withheld(exclusions, change)]
+    await compare_as_text(repository, exclusions, wanted, on_disk=True)
     left = [one for one in tracked if not one.unreadable and (one.hunks or one.told)]
     return Changes(pin.compared, left)
 
@@ -69,10 +69,12 @@ class _Git:
     """Speaks of files by their paths in the workspace."""
 
     repository: Repository
-    screen: Screen
+    exclusions: Exclusions
 
     def placed(self, path: str) -> str:
-        return self.screen.relative(os.path.join(self.repository.top, path.replace("/", os.sep)))
+        return self.exclusions.relative(
+            os.path.join(self.repository.top, path.replace("/", os.sep))
+        )
 
     async def compare(
         self,
@@ -82,16 +84,16 @@ class _Git:
         only: Collection[str] | None = None,
     ) -> list[Change]:
         patch = BoundedPatch()
-        paths = (self.repository.path_of(self.screen.root / path) for path in spared)
+        paths = (self.repository.path_of(self.exclusions.root / path) for path in spared)
         specs = (f":(exclude,literal){path}" for path in paths)
         await self.repository.stream(patch.take, command, *DIFF_OPTIONS, *sides, "--", *specs)
         changes = await trio.to_thread.run_sync(parse_patch, patch.finish())
         for change in changes:
             change.old, change.new = self.placed(change.old), self.placed(change.new)
         changes = [change for change in changes if only is None or change.new in only]
-        misread = [one for one in changes if one.misread and not withheld(self.screen, one)]
+        misread = [one for one in changes if one.misread and not withheld(self.exclusions, one)]
         on_disk = command == "diff-index" and "--cached" not in sides
-        await compare_as_text(self.repository, self.screen, misread, on_disk=on_disk)
+        await compare_as_text(self.repository, self.exclusions, misread, on_disk=on_disk)
         return changes
 
     async def versions(self, command: str, *sides: str) -> dict[str, str]:
@@ -121,7 +123,7 @@ async def _add_working(changes: Changes, git: _Git, ends: Ends) -> None:
     committed = await git.versions("diff-tree", *commits) if has_commits else {}
 
     def is_huge(path: str) -> bool:
-        return _size(git.screen.root / path) > LARGEST_FILE
+        return _size(git.exclusions.root / path) > LARGEST_FILE
 
     # Git reads a file whole to hash it, even one that it then declines to compare.
     changes.huge = await trio.to_thread.run_sync(lambda: [*filter(is_huge, on_disk)])
@@ -133,7 +135,7 @@ async def _add_working(changes: Changes, git: _Git, ends: Ends) -> None:
         changes.stored[git.placed(path)] = content[: 4 * BUDGET + 1]  # enough to be too much
 
     filtered = await git.repository.with_filter(untracked.values())
-    wanted = [path for path in filtered if not git.screen.refuses(git.placed(path))]
+    wanted = [path for path in filtered if not git.exclusions.refuses(git.placed(path))]
     await git.repository.read_as_stored(wanted, keep)
 
     if paths := _differing(staged, on_disk):

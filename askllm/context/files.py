@@ -10,10 +10,10 @@ from typing import BinaryIO
 import trio
 
 from askllm.context.attachment import Line, Piece, numbered
+from askllm.context.exclusions import MARKER_LINES, Exclusions, is_outside, signed_by_generator
 from askllm.context.git import LARGEST_FILE
-from askllm.context.ranges import Span
-from askllm.context.screen import MARKER_LINES, Screen, is_outside, signed_by_generator
 from askllm.context.secrets import redact
+from askllm.context.selection import Span
 from askllm.core.errors import InvalidInputError
 from askllm.core.receipt import Omitted, Reason, Redaction
 from askllm.core.settings import Settings
@@ -67,7 +67,7 @@ def _is_binary(data: bytes) -> bool:
 
 
 def read_piece(
-    screen: Screen,
+    exclusions: Exclusions,
     path: str,
     room: int,
     span: Span | None = None,
@@ -78,9 +78,9 @@ def read_piece(
     """With `new`, as the diff that adds the file. `content` stands in for what is on disk."""
     name = well_formed(path)
     try:
-        if new and os.path.islink(screen.root / path):
-            return _new_link(screen, path)
-        lines = _read_lines(screen, path, room, span, content)
+        if new and os.path.islink(exclusions.root / path):
+            return _new_link(exclusions, path)
+        lines = _read_lines(exclusions, path, room, span, content)
     except LeftOutError as left_out:
         return Omitted(name, left_out.reason, by_change=new and isinstance(left_out, _SignedError))
     first, last = (span[0], min(span[1], len(lines))) if span else (1, len(lines))
@@ -100,7 +100,7 @@ def read_piece(
         body=numbered(Line(number, mark, text) for number, text in enumerate(texts, first)),
         note="new file" if new else f"lines {first} to {last}" if span else "",
         redactions=tuple(Redaction(name, max(one.line, first), one.kind) for one in found),
-        policy=screen.policy(screen.target(path)),
+        policy=exclusions.policy(exclusions.target(path)),
     )
 
 
@@ -108,25 +108,27 @@ async def read_text(settings: Settings, workspace: Path, path: str) -> str | Non
     """A whole file after the secret filter, or None if it is missing or may not be sent."""
 
     def read() -> str | None:
-        screen = Screen(settings, workspace)
+        exclusions = Exclusions(settings, workspace)
         try:
-            inside = screen.relative(os.path.normpath(workspace / path))
-            return redact("\n".join(_read_lines(screen, inside, LARGEST_FILE // 4))).text
+            inside = exclusions.relative(os.path.normpath(workspace / path))
+            return redact("\n".join(_read_lines(exclusions, inside, LARGEST_FILE // 4))).text
         except (LeftOutError, ValueError):  # the second for a path that no file can have
             return None
 
     return await trio.to_thread.run_sync(read)
 
 
-def _new_link(screen: Screen, path: str) -> Piece:
+def _new_link(exclusions: Exclusions, path: str) -> Piece:
     """Git records where a link points, and nothing of what is there."""
-    if reason := screen.refuses(path):
+    if reason := exclusions.refuses(path):
         raise LeftOutError(reason)
-    target = screen.target(path)
-    if not is_outside(target) and screen.forbids(target) == "excluded":  # a name can be the secret
+    target = exclusions.target(path)
+    if (
+        not is_outside(target) and exclusions.forbids(target) == "excluded"
+    ):  # a name can be the secret
         raise LeftOutError("excluded")
     try:
-        clean = redact(well_formed(os.readlink(screen.root / path)))
+        clean = redact(well_formed(os.readlink(exclusions.root / path)))
     except OSError as error:
         raise LeftOutError("unreadable") from error
     name = well_formed(path)
@@ -136,19 +138,25 @@ def _new_link(screen: Screen, path: str) -> Piece:
         body="",
         note=f"new symbolic link to {clean.text}",
         redactions=tuple(Redaction(name, 1, one.kind) for one in clean.found),
-        policy=screen.policy(path),
+        policy=exclusions.policy(path),
     )
 
 
 def _read_lines(
-    screen: Screen, path: str, room: int, span: Span | None = None, content: bytes | None = None
+    exclusions: Exclusions,
+    path: str,
+    room: int,
+    span: Span | None = None,
+    content: bytes | None = None,
 ) -> list[str]:
-    target = screen.target(path)
-    if reason := screen.refuses(path) or (screen.refuses(target) if target != path else None):
+    target = exclusions.target(path)
+    if reason := exclusions.refuses(path) or (
+        exclusions.refuses(target) if target != path else None
+    ):
         raise LeftOutError(reason)
     if content is not None:
         return _lines_of(io.BytesIO(content), len(content), room, span)
-    absolute = os.path.join(screen.root, target)
+    absolute = os.path.join(exclusions.root, target)
     try:
         with open(absolute, "rb", opener=_open_at_once) as file:
             status = os.fstat(file.fileno())
@@ -156,7 +164,7 @@ def _read_lines(
                 raise LeftOutError("binary")
             return _lines_of(file, status.st_size, room, span)
     except OSError as error:
-        if os.path.isfile(absolute) or not os.path.lexists(os.path.join(screen.root, path)):
+        if os.path.isfile(absolute) or not os.path.lexists(os.path.join(exclusions.root, path)):
             raise LeftOutError("unreadable") from error
         # A link to a folder or to nowhere, or a socket: there is no code to miss.
         raise LeftOutError("binary" if os.path.exists(absolute) else "missing") from error

@@ -11,9 +11,9 @@ from pathlib import Path
 import trio
 
 from askllm.context.changes import is_source
+from askllm.context.exclusions import Exclusions, is_outside
 from askllm.context.git import Repository
 from askllm.context.patch import Change, parse_patch
-from askllm.context.screen import Screen, is_outside
 from askllm.core.errors import InvalidInputError
 from askllm.core.text import well_formed
 
@@ -24,12 +24,12 @@ _DEEPEST_PREFIX = 16  # folders
 
 
 async def read_given_patch(
-    patch: str, screen: Screen, repository: Repository | None
+    patch: str, exclusions: Exclusions, repository: Repository | None
 ) -> list[Change]:
     changes = await trio.to_thread.run_sync(_parsed, patch, abandon_on_cancel=True)
     rows = await repository.paths("ls-files", "--stage") if repository and changes else []
-    top = repository.top if repository else screen.root
-    await trio.to_thread.run_sync(lambda: _Names(screen, top, rows).place(changes))
+    top = repository.top if repository else exclusions.root
+    await trio.to_thread.run_sync(lambda: _Names(exclusions, top, rows).place(changes))
     for change in changes:
         # Git calls source code binary for one NUL, and the patch then holds none of it.
         change.unreadable |= change.binary and not change.deleted and is_source(change.new)
@@ -61,9 +61,9 @@ def _parsed(patch: str) -> list[Change]:
 class _Names:
     """A patch says neither which folder its names start from, nor how much of them is a prefix."""
 
-    def __init__(self, screen: Screen, top: Path, index: Sequence[str]) -> None:
-        self._screen = screen
-        self._starts = [str(top), str(screen.root)]  # git's own names start at the top
+    def __init__(self, exclusions: Exclusions, top: Path, index: Sequence[str]) -> None:
+        self._exclusions = exclusions
+        self._starts = [str(top), str(exclusions.root)]  # git's own names start at the top
         with contextlib.suppress(OSError):
             self._starts += [str(Path.cwd())] if Path.cwd().is_relative_to(top) else []
         self._tracked: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by last name
@@ -84,7 +84,9 @@ class _Names:
             if not (change.has_usual_prefix or (readings and change.old == change.new)):
                 names |= {*_tails(change.old)} & {*_tails(change.new)}
             readings += (_joined(start, name) for start in starts for name in names)
-            reasons = (self._screen.forbids(self._screen.relative(path)) for path in readings)
+            reasons = (
+                self._exclusions.forbids(self._exclusions.relative(path)) for path in readings
+            )
             change.barred = next(filter(None, reasons), None)
 
             def placed(name: str, files: Mapping[str, str]) -> str:
@@ -118,8 +120,8 @@ class _Names:
         return {path: blob for path, blob in tracked.items() if path.endswith(os.sep + ending)}
 
     def _label(self, absolute: str, name: str) -> str:
-        path = self._screen.relative(absolute)
-        if not is_outside(path) or self._screen.forbids(path):
+        path = self._exclusions.relative(absolute)
+        if not is_outside(path) or self._exclusions.forbids(path):
             return path
         # Nothing is read from there, so the name is only a label.
         return re.sub(r"^(?:\.\./|/)+", "", posixpath.normpath(name))

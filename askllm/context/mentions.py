@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from askllm.context.ranges import split_range
 from askllm.context.secret_rules import SOURCE_EXTENSIONS
+from askllm.context.selection import split_range
 
 _LATIN = "A-Za-z0-9_\u00c0-\u024f\u1e00-\u1eff"
 # Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean: the next word follows at once.

@@ -1,8 +1,14 @@
-"""Which code a caller named."""
+"""Which code a caller named. Lines are `path:10-40`, or `path#L10-L40` as code hosts write it."""
+
+import re
 
 from attrs import frozen
 
 from askllm.core.receipt import Pin
+
+Span = tuple[int, int]  # the first line and the last
+
+_RANGE = re.compile(r"(.+)(?::|#L)(\d{1,9})(?:-L?(\d{1,9}))?", re.DOTALL)
 
 
 @frozen
@@ -14,3 +20,8 @@ class Selection:
 
     def __bool__(self) -> bool:
         return bool(self.files or self.pin) or self.diff is not None or self.patch is not None
+
+
+def split_range(entry: str) -> tuple[str, Span | None]:
+    found = _RANGE.fullmatch(entry)
+    return (found[1], (int(found[2]), int(found[3] or found[2]))) if found else (entry, None)

@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import trio
 
+from askllm.context.exclusions import Exclusions
 from askllm.context.files import LeftOutError, split_lines
 from askllm.context.git import LARGEST_FILE, GitError, Repository
 from askllm.context.patch import DIFF_OPTIONS, BoundedPatch, Change, parse_patch
-from askllm.context.screen import Screen
 
 _OPENING_BYTES = 8192  # an image is known by these
 _LINE_END = re.compile(rb"(\r?)\0{0,3}(\n)|(\r)")  # in UTF-16 too
@@ -31,7 +31,7 @@ class _Version(NamedTuple):
 
 
 async def compare_as_text(
-    repository: Repository, screen: Screen, changes: Sequence[Change], *, on_disk: bool
+    repository: Repository, exclusions: Exclusions, changes: Sequence[Change], *, on_disk: bool
 ) -> None:
     """Gives each change its hunks. With `on_disk`, a new version that git lacks is read there."""
     if not changes:
@@ -41,7 +41,7 @@ async def compare_as_text(
         files = [[side / str(number) for side in sides] for number in range(len(changes))]
         for side in sides:
             side.mkdir()
-        versions = await _write_versions(repository, screen, changes, files, on_disk)
+        versions = await _write_versions(repository, exclusions, changes, files, on_disk)
         patch = BoundedPatch()
         with contextlib.suppress(GitError):  # status 1 says that they differ
             options = "--no-index", "--text", *DIFF_OPTIONS, "--no-renames"
@@ -70,7 +70,7 @@ def _conclude(change: Change, old: _Version, new: _Version) -> None:
 
 async def _write_versions(
     repository: Repository,
-    screen: Screen,
+    exclusions: Exclusions,
     changes: Sequence[Change],
     files: list[list[Path]],
     on_disk: bool,
@@ -93,8 +93,8 @@ async def _write_versions(
     wanted.clear()
     for change, (_, new) in zip(changes, files, strict=True):
         # Git has no blob yet of a file that is not staged. A link would lead somewhere else.
-        if on_disk and new not in versions and screen.target(change.new) == change.new:
-            wanted[repository.path_of(screen.root / change.new)].append(new)
+        if on_disk and new not in versions and exclusions.target(change.new) == change.new:
+            wanted[repository.path_of(exclusions.root / change.new)].append(new)
     await repository.read_as_stored(list(wanted), write)
     return versions
 

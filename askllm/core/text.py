@@ -1,4 +1,4 @@
-"""Making text from outside safe to encode, show and quote."""
+"""Making text from outside safe to encode, show and quote, and phrases that results share."""
 
 import contextlib
 import re
@@ -55,3 +55,15 @@ def shortened(text: str, limit: int) -> str:
         return text
     half = (limit - 3) // 2
     return f"{text[:half]} … {text[-half:]}"
+
+
+def seconds(milliseconds: float) -> str:
+    return f"{milliseconds / 1000:.1f}s"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count or 'no'} {noun}{'' if count == 1 else 's'}"
+
+
+def warning_notes(warnings: Iterable[str]) -> list[str]:
+    return [f"[Warning: {warning}]" for warning in warnings]

@@ -7,10 +7,10 @@ from pathlib import Path
 from attrs import frozen
 
 from askllm.core.question import Question
+from askllm.features.review.prompt import Opinion
 from askllm.pair.ledger import load, save
 from askllm.pair.project import Project
 from askllm.pair.records import listed
-from askllm.workflows.review.brief import Opinion
 
 _SECONDS = 600
 _ENTRIES = 50

@@ -31,7 +31,7 @@ def catch_up(session: Session, host: str) -> list[str]:
         path = project.relative(file)
         if ((entry := ledger.entry(path)) and ledger.is_current(entry)) or scope.exclusion(file):
             continue
-        if isinstance(read_piece(scope.screen, path, LARGEST_FILE), Omitted):
+        if isinstance(read_piece(scope.exclusions, path, LARGEST_FILE), Omitted):
             continue
         if len(files) == MOST_FILES:
             notice = (

@@ -10,11 +10,11 @@ from askllm.context.hazards import hazards_in
 from askllm.context.patch import Change
 from askllm.context.secrets import redact
 from askllm.core.text import inert, shortened
+from askllm.features.review.citations import Source, cite
+from askllm.features.review.prompt import Claim
+from askllm.features.review.verdict import own_finding
 from askllm.pair.records import h16
 from askllm.pair.settings import SEVERITIES
-from askllm.workflows.review.brief import Claim
-from askllm.workflows.review.citations import Source, cite
-from askllm.workflows.review.verdict import own_finding
 
 _SEVERITY = {"critical": "high", "high": "high", "medium": "med", "low": "low"}
 _TELLING = 8  # characters; a shorter line, such as `else:`, says little about where it is

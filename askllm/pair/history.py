@@ -1,20 +1,23 @@
-"""The log as typed records, and the figures drawn from it."""
+"""The log as typed records and as plain lines, and the figures drawn from it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 import msgspec
 from attrs import frozen
 
+from askllm.core.text import shortened
 from askllm.pair import journal
 from askllm.pair.project import Project
+from askllm.pair.records import timestamp
 from askllm.system.decoding import convert_to
 
 FAILED = ("error", "timeout", "spawn_failed", "parse_failed")
 LIVE = ("none", "concerns")
 
 _TOP_FILES = 5
+_REASON_CHARS = 200
 
 
 class Record(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -74,3 +77,22 @@ def summarise(records: Sequence[Record]) -> Summary:
         cache_hit_rate=hits / (hits + len(live)) if hits or live else None,
         fallbacks=sum(record.fell_back for record in live),
     )
+
+
+def line_of(record: Record) -> str:
+    kind = f"{record.verdict or record.level:<12}"
+    reason = shortened(" ".join(record.reason.split()), _REASON_CHARS)
+    when = timestamp(record.seconds + 0.0005)  # a float may fall just short of its millisecond
+    columns = (when, kind, record.file.replace("\n", " "), record.tally, record.duration, reason)
+    return "  ".join(filter(None, columns)).rstrip()
+
+
+def summary_lines(summary: Summary) -> Iterator[str]:
+    yield f"Records: {summary.total}"
+    for title, counts in (("By verdict", summary.verdicts), ("Top files", summary.top_files)):
+        yield f"{title}:"
+        yield from (f"{count:>6}  {name}" for name, count in counts)
+    mean, rate = summary.mean_live_ms, summary.cache_hit_rate
+    yield f"Mean live review: {'none' if mean is None else f'{mean / 1000:.1f}s'}"
+    yield f"Cache hit rate: {'none' if rate is None else f'{rate:.0%}'}"
+    yield f"Fallbacks: {summary.fallbacks}"

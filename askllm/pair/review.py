@@ -13,6 +13,7 @@ from askllm.context.files import read_piece
 from askllm.context.git import LARGEST_FILE
 from askllm.core.errors import AskError, ModelError, QuotaError, RefusedError, UnavailableError
 from askllm.core.receipt import Omitted
+from askllm.features.review.prompt import Claim
 from askllm.pair import cache, consent, journal, messages, pause, reviewer
 from askllm.pair.cache import Reply
 from askllm.pair.findings import findings_of, own_claims
@@ -27,7 +28,6 @@ from askllm.pair.settings import SEVERITIES, as_grave_as
 from askllm.pair.view import is_over, view_of, with_changes
 from askllm.service.connection import connect
 from askllm.system.log import describe_bug
-from askllm.workflows.review.brief import Claim
 
 _log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ class Review:
 
     async def _screened(self) -> Scope | None:
         scope = Scope(self._project)
-        if scope.screen.forbids(scope.screen.target(MARKER)) == "secret":
+        if scope.exclusions.forbids(scope.exclusions.target(MARKER)) == "secret":
             raise RefusedError(f"{MARKER} is a link to a secret file", "Replace the link.")
         for warning in scope.warnings:
             if self._session.is_open() and self._session.is_news(warning):
@@ -88,7 +88,9 @@ class Review:
         return scope
 
     async def _read(self, scope: Scope) -> Piece | None:
-        piece = await trio.to_thread.run_sync(read_piece, scope.screen, self._path, LARGEST_FILE)
+        piece = await trio.to_thread.run_sync(
+            read_piece, scope.exclusions, self._path, LARGEST_FILE
+        )
         if not os.path.lexists(self._edit.file):
             self._record(verdict="skipped", reason="it was deleted")
         elif isinstance(piece, Omitted):

@@ -20,6 +20,10 @@ from askllm.core.errors import (
 )
 from askllm.core.panel import Seat
 from askllm.core.question import EFFORTS, Question
+from askllm.features.attaching import attach
+from askllm.features.review.prompt import SCHEMA, instructions, read_opinion
+from askllm.features.seating import question_for
+from askllm.features.second_ask import deadline_of, in_form
 from askllm.pair import journal
 from askllm.pair.cache import Reply
 from askllm.pair.marker import MARKER
@@ -29,10 +33,6 @@ from askllm.providers.codex import wire as codex
 from askllm.providers.codex.broker.client import BROKER
 from askllm.providers.warmth import WARM
 from askllm.service.client import Client
-from askllm.workflows.attaching import attach
-from askllm.workflows.panel import question_for
-from askllm.workflows.review.brief import SCHEMA, instructions, read_opinion
-from askllm.workflows.second_ask import deadline_of, in_form
 
 _FOCUS = (
     "the one source file, which a coding assistant has just edited; marks show what changed since "

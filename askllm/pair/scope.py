@@ -5,6 +5,7 @@ from pathlib import Path
 
 from attrs import frozen
 
+from askllm.context.exclusions import Exclusions
 from askllm.context.patterns import (
     Admitted,
     PatternError,
@@ -13,7 +14,6 @@ from askllm.context.patterns import (
     is_valid,
     withholding,
 )
-from askllm.context.screen import Screen
 from askllm.core.errors import UnavailableError
 from askllm.core.settings import Settings
 from askllm.pair.front_matter import text_lines
@@ -73,7 +73,7 @@ def read_rules(file: Path, root: Path) -> Rules:
 class Scope:
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.screen = Screen(Settings(project.environ), project.root)
+        self.exclusions = Exclusions(Settings(project.environ), project.root)
         self.include = read_rules(project.folder / "include", project.root)
         self.ignore = read_rules(project.folder / "ignore", project.root)
         self._admitted = Admitted(self.include.patterns, project.root)
@@ -83,13 +83,13 @@ class Scope:
     def exclusion(self, file: str) -> str:
         """Why `file` is left alone, or ""."""
         path = self.project.relative(file)
-        for name in dict.fromkeys((path, self.screen.target(path))):
+        for name in dict.fromkeys((path, self.exclusions.target(path))):
             if reason := self._by_name(name):
                 return reason
         return REASONS["ignored"] if self._git_ignores(Path(file)) else ""
 
     def _by_name(self, path: str) -> str:
-        if refusal := self.screen.refuses(path):
+        if refusal := self.exclusions.refuses(path):
             return REASONS[refusal]
         if is_skipped(path):
             return "it is of a kind that is never reviewed"

@@ -17,25 +17,19 @@ from askllm.core.errors import InvalidInputError, NotInstalledError
 from askllm.core.panel import Panel, Seat
 from askllm.core.progress import Listener
 from askllm.core.question import Effort, Question, Sandbox
-from askllm.core.review import Review
 from askllm.core.settings import Settings, Variable
 from askllm.core.text import well_formed
 from askllm.core.totals import Totals
-from askllm.service.jobs.continuation import (
-    carrying_on,
-    folder_of,
-    recall,
-    replayed_to_all,
-    speakers,
-)
-from askllm.service.jobs.kinds import ASK, COMPARE
-from askllm.service.jobs.plans import already_done, asking, comparing, reviewing
-from askllm.service.jobs.runner import Runner
-from askllm.service.jobs.work import R, Work
-from askllm.service.preparation import Files, prepare, selection_of
-from askllm.workflows.panel import choose_seats, question_for
-from askllm.workflows.rehearsal import rehearse, rehearse_panel
-from askllm.workflows.review.plan import prepare_review
+from askllm.features.ask.follow_up import carrying_on, folder_of, recall, replayed_to_all, speakers
+from askllm.features.ask.run import rehearse, rehearse_panel
+from askllm.features.attaching import Files, prepare, selection_of
+from askllm.features.review.result import Review
+from askllm.features.review.run import prepare_review
+from askllm.features.seating import choose_seats, question_for
+from askllm.service.kinds import ASK, COMPARE
+from askllm.service.plans import already_done, asking, comparing, reviewing
+from askllm.service.service import Runner
+from askllm.service.work import R, Work
 
 PROVIDER = Variable(
     "ASK_LLM_PROVIDER", "The seat that `askllm ask` and `Client.ask` use when none is named."

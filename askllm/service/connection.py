@@ -9,9 +9,9 @@ from askllm.providers.base import Provider
 from askllm.providers.registry import create_providers
 from askllm.service.client import Client
 from askllm.service.config import load_settings
-from askllm.service.jobs.briefs import scrub
-from askllm.service.jobs.history import History
-from askllm.service.jobs.runner import open_runner
+from askllm.service.history import History
+from askllm.service.running_job import scrub
+from askllm.service.service import open_runner
 from askllm.store.database import Database
 from askllm.store.retention import Retention
 from askllm.store.sessions import Sessions

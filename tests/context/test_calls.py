@@ -15,11 +15,11 @@ import trio.testing
 import askllm
 from askllm.context import files
 from askllm.core import limits
-from askllm.frontends.results.panel import panel_fields, panel_text
+from askllm.features import attaching
+from askllm.features.compare.wording import panel_fields, panel_text
 from askllm.providers.ollama.provider import Ollama
-from askllm.service import preparation
+from tests.context.made_up_keys import made_up, private_key
 from tests.context.project import Project
-from tests.review.made_up_keys import made_up, private_key
 from tests.support.terminal import run_on_terminal, unstyled
 from tests.support.world import SEATS, eventually
 
@@ -28,13 +28,13 @@ async def test_every_provider_gets_the_code_which_is_read_once(project, world, m
     world.install(*SEATS)
     head = project.commit({"a.py": "alpha = 1\n", "b.py": "beta = 1  # @c.py\n", "c.py": "gamma\n"})
     project.write({"a.py": "alpha = 2\n"})
-    collect, collections = preparation.collect, []
+    collect, collections = attaching.collect, []
 
     async def counted(*arguments, **options):
         collections.append(await collect(*arguments, **options))
         return collections[-1]
 
-    monkeypatch.setattr(preparation, "collect", counted)
+    monkeypatch.setattr(attaching, "collect", counted)
     async with world.connect() as llm:
         panel = await llm.ask_many("Why @b.py?", providers=SEATS, diff="working")
     assert (len(panel.answers), len(collections)) == (len(SEATS), 1)

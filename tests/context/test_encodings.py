@@ -16,8 +16,8 @@ from pathlib import Path
 
 import pytest
 
+from askllm.context.exclusions import Exclusions
 from askllm.context.files import LeftOutError, read_piece, split_lines
-from askllm.context.screen import Screen
 from askllm.core.receipt import Omitted
 from askllm.core.settings import Settings
 from askllm.core.text import decode
@@ -113,28 +113,28 @@ def test_a_binary_stays_one_even_if_it_is_full_of_text(tmp_path):
 
 
 @pytest.fixture
-def screen(world):
-    return Screen(Settings(world.env), world.project)
+def exclusions(world):
+    return Exclusions(Settings(world.env), world.project)
 
 
 @pytest.mark.parametrize("target", ["pay.py", "gone.py", "/etc", ".env"])
-def test_a_new_link_is_a_note_of_where_it_points(world, screen, target):
+def test_a_new_link_is_a_note_of_where_it_points(world, exclusions, target):
     world.write(world.project / "pay.py", PLAIN)
     world.write(world.project / ".env", "A=1")
     (world.project / "billing.py").symlink_to(target)
-    piece = read_piece(screen, "billing.py", 1000, new=True)
+    piece = read_piece(exclusions, "billing.py", 1000, new=True)
     assert (piece.note, piece.body) == (f"new symbolic link to {target}", "")
 
 
-def test_given_content_is_screened_and_filtered_like_the_disk(screen):
-    piece = read_piece(screen, "a.py", 1000, new=True, content=b'password = "Xk29vLq7Tz41"\n')
+def test_given_content_is_screened_and_filtered_like_the_disk(exclusions):
+    piece = read_piece(exclusions, "a.py", 1000, new=True, content=b'password = "Xk29vLq7Tz41"\n')
     assert piece.body == '1|+password = "[REDACTED]"\n'
-    assert read_piece(screen, ".env", 1000, content=b"A=1") == Omitted(".env", "secret")
+    assert read_piece(exclusions, ".env", 1000, content=b"A=1") == Omitted(".env", "secret")
 
 
-def test_only_the_header_of_a_new_file_is_the_changes_own_mark(screen):
+def test_only_the_header_of_a_new_file_is_the_changes_own_mark(exclusions):
     def hidden(path, new):
-        return read_piece(screen, path, 1000, new=new, content=b"# @generated\n")
+        return read_piece(exclusions, path, 1000, new=new, content=b"# @generated\n")
 
     assert hidden("a.py", new=True) == Omitted("a.py", "generated", by_change=True)
     assert hidden("a.py", new=False) == Omitted("a.py", "generated")
@@ -145,8 +145,8 @@ def test_policy_files_can_be_given_in_place_of_the_disk(world):
     root = world.project
     world.write(root / ".askllm.toml", 'exclude = ["pay.py"]')
     files = {root / ".askllm.toml": None, root / "old/.askllm.toml": b'exclude = ["a.py"]'}
-    screen = Screen(Settings(world.env), root, files)
-    assert (screen.forbids("pay.py"), screen.forbids("old/a.py")) == (None, "excluded")
+    exclusions = Exclusions(Settings(world.env), root, files)
+    assert (exclusions.forbids("pay.py"), exclusions.forbids("old/a.py")) == (None, "excluded")
 
 
 async def test_piped_lines_are_read_in_the_encoding_of_them_all(monkeypatch):
@@ -161,9 +161,9 @@ async def test_piped_lines_are_read_in_the_encoding_of_them_all(monkeypatch):
     assert [await piped.read("") for _ in lines] == lines
 
 
-def test_pairing_marks_the_changes_in_a_file_with_a_nul(project, screen):
+def test_pairing_marks_the_changes_in_a_file_with_a_nul(project, exclusions):
     project.commit({"pay.py": PLAIN})
     project.write({"pay.py": f'{PLAIN}END = "\0"\n'})
-    piece = read_piece(screen, "pay.py", 1000)
+    piece = read_piece(exclusions, "pay.py", 1000)
     rows = with_changes(piece.lines, project.root / "pay.py", project.world.env)
     assert [row.text for row in rows if row.mark != " "] == [r'END = "\x00"']

@@ -6,10 +6,10 @@ import pytest
 
 import askllm
 from askllm.core.question import Question
-from askllm.frontends.results.brainstorm import brainstorm_text
-from askllm.frontends.results.panel import panel_text
-from askllm.frontends.results.review import review_text
-from askllm.workflows.brainstorm.tally import tally
+from askllm.features.brainstorm.result import tally
+from askllm.features.brainstorm.wording import brainstorm_text
+from askllm.features.compare.wording import panel_text
+from askllm.features.review.report import review_text
 from tests.context.project import bodies, reasons
 from tests.support.world import ASKLLM
 

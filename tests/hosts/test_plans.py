@@ -10,7 +10,7 @@ from askllm.hosts.adding import Variables
 from askllm.hosts.changes import carry_out
 from askllm.hosts.installation import MARKETPLACE_FOLDER, is_throw_away
 from askllm.hosts.places import Places
-from askllm.workflows.forwarding import needed_variables
+from askllm.service.forwarding import needed_variables
 from tests.hosts.machine import (
     SERVER,
     file_of,

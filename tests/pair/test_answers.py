@@ -1,9 +1,9 @@
 """Pairing reads an answer as a review does."""
 
 from askllm.pair.ledger import Ledger
+from tests.context.made_up_keys import made_up
 from tests.mock import INPUT_TOKENS, say
 from tests.pair.host import TITLE, claim, opinion
-from tests.review.made_up_keys import made_up
 
 
 async def test_prose_is_asked_for_again_and_both_calls_are_spent(mock, host):

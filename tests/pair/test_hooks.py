@@ -11,7 +11,7 @@ from askllm.frontends.hooks.outputs import joined
 from askllm.pair.marker import find_root
 from askllm.pair.records import h16
 from askllm.pair.session import Session, Verdict
-from tests.broker.support import Brokers, routes
+from tests.frontends.broker.support import Brokers, routes
 from tests.mock import say
 from tests.pair.host import BUG, FIXED, TITLE, Host, careful_reviewer, context
 from tests.support.world import eventually

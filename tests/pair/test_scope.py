@@ -7,8 +7,8 @@ import pytest
 from askllm.pair import consent
 from askllm.pair.project import Project
 from askllm.pair.scope import Scope
+from tests.context.made_up_keys import made_up
 from tests.pair.host import BUG, TITLE, opinion
-from tests.review.made_up_keys import made_up
 
 
 def is_reviewed(world, path, root="."):

@@ -7,8 +7,8 @@ from askllm.pair import consent, pause
 from askllm.pair.ledger import Ledger, Spent
 from askllm.pair.records import h16
 from askllm.pair.session import Session
-from tests.formats import stored as fixtures
 from tests.pair.host import BUG, FIXED, TITLE
+from tests.store.formats import stored as fixtures
 
 DIGEST = hashlib.sha256(BUG.encode()).hexdigest()
 

@@ -3,7 +3,7 @@
 import pytest
 
 from askllm.system.lines import without_escapes
-from tests.broker.support import Brokers, routes
+from tests.frontends.broker.support import Brokers, routes
 from tests.support.world import CLI_SEATS
 
 EVENT = rb'{"text": "\u001b[31m is how JSON spells it"}'

@@ -52,7 +52,7 @@ def run(arguments: Sequence[str]) -> int:
 def _run_command(arguments: Sequence[str]) -> int:
     from cyclopts import CycloptsError, UnusedCliTokensError
 
-    from askllm.frontends.cli.tokens import untangled
+    from askllm.frontends.cli.argv import untangled
 
     app = build_app(arguments[0])
     try:

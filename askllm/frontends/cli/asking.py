@@ -9,17 +9,17 @@ from askllm.core.answer import Answer
 from askllm.core.errors import AskError
 from askllm.core.panel import Panel
 from askllm.core.progress import Listener
+from askllm.features.ask.wording import answer_fields, answer_text, error_fields
+from askllm.features.brainstorm.result import Brainstorm
+from askllm.features.brainstorm.wording import brainstorm_fields, brainstorm_text
+from askllm.features.compare.wording import panel_fields, panel_text
+from askllm.features.receipts import receipt_text
 from askllm.frontends.cli import exits, output
 from askllm.frontends.cli.remedies import reworded
 from askllm.frontends.cli.running import Place
-from askllm.frontends.results.answer import answer_fields, answer_text, error_fields
-from askllm.frontends.results.brainstorm import brainstorm_fields, brainstorm_text
-from askllm.frontends.results.history import who
-from askllm.frontends.results.panel import panel_fields, panel_text
-from askllm.frontends.results.receipt import receipt_text
+from askllm.frontends.results.jobs import who
 from askllm.service.client import Client
 from askllm.system.folders import project_of, working_folder
-from askllm.workflows.brainstorm.tally import Brainstorm
 
 R = TypeVar("R")
 Call = Callable[[Listener | None], Awaitable[R]]

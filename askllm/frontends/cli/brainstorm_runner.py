@@ -9,15 +9,15 @@ from typing import NoReturn
 
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.progress import Progress
+from askllm.features.brainstorm.result import is_routed
+from askllm.features.brainstorm.run import ROUTE, brainstorm, parse_participants
+from askllm.features.brainstorm.wording import brainstorm_fields
 from askllm.frontends.cli import output
 from askllm.frontends.cli.exits import FAILED, exit_status
 from askllm.frontends.cli.prompt import read_piped
 from askllm.frontends.cli.remedies import WITHOUT_FLAGS, named_as
 from askllm.frontends.cli.running import with_client
-from askllm.frontends.results.brainstorm import brainstorm_fields
-from askllm.service.brainstorm import brainstorm
 from askllm.service.client import Client
-from askllm.workflows.brainstorm.participants import ROUTE, is_routed, parse_participants
 
 _NAME = "ask-brainstorm-run"
 _INCOMPLETE = 2

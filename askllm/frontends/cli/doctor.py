@@ -6,16 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from askllm.features.doctor.hosts import Survey
+from askllm.features.doctor.run import diagnose
+from askllm.features.doctor.wording import hosts_fields, hosts_text, report_fields, report_text
 from askllm.frontends.cli import output
 from askllm.frontends.cli.doctor_options import UsageError, error_text, parse_options
 from askllm.frontends.cli.exits import BAD_USAGE, exit_status
 from askllm.frontends.cli.running import with_client
-from askllm.frontends.results.doctor import report_fields, report_text
-from askllm.frontends.results.doctor_hosts import hosts_fields, hosts_text
 from askllm.service.client import Client
 from askllm.system.tasks import gather
-from askllm.workflows.doctor.diagnosis import diagnose
-from askllm.workflows.doctor.hosts import Survey
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -41,7 +40,7 @@ def _run(arguments: Sequence[str]) -> int:
         if chosen.format == "json":
             output.print_json(report_fields(report) | (hosts_fields(hosts) if hosts else {}))
         elif chosen.format == "toon":
-            from askllm.frontends.results.doctor_toon import report_toon
+            from askllm.features.doctor.toon import report_toon
 
             output.print_text(report_toon(report, program, full=chosen.full))
         else:

@@ -53,7 +53,7 @@ def parse_options(arguments: Sequence[str], *, providers_only: bool) -> Options:
 def error_text(error: UsageError, arguments: Sequence[str], program: str) -> str:
     import toon_format
 
-    from askllm.frontends.results.doctor_toon import HEADER
+    from askllm.features.doctor.toon import HEADER
 
     words = _split(arguments)
     asked = [words[place + 1 : place + 2] for place, word in enumerate(words) if word == "--format"]

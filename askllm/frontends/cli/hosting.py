@@ -13,7 +13,7 @@ from attrs import evolve, frozen
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.text import decode
 from askllm.frontends.cli import exits, output, piping
-from askllm.frontends.results import hosts as words
+from askllm.hosts import wording as words
 from askllm.hosts.adding import Variables, Wishes, plan_setup
 from askllm.hosts.changes import Outcome, carry_out
 from askllm.hosts.detection import Presence, detect, locate
@@ -129,7 +129,7 @@ async def _detect_all(
 def _needed_variables() -> Variables:
     from askllm.core.settings import Settings
     from askllm.service.config import load_settings
-    from askllm.workflows.forwarding import needed_variables
+    from askllm.service.forwarding import needed_variables
 
     with contextlib.suppress(AskError):  # a broken config.toml is for `doctor` to explain
         return needed_variables(load_settings(os.environ))

@@ -7,19 +7,18 @@ from pathlib import Path
 from typing import TypedDict
 
 from askllm.context.git import Repository
-from askllm.context.ranges import split_range
 from askllm.context.revisions import ONE_COMMIT
+from askllm.context.selection import split_range
 from askllm.context.workspace import is_too_wide
 from askllm.core.errors import AskError, InvalidInputError
-from askllm.core.findings import Severity
-from askllm.core.review import Review
 from askllm.core.settings import Settings
+from askllm.features.review.report import review_fields, review_markdown
+from askllm.features.review.result import Review, Severity
+from askllm.features.review.sarif import review_sarif
+from askllm.features.review.wording import verdict
 from askllm.frontends.cli import exits, output
 from askllm.frontends.cli.asking import Call
 from askllm.frontends.cli.running import files_in, place_of
-from askllm.frontends.results.review import review_fields, review_markdown
-from askllm.frontends.results.review_words import verdict
-from askllm.frontends.results.sarif import review_sarif
 from askllm.system.folders import working_folder
 
 _FINDING = 1

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict
 
-from askllm.context.ranges import split_range
+from askllm.context.selection import split_range
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.job import Origin
 from askllm.core.settings import Settings

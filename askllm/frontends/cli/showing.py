@@ -3,12 +3,12 @@
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.job import Brief, Job
-from askllm.core.review import Review
+from askllm.features.ask.wording import error_fields
+from askllm.features.review.result import Review
 from askllm.frontends.cli import exits, output
 from askllm.frontends.cli.asking import print_plain
 from askllm.frontends.cli.reviewing import print_review_as
-from askllm.frontends.results.answer import error_fields
-from askllm.frontends.results.shapes import shown
+from askllm.frontends.results.jobs import shown
 
 
 def show_job(job: Job, brief: Brief | None, form: str) -> int:

@@ -8,7 +8,7 @@ import msgspec
 
 from askllm.core import limits
 from askllm.core.errors import InvalidInputError
-from askllm.frontends.results.fields import Json
+from askllm.core.json_fields import Json
 
 
 class Arguments(msgspec.Struct, kw_only=True, rename="camel"):

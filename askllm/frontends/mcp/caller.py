@@ -8,7 +8,7 @@ from attrs import frozen
 from mcp.server.context import ServerRequestContext
 
 from askllm.core.settings import Settings
-from askllm.frontends.mcp.departures import Departures
+from askllm.frontends.mcp.cancellation import Departures
 from askllm.frontends.mcp.host_limits import Limits, limits_for
 
 

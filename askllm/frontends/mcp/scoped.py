@@ -9,14 +9,14 @@ from attrs import evolve
 from askllm.core.question import Question
 from askllm.core.text import well_formed
 from askllm.frontends.mcp.arguments import Arguments, about
-from askllm.frontends.mcp.following import Background, run_job
+from askllm.frontends.mcp.job_results import Background, run_job
 from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool, View
 from askllm.providers.antigravity.scope import resolve_scope
 from askllm.providers.antigravity.scoped import ScopedAntigravity
 from askllm.service import connection
 from askllm.service.client import Client
-from askllm.service.jobs.kinds import PLAIN_ASK
-from askllm.service.jobs.plans import asking
+from askllm.service.kinds import PLAIN_ASK
+from askllm.service.plans import asking
 
 open_client = partial(connection.open_client, only=(ScopedAntigravity,))
 

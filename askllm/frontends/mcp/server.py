@@ -12,17 +12,17 @@ from mcp.shared.exceptions import MCPError
 
 from askllm import __version__
 from askllm.core.errors import AskError
+from askllm.core.json_fields import present
 from askllm.core.text import well_formed
 from askllm.frontends.mcp.arguments import decode_arguments, input_schema
 from askllm.frontends.mcp.caller import Caller, caller_of
-from askllm.frontends.mcp.departures import Departures
-from askllm.frontends.mcp.following import fitted
+from askllm.frontends.mcp.cancellation import Departures
+from askllm.frontends.mcp.job_results import fitted
 from askllm.frontends.mcp.progress import Reporter
 from askllm.frontends.mcp.prompts import describe_prompt, fill_prompt
 from askllm.frontends.mcp.roots import question_about_roots
 from askllm.frontends.mcp.tool import Reply, Request, Tool, View
 from askllm.frontends.mcp.tools.get_result import GET_RESULT
-from askllm.frontends.results.fields import present
 from askllm.frontends.results.usage import totals_fields
 from askllm.service.client import Client
 from askllm.system.log import report_bug

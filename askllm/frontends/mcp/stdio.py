@@ -9,7 +9,7 @@ from typing import Any, Self
 import trio
 from mcp.server.stdio import stdio_server
 
-from askllm.frontends.mcp.departures import Departures
+from askllm.frontends.mcp.cancellation import Departures
 from askllm.frontends.mcp.intake import Refusal, request_lines, screened
 from askllm.frontends.mcp.server import build_server
 from askllm.frontends.mcp.tool import View

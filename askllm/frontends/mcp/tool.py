@@ -6,10 +6,10 @@ from typing import Any, Generic
 from attrs import Factory, frozen
 from mcp.server.context import ServerRequestContext
 
+from askllm.core.json_fields import Json
 from askllm.core.progress import Listener
 from askllm.frontends.mcp.arguments import A
 from askllm.frontends.mcp.caller import Caller
-from askllm.frontends.results.fields import Json
 from askllm.service.client import Client
 
 

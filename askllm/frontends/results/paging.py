@@ -14,7 +14,7 @@ from typing import Any
 
 from attrs import frozen
 
-from askllm.frontends.results.fields import Json
+from askllm.core.json_fields import Json
 
 _LEAST_ROOM = 32  # so that cutting always advances
 _SHORT = 200  # bytes of a value that is repeated rather than cut

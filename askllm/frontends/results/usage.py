@@ -1,8 +1,8 @@
 """Usage totals."""
 
+from askllm.core.json_fields import NUMBER, Json, as_json, object_schema
+from askllm.core.text import seconds
 from askllm.core.totals import Tally, Totals
-from askllm.frontends.results.fields import NUMBER, Json, as_json, object_schema
-from askllm.frontends.results.phrases import seconds
 
 
 def totals_fields(totals: Totals) -> Json:

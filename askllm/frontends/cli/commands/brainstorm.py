@@ -26,10 +26,10 @@ def command(
         Providers, or two or more exact routes, provider@harness:model, with commas. Default: the
         first two that are ready.
     """
+    from askllm.features.brainstorm.run import brainstorm
     from askllm.frontends.cli.asking import show_brainstorm
     from askllm.frontends.cli.prompt import read_prompt
     from askllm.frontends.cli.running import files_in, place_of, with_client
-    from askllm.service.brainstorm import brainstorm
 
     place = place_of(workspace)
     prompt, attached = read_prompt(words, files_in(place, files), diff)

@@ -30,10 +30,10 @@ def command(
     carry_on
         Go on from the job whose id follows, or else from this terminal's last answer.
     """
+    from askllm.frontends.cli.argv import split_job
     from askllm.frontends.cli.asking import job_to_continue, show_panel
     from askllm.frontends.cli.prompt import read_prompt
     from askllm.frontends.cli.running import files_in, place_of, with_client
-    from askllm.frontends.cli.tokens import split_job
 
     named, said = split_job(words, carry_on)
     place = place_of(workspace)

@@ -21,11 +21,11 @@ def command(
     """
     from askllm.context.collect import collect
     from askllm.context.workspace import resolve_workspace
+    from askllm.features.attaching import selection_of
     from askllm.frontends.cli import output
     from askllm.frontends.cli.reviewing import subject_of
     from askllm.frontends.cli.running import with_client
     from askllm.service.client import Client
-    from askllm.service.preparation import selection_of
 
     async def work(client: Client) -> int:
         settings = client.settings

@@ -31,9 +31,9 @@ def _list(
     limit
         The most to list.
     """
+    from askllm.core.json_fields import timestamp
     from askllm.frontends.cli.running import place_of, with_client
-    from askllm.frontends.results.fields import timestamp
-    from askllm.frontends.results.history import listing_fields, who
+    from askllm.frontends.results.jobs import listing_fields, who
     from askllm.system.folders import working_folder
 
     async def work(client: "Client") -> int:
@@ -63,7 +63,7 @@ def clear() -> int:
     from askllm.core.errors import UnavailableError
     from askllm.frontends.cli.repl import HISTORY_FILE
     from askllm.frontends.cli.running import with_client
-    from askllm.service.jobs.history import erase
+    from askllm.service.history import erase
     from askllm.system.folders import state_folder
 
     async def work(client: "Client") -> int:

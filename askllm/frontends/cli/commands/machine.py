@@ -11,11 +11,12 @@ def command() -> int:
 
     Exit status: 0 a result, even a failed one, 2 an invalid request, 3 askllm itself failed.
     """
-    from askllm.workflows.machine.request import MAX_BYTES, decode_request
+    from askllm.features.machine.request import MAX_BYTES, decode_request
 
     request = decode_request(sys.stdin.buffer.read(MAX_BYTES + 1) if piping.is_piped() else b"")
 
     from askllm.core.errors import AskError, InvalidInputError
+    from askllm.features.machine.run import dispatch
     from askllm.frontends.cli.exits import of_error
     from askllm.frontends.cli.machine_io import BROKEN, write_line
     from askllm.frontends.cli.output import print_aside
@@ -23,7 +24,6 @@ def command() -> int:
     from askllm.service.client import Client
     from askllm.system.folders import working_folder
     from askllm.system.log import describe_bug
-    from askllm.workflows.machine.dispatch import dispatch
 
     async def answer(client: Client) -> int:
         result = await dispatch(client.router, request, working_folder())

@@ -6,7 +6,7 @@ def command() -> int:
 
     Exit status: 0 printed, 3 the write failed.
     """
+    from askllm.features.machine.schema import bundle_line
     from askllm.frontends.cli.machine_io import write_line
-    from askllm.workflows.machine.bundle import bundle_line
 
     return write_line(bundle_line())

@@ -20,11 +20,10 @@ def command(
         One provider, or a seat such as grok@grok-cli. Default: all.
     """
     from askllm.core.panel import Seat
+    from askllm.features.models.run import catalogue_fields, catalogue_text, list_catalogues
     from askllm.frontends.cli import output
     from askllm.frontends.cli.running import with_client
-    from askllm.frontends.results.catalogue import catalogue_fields, catalogue_text
     from askllm.service.client import Client
-    from askllm.workflows.catalogue import list_catalogues
 
     seat = None if provider is None else Seat.parse(provider)
 

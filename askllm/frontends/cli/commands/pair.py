@@ -116,8 +116,7 @@ def log(
     since
         Only records younger than this, as in 30s, 15m, 2h or 7d.
     """
-    from askllm.frontends.results.pair_log import line_of, summary_lines
-    from askllm.pair.history import records_of, summarise
+    from askllm.pair.history import line_of, records_of, summarise, summary_lines
 
     if latest and (len(latest) > 1 or latest[0] < 1):
         raise InvalidInputError("`--latest` takes one whole number, 1 or more.")

@@ -10,11 +10,10 @@ from rich.text import Text
 
 from askllm.core.answer import Answer
 from askllm.core.receipt import Receipt
-from askllm.core.text import inert
+from askllm.core.text import inert, seconds
+from askllm.features.ask.wording import answer_text, token_counts
+from askllm.features.receipts import receipt_text
 from askllm.frontends.cli.remedies import reworded
-from askllm.frontends.results.answer import answer_text, token_counts
-from askllm.frontends.results.phrases import seconds
-from askllm.frontends.results.receipt import receipt_text
 
 
 @cache

@@ -10,14 +10,13 @@ from rich.text import Text
 from askllm.core.answer import Answer
 from askllm.core.job import Job
 from askllm.core.panel import Panel
-from askllm.core.review import Review
 from askllm.core.text import inert, shortened
+from askllm.features.brainstorm.result import Brainstorm
+from askllm.features.review.result import Review
 from askllm.frontends.cli.terminal.answer import answer_view, markdown
 from askllm.frontends.cli.terminal.panel import print_brainstorm, print_panel
 from askllm.frontends.cli.terminal.review import print_review
-from askllm.frontends.results.history import who
-from askllm.frontends.results.shapes import shown
-from askllm.workflows.brainstorm.tally import Brainstorm
+from askllm.frontends.results.jobs import shown, who
 
 _STYLES = {"running": "cyan", "complete": "green", "partial": "yellow", "failed": "red"}
 _PROMPT_CHARS = 600

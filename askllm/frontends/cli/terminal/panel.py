@@ -10,13 +10,12 @@ from rich.text import Text
 from askllm.core.errors import AskError
 from askllm.core.panel import Outcome, Panel
 from askllm.core.progress import Listener
-from askllm.core.text import inert
+from askllm.core.text import inert, seconds
+from askllm.features.brainstorm.result import Brainstorm
+from askllm.features.brainstorm.wording import verdict_text
+from askllm.features.compare.wording import panel_text
 from askllm.frontends.cli.terminal.answer import markdown, receipt_lines, warning_lines
 from askllm.frontends.cli.terminal.rows import MARKS, seat_rows
-from askllm.frontends.results.brainstorm import verdict_text
-from askllm.frontends.results.panel import panel_text
-from askllm.frontends.results.phrases import seconds
-from askllm.workflows.brainstorm.tally import Brainstorm
 
 _NARROWEST_COLUMN = 38
 

@@ -10,14 +10,12 @@ from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
-from askllm.core.findings import Place, ReviewFinding
-from askllm.core.review import Review, SeatReport
-from askllm.core.text import inert, shortened
+from askllm.core.text import inert, seconds, shortened
+from askllm.features.receipts import dry_run_text
+from askllm.features.review import wording as words
+from askllm.features.review.result import Place, Review, ReviewFinding, SeatReport
 from askllm.frontends.cli.terminal.answer import markdown, receipt_lines
 from askllm.frontends.cli.terminal.rows import MARKS
-from askllm.frontends.results import review_words as words
-from askllm.frontends.results.phrases import seconds
-from askllm.frontends.results.receipt import dry_run_text
 
 _COLOURS = {"critical": "magenta", "high": "red", "medium": "yellow", "low": "blue"}
 _WIDEST = 110  # longer lines of prose are hard to follow

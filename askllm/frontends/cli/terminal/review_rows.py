@@ -8,9 +8,9 @@ from rich.console import Console
 from askllm.core.errors import AskError
 from askllm.core.panel import Outcome
 from askllm.core.progress import Listener
+from askllm.core.text import counted
+from askllm.features.review.prompt import read_opinion
 from askllm.frontends.cli.terminal.rows import seat_rows
-from askllm.frontends.results.phrases import counted
-from askllm.workflows.review.brief import read_opinion
 
 _TITLE = re.compile(r'"title"\s*:\s*"((?:[^"\\]|\\.)*)')
 

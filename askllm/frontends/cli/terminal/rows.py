@@ -10,9 +10,8 @@ from rich.text import Text
 
 from askllm.core.panel import Outcome, Seat
 from askllm.core.progress import Listener, Progress
-from askllm.core.text import inert
+from askllm.core.text import inert, seconds
 from askllm.frontends.cli.terminal.live import Region, redrawing, spinner
-from askllm.frontends.results.phrases import seconds
 
 MARKS = {
     "complete": Text("✓", "green"),

@@ -3,11 +3,11 @@
 from typing import Annotated, Literal
 
 from askllm.core.question import Effort, Sandbox
+from askllm.features.ask import wording as results
 from askllm.frontends.mcp.arguments import Arguments, IncludeDirs, Model, Prompt, SessionId, about
 from askllm.frontends.mcp.attaching import Diff, DryRun, Files, Workspace, attached
-from askllm.frontends.mcp.following import Background, run_job
+from askllm.frontends.mcp.job_results import Background, run_job
 from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool
-from askllm.frontends.results import answer as results
 
 
 class AskArguments(Arguments):

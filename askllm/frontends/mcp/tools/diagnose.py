@@ -1,9 +1,9 @@
 """`diagnose`: the doctor's report, without hosts."""
 
+from askllm.features.doctor import wording as results
+from askllm.features.doctor.run import diagnose
 from askllm.frontends.mcp.arguments import Arguments
 from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool
-from askllm.frontends.results import doctor as results
-from askllm.workflows.doctor.diagnosis import diagnose
 
 
 async def _diagnose(request: Request, arguments: Arguments) -> Reply:

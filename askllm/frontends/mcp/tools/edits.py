@@ -12,19 +12,18 @@ from askllm.context.workspace import resolve_workspace
 from askllm.core.job import Job
 from askllm.core.question import Question
 from askllm.core.text import well_formed
+from askllm.features.attaching import prepare
+from askllm.features.edits.result import Proposal, chunked
+from askllm.features.edits.wording import Chunk, chunk_fields, chunk_text
 from askllm.frontends.mcp.arguments import Arguments, IncludeDirs, Model, Prompt
-from askllm.frontends.mcp.following import Background, pages_for, run_job
+from askllm.frontends.mcp.job_results import Background, pages_for, run_job
 from askllm.frontends.mcp.roots import host_roots
 from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool
 from askllm.frontends.mcp.tools.single import CliArguments
-from askllm.frontends.results.edits import Chunk, chunk_fields, chunk_text
+from askllm.frontends.results.jobs import shown
 from askllm.frontends.results.paging import Page
-from askllm.frontends.results.shapes import shown
-from askllm.service.jobs.plans import editing
-from askllm.service.jobs.work import Work
-from askllm.service.preparation import prepare
-from askllm.workflows.edits.chunks import chunked
-from askllm.workflows.edits.edit import Proposal
+from askllm.service.plans import editing
+from askllm.service.work import Work
 
 KEPT_SECONDS = 600
 KEPT_SETS = 50

@@ -3,12 +3,12 @@
 from typing import Annotated
 
 from askllm.core.errors import AskError, InvalidInputError
+from askllm.features.ask.wording import error_fields
 from askllm.frontends.mcp.arguments import Arguments, about
-from askllm.frontends.mcp.following import fetch, follow, reply_with
+from askllm.frontends.mcp.job_results import fetch, follow, reply_with
 from askllm.frontends.mcp.roots import host_roots
 from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool
-from askllm.frontends.results.answer import error_fields
-from askllm.frontends.results.history import listing_fields, listing_text
+from askllm.frontends.results.jobs import listing_fields, listing_text
 from askllm.system.folders import working_folder
 
 _LISTED = 10

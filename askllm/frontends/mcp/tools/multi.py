@@ -5,11 +5,11 @@ from typing import Annotated
 import msgspec
 
 from askllm.core.question import Effort
+from askllm.features.compare import wording as results
 from askllm.frontends.mcp.arguments import Arguments, Prompt, about
 from askllm.frontends.mcp.attaching import Diff, DryRun, Files, Workspace, attached
-from askllm.frontends.mcp.following import Background, run_job
+from askllm.frontends.mcp.job_results import Background, run_job
 from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool
-from askllm.frontends.results import panel as results
 
 Seats = Annotated[
     list[str],

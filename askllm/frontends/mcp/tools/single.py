@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from askllm.core.question import Effort, Sandbox
+from askllm.features.ask import wording as results
 from askllm.frontends.mcp.arguments import Arguments, IncludeDirs, Model, Prompt, SessionId, about
-from askllm.frontends.mcp.following import Background
+from askllm.frontends.mcp.job_results import Background
 from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool
 from askllm.frontends.mcp.tools.ask import AskArguments, ask
-from askllm.frontends.results import answer as results
 
 GrokHarness = Annotated[Literal["xai-api", "grok-cli"], about("The xAI API, or Grok Build.")]
 

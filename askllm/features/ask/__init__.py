@@ -1,0 +1,1 @@
+"""One question to one provider, or the next turn of a conversation."""

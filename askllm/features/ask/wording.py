@@ -1,0 +1,121 @@
+"""One provider's answer, as JSON fields and as text."""
+
+from askllm.core.answer import Answer, Usage
+from askllm.core.errors import AskError
+from askllm.core.json_fields import (
+    BOOLEAN,
+    NUMBER,
+    STRING,
+    Json,
+    array_of,
+    as_json,
+    object_schema,
+    one_of,
+    present,
+)
+from askllm.core.text import warning_notes
+from askllm.features import receipts
+
+USAGE_SCHEMA = object_schema(
+    {"provider": STRING, "model": STRING, "durationMs": NUMBER, "fellBack": BOOLEAN},
+    dict.fromkeys(("inputTokens", "outputTokens", "cachedTokens", "thinkingTokens"), NUMBER),
+)
+DETAIL_SCHEMAS: Json = {
+    "sessionId": STRING,
+    "usage": USAGE_SCHEMA,
+    "harness": STRING,
+    "reportedModel": STRING,
+    "status": one_of("complete", "partial", "running"),
+    "warnings": array_of(STRING),
+}
+CONTEXT_SCHEMAS: Json = {"context": receipts.SCHEMA, "dryRun": BOOLEAN}
+JOB_SCHEMAS: Json = {
+    "jobId": STRING,
+    "page": NUMBER,
+    "pages": NUMBER,
+    "next": STRING,
+    "waiting": array_of(STRING),
+    "warnings": array_of(STRING),
+}
+SCHEMA = object_schema(
+    {"provider": STRING, "response": STRING, "model": STRING},
+    DETAIL_SCHEMAS | CONTEXT_SCHEMAS | JOB_SCHEMAS,
+)
+
+
+def answer_fields(answer: Answer) -> Json:
+    return present(
+        {
+            "provider": answer.provider,
+            "response": answer.text,
+            "model": answer.model,
+            "status": None if answer.dry_run else answer.status,
+            "sessionId": answer.session_id,
+            "usage": None if answer.dry_run else as_json(answer.usage),
+            "harness": answer.harness,
+            "reportedModel": other_label(answer),
+            "warnings": list(answer.warnings) or None,
+            "context": answer.context and receipts.receipt_fields(answer.context),
+            "dryRun": answer.dry_run or None,
+            "jobId": answer.job_id,
+        }
+    )
+
+
+def error_fields(error: AskError) -> Json:
+    return {"error": str(error), "errorKind": error.kind}
+
+
+def answer_text(answer: Answer) -> str:
+    if answer.dry_run and answer.context:
+        return receipts.dry_run_text(answer.context)
+    heading = f"{answer.provider.capitalize()} response"
+    if answer.harness == "cursor-agent":
+        heading = f"{answer.provider} via Cursor Agent"
+    sent = f"\n\n{receipts.receipt_text(answer.context)}" if answer.context else ""
+    return f"{heading}:\n{answer_body(answer)}{sent}"
+
+
+def answer_body(answer: Answer) -> str:
+    """Warnings come first: a host that shortens a long result keeps its start."""
+    warnings = "\n".join(warning_notes(answer.warnings))
+    job = job_line(answer.job_id) if answer.job_id else ""
+    parts = (warnings, answer.text, _footer(answer), job, session_line(answer))
+    return "\n\n".join(filter(None, parts))
+
+
+def plain_text(answer: Answer) -> str:
+    return "\n\n".join((*warning_notes(answer.warnings), answer.text))
+
+
+def job_line(job_id: str) -> str:
+    return f"[Job ID: {job_id}]"
+
+
+def session_line(answer: Answer) -> str:
+    label = "Thread ID" if answer.provider == "codex" and not answer.harness else "Session ID"
+    return f"[{label}: {answer.session_id}]" if answer.session_id else ""
+
+
+def token_counts(usage: Usage, unit: str = "") -> list[str]:
+    always = ((usage.input_tokens, f"input{unit}"), (usage.output_tokens, f"output{unit}"))
+    if_any = ((usage.thinking_tokens, f"thinking{unit}"), (usage.cached_tokens, "cached"))
+    counts = [f"{label} unknown" if n is None else f"{n:,} {label}" for n, label in always]
+    if usage.input_tokens is None and usage.output_tokens is None:
+        counts = ["tokens unknown"]
+    return counts + [f"{count:,} {label}" for count, label in if_any if count]
+
+
+def _footer(answer: Answer) -> str:
+    usage, model = answer.usage, f"model: {answer.model}"
+    if answer.harness:
+        name, items = answer.provider, [*token_counts(usage), model, f"{usage.duration_ms}ms"]
+    else:
+        name, items = answer.provider.capitalize(), [*token_counts(usage, " tokens"), model]
+    label = other_label(answer)
+    reported = f"\n[Cursor Agent reported model: {label}]" if label else ""
+    return f"[{name} stats: {', '.join(items)}]{reported}"
+
+
+def other_label(answer: Answer) -> str | None:
+    return answer.reported_model if answer.reported_model != answer.model else None

@@ -1,0 +1,132 @@
+"""From a caller's prompt and code to a question for each seat, with as much code as it can take."""
+
+import contextlib
+from collections.abc import Sequence
+from functools import partial
+from os import PathLike, fspath
+
+import trio
+from attrs import evolve, frozen
+
+from askllm.actors.admission import listed_as
+from askllm.actors.router import Router
+from askllm.context.attachment import BUDGET, Attachment
+from askllm.context.collect import collect
+from askllm.context.secrets import redact
+from askllm.context.selection import Selection
+from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.question import Question
+from askllm.core.receipt import PIPED, Receipt, Redaction, Sent
+from askllm.core.settings import Settings
+from askllm.core.text import well_formed
+from askllm.system.tasks import gather
+
+_LONGEST_PROMPT = 1_048_576  # Codex refuses more, and few models' windows hold it
+_ANSWER_TOKENS = 2048
+_BYTES_PER_TOKEN = 2.5  # code with line numbers is denser than prose
+_LOOKUP_SECONDS = 5
+Files = str | PathLike[str] | Sequence[str | PathLike[str]]
+
+
+async def attach(
+    router: Router, question: Question, attachment: Attachment
+) -> tuple[Question, Attachment]:
+    """The question with code after its prompt, and the part of `attachment` that this is."""
+    spec = router.directory.find(question.provider, question.harness).spec
+    room = await room_for(router, question)
+    fitted = attachment.fitted(room, listed_as(question.provider, spec))
+    receipt, warnings = fitted.receipt, question.warnings
+    if receipt.left_out_for_size:
+        warnings += (f"Left out for size: {receipt.name_omitted('size')}.",)
+    prompt = "\n\n".join(filter(None, (question.prompt, fitted.render())))
+    return evolve(question, prompt=prompt, context=receipt, warnings=warnings), fitted
+
+
+async def room_for(router: Router, question: Question) -> int:
+    """How many bytes may be added to the prompt."""
+    room = min(BUDGET, _LONGEST_PROMPT - len(question.prompt))
+    if most := router.directory.find(question.provider, question.harness).spec.prompt_bytes:
+        room = min(room, most - len(question.prompt.encode()))
+    if tokens := await _window(router, question):
+        usable = (tokens - min(_ANSWER_TOKENS, tokens // 4)) * _BYTES_PER_TOKEN
+        room = min(room, int(usable) - len(question.prompt.encode()))
+    return room
+
+
+async def _window(router: Router, question: Question) -> int | None:
+    # A seat that is about to be refused is not asked even this.
+    with contextlib.suppress(AskError), trio.move_on_after(_LOOKUP_SECONDS):
+        provider = router.check(question)
+        model = question.model or provider.settings.text(provider.spec.models.default)
+        return await provider.context_limit(model)
+    return None
+
+
+@frozen
+class Piped:
+    """What a receipt says of piped text."""
+
+    sent: tuple[Sent, ...]
+    redactions: tuple[Redaction, ...]
+
+    def listed_in(self, receipt: Receipt) -> Receipt:
+        sent, redactions = self.sent + receipt.sent, self.redactions + receipt.redactions
+        return evolve(receipt, sent=sent, redactions=redactions)
+
+
+@frozen(kw_only=True)
+class Prepared:
+    questions: tuple[Question, ...]
+    prompt: str  # the caller's own and the piped text, without the code
+    piped: Piped
+    attachment: Attachment  # before it was fitted to any seat
+    context: Receipt | None  # None if there is nothing to tell
+
+
+def selection_of(files: Files | None, diff: str | None, patch: str | None) -> Selection:
+    """A blank `diff` is none: models fill in optional arguments with empty strings."""
+    names = [files] if isinstance(files, str | PathLike) else files or ()
+    return Selection(tuple(fspath(name) for name in names), (diff or "").strip() or None, patch)
+
+
+async def prepare(
+    router: Router,
+    settings: Settings,
+    template: Question,
+    questions: Sequence[Question],
+    selection: Selection,
+    piped: str = "",
+) -> Prepared:
+    """`questions` are `template`, addressed to each seat. The code is read once for all."""
+    attachment = await collect(settings, template.workspace, selection, prompt=template.prompt)
+    if attachment.selection and not (attachment.pieces or attachment.omitted):
+        name = "The patch" if selection.diff is None else f"The diff {selection.diff[:200]!r}"
+        hints = [*attachment.warnings]
+        if base := attachment.branch_base:
+            hints.append(f"For this branch's commits, give the diff {base}.")
+        raise InvalidInputError(f"{name} holds no changes, so no model was asked.", " ".join(hints))
+    clean = await trio.to_thread.run_sync(redact, well_formed(piped)) if piped else redact("")
+    prompt = "\n\n".join(part for part in (template.prompt, clean.text) if part.strip())
+
+    record = Piped(
+        (Sent(PIPED, len(clean.text.encode())),) if piped else (),
+        tuple(Redaction(PIPED, one.line, one.kind) for one in clean.found),
+    )
+
+    def with_piped(receipt: Receipt | None) -> Receipt | None:
+        """Piped text alone needs no receipt, unless something was taken out of it."""
+        return record.listed_in(receipt or attachment.receipt) if receipt or clean.found else None
+
+    async def complete(question: Question) -> Question:
+        question = evolve(question, prompt=prompt, warnings=attachment.warnings)
+        if attachment.selection:
+            question, _ = await attach(router, question, attachment)
+        return evolve(question, context=with_piped(question.context))
+
+    return Prepared(
+        questions=tuple(await gather(partial(complete, question) for question in questions)),
+        prompt=prompt,
+        piped=record,
+        attachment=attachment,
+        context=with_piped(attachment.receipt if attachment.selection else None),
+    )

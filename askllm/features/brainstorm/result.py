@@ -1,0 +1,123 @@
+"""Whose each answer really is, which count, and whether they are enough to speak of agreement."""
+
+import re
+from typing import Literal
+
+from attrs import evolve, frozen
+
+from askllm.core.answer import Answer
+from askllm.core.errors import ModelError
+from askllm.core.panel import Outcome, Panel, Seat
+
+Verification = Literal[
+    "observed-exact", "observed-alias", "selected-unverified", "mismatch", "fallback"
+]
+_RULES = {
+    0: "No participant answered in full. Report what happened, and write no synthesis.",
+    1: "Only one model answered in full. Give its points as its own, and call none of "
+    "them consensus.",
+    2: "A point is consensus only if two or more different models made it independently, in "
+    "whole answers, and the source bears it out.",
+}
+_NO_VOTE = " Whoever convened this panel checks the evidence, and has no vote."
+
+
+@frozen
+class Attribution:
+    verification: Verification
+    note: str
+    observed: str | None = None  # an id that the provider gave for what answered
+
+    @property
+    def holds(self) -> bool:
+        return self.verification not in ("mismatch", "fallback")
+
+
+def attribute(answer: Answer, requested: str) -> Attribution:
+    if answer.usage.fell_back:
+        return Attribution("fallback", f"{answer.model} answered as a fallback for {requested}.")
+    observed = _observed(answer)
+    if not observed:
+        note = f"{requested} was selected, and this route does not confirm what answered."
+        return Attribution("selected-unverified", note)
+    if observed.lower() == requested.lower():
+        return Attribution("observed-exact", f"The provider reported {observed}.", observed)
+    if _stands_for(requested.lower(), observed.lower(), answer.provider):
+        note = f"The provider reported {observed}, a release of {requested}."
+        return Attribution("observed-alias", note, observed)
+    return Attribution("mismatch", f"{observed} answered in place of {requested}.", observed)
+
+
+def _observed(answer: Answer) -> str | None:
+    # Cursor reports a label for display. Codex names a model only when it has switched to it.
+    if answer.harness == "cursor-agent":
+        return None
+    if answer.provider == "codex" and answer.reported_model == answer.requested_model:
+        return None
+    return answer.reported_model
+
+
+def _stands_for(requested: str, observed: str, provider: str) -> bool:
+    if provider == "claude" and observed.startswith(f"claude-{requested}-"):  # such as `opus`
+        return True
+    if provider == "ollama":
+        return observed == f"{requested}:latest"
+    family = re.escape(requested.removesuffix("-latest"))
+    return bool(re.fullmatch(rf"{family}-[0-9][0-9.-]*", observed))
+
+
+@frozen
+class Brainstorm:
+    panel: Panel  # in which the answer of a model that was not asked for has become an error
+    attributions: tuple[Attribution | None, ...]  # one for each outcome; only a route has any
+    warnings: tuple[str, ...] = ()  # about the whole call; each answer has its own
+    job_id: str | None = None
+
+    @property
+    def whole_answers(self) -> list[Answer]:
+        return [answer for answer in self.panel.answers if answer.status == "complete"]
+
+    @property
+    def voices(self) -> int:
+        """A model that is reached by two routes agrees with itself, which shows nothing."""
+        return len({answer.model.lower() for answer in self.whole_answers})
+
+    @property
+    def consensus_eligible(self) -> bool:
+        return self.voices >= 2
+
+    @property
+    def status(self) -> Literal["complete", "partial", "failed"]:
+        if not self.panel.answers:
+            return "failed"
+        everyone = len(self.whole_answers) == len(self.panel.outcomes)
+        return "complete" if everyone and self.consensus_eligible else "partial"
+
+    @property
+    def synthesis_rule(self) -> str:
+        routed = any(is_routed(outcome.seat) for outcome in self.panel.outcomes)
+        return _RULES[min(self.voices, 2)] + (_NO_VOTE if routed and self.voices else "")
+
+
+def is_routed(seat: Seat) -> bool:
+    """A routed participant names its harness and its model, and gets exactly those."""
+    return bool(seat.harness and seat.model)
+
+
+def tally(panel: Panel) -> Brainstorm:
+    attributions = tuple(map(_attribution, panel.outcomes))
+    outcomes = tuple(map(_upheld, panel.outcomes, attributions))
+    return Brainstorm(evolve(panel, outcomes=outcomes), attributions)
+
+
+def _attribution(outcome: Outcome) -> Attribution | None:
+    if outcome.answer and outcome.seat.model and is_routed(outcome.seat):
+        return attribute(outcome.answer, outcome.seat.model)
+    return None
+
+
+def _upheld(outcome: Outcome, attribution: Attribution | None) -> Outcome:
+    if not attribution or attribution.holds:
+        return outcome
+    error = ModelError(attribution.note, "Its answer does not count; check the model's id.")
+    return evolve(outcome, result=error)

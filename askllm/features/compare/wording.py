@@ -1,0 +1,124 @@
+"""Several providers' answers to one prompt, as JSON fields and as text."""
+
+from collections.abc import Sequence
+
+from askllm.core.errors import AskError
+from askllm.core.json_fields import (
+    BOOLEAN,
+    NUMBER,
+    STRING,
+    Json,
+    array_of,
+    object_schema,
+    one_of,
+    present,
+    timestamp,
+)
+from askllm.core.panel import Outcome, Panel, Skipped
+from askllm.core.text import seconds, warning_notes
+from askllm.features.ask.wording import (
+    CONTEXT_SCHEMAS,
+    DETAIL_SCHEMAS,
+    JOB_SCHEMAS,
+    answer_body,
+    answer_fields,
+    error_fields,
+)
+from askllm.features.receipts import (
+    OMITTED_SCHEMA,
+    dry_run_text,
+    missed_by,
+    receipt_fields,
+    receipt_text,
+)
+
+_RESULT_SCHEMA = object_schema(
+    {"provider": STRING, "ok": BOOLEAN, "durationMs": NUMBER},
+    dict.fromkeys(("seat", "response", "model", "error", "errorKind"), STRING)
+    | DETAIL_SCHEMAS
+    | {"alsoOmitted": OMITTED_SCHEMA},
+)
+SKIPPED_SCHEMA = array_of(object_schema({"provider": STRING, "reason": STRING}))
+SCHEMA = object_schema(
+    {
+        "dispatchedAt": STRING,
+        "totalDurationMs": NUMBER,
+        "successCount": NUMBER,
+        "failureCount": NUMBER,
+        "results": array_of(_RESULT_SCHEMA),
+    },
+    {"status": one_of("complete", "partial", "failed", "running"), "skipped": SKIPPED_SCHEMA}
+    | CONTEXT_SCHEMAS
+    | JOB_SCHEMAS,
+)
+
+
+def panel_fields(panel: Panel) -> Json:
+    answers = panel.answers
+    fields: Json = {
+        "status": panel.status,
+        "dispatchedAt": timestamp(panel.dispatched_at),
+        "totalDurationMs": panel.duration_ms,
+        "successCount": len(answers),
+        "failureCount": len(panel.outcomes) - len(answers),
+        "results": [_outcome_fields(outcome, panel) for outcome in panel.outcomes],
+    }
+    if panel.dry_run:
+        del fields["status"]
+        fields |= {"successCount": 0, "dryRun": True}
+    return fields | present(
+        {
+            "warnings": list(panel.warnings) or None,
+            "jobId": panel.job_id,
+            "context": panel.context and receipt_fields(panel.context),
+            "skipped": skipped_fields(panel.skipped),
+        }
+    )
+
+
+def panel_text(panel: Panel) -> str:
+    score = f"{len(panel.answers)}/{len(panel.outcomes)} succeeded"
+    if panel.dry_run and panel.context:
+        parts = [dry_run_text(panel.context), "\nSeats:"]
+        parts += (_rehearsal_text(outcome, panel) for outcome in panel.outcomes)
+    else:
+        parts = [f"## Multi-LLM Dispatch — {score} ({seconds(panel.duration_ms)} total)\n"]
+        if panel.context:
+            parts.append(receipt_text(panel.context, answered=bool(panel.answers)))
+        parts += map(_outcome_text, panel.outcomes)
+    parts[1:1] = warning_notes(panel.warnings)
+    if panel.skipped:
+        parts.append("\n### Skipped\n")
+        parts += (f"- {entry.provider}: {entry.reason}" for entry in panel.skipped)
+    return "\n".join(parts)
+
+
+def skipped_fields(skipped: Sequence[Skipped]) -> list[Json] | None:
+    return [{"provider": each.provider, "reason": str(each.reason)} for each in skipped] or None
+
+
+def _outcome_fields(outcome: Outcome, panel: Panel) -> Json:
+    result = outcome.result
+    fields = {
+        "provider": outcome.seat.provider,
+        "seat": str(outcome.seat),
+        "ok": not outcome.error,
+        "durationMs": outcome.duration_ms,
+    } | (error_fields(result) if isinstance(result, AskError) else answer_fields(result))
+    # The panel's receipt stands for every seat, so each lists only what else it missed.
+    missed = missed_by(outcome.answer.context if outcome.answer else None, panel.context)
+    also = missed and receipt_fields(missed)["omitted"]
+    return present(fields | {"context": None, "dryRun": None, "alsoOmitted": also})
+
+
+def _rehearsal_text(outcome: Outcome, panel: Panel) -> str:
+    missed = missed_by(outcome.answer.context if outcome.answer else None, panel.context)
+    fate = f"would also miss {missed.name_omitted()}" if missed else "would get all of this"
+    return f"- {outcome.seat}: {outcome.error or fate}"
+
+
+def _outcome_text(outcome: Outcome) -> str:
+    result, took = outcome.result, seconds(outcome.duration_ms)
+    if isinstance(result, AskError):
+        return f"\n### {outcome.seat} ✗ ({took})\n\n**Failed:** {result}"
+    return f"\n### {outcome.seat} ✓ ({took} · {result.model})\n\n{answer_body(result)}"

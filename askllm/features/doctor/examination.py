@@ -1,0 +1,219 @@
+"""Examining one provider."""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from attrs import frozen
+
+from askllm.actors.admission import admit
+from askllm.context.policy import Policy
+from askllm.core.errors import AskError, AuthError, NotInstalledError, RefusedError, TimedOutError
+from askllm.core.question import Question
+from askllm.core.text import shortened
+from askllm.features.doctor.login import Login, find_login
+from askllm.features.doctor.probe import Probe, missing_flags
+from askllm.features.doctor.result import (
+    Check,
+    Enrichment,
+    OwnCheck,
+    ProviderReport,
+    State,
+    States,
+    Verdict,
+    status_of,
+)
+from askllm.features.seating import require_access
+from askllm.providers.base import Provider
+from askllm.providers.endpoint.provider import Endpoint
+from askllm.providers.ollama.provider import HOST as OLLAMA_HOST
+from askllm.system.decoding import decode_as
+from askllm.system.tasks import gather
+
+_VERDICTS: dict[str, Verdict] = {
+    "ok": "pass",
+    "pass": "pass",
+    "error": "fail",
+    "fail": "fail",
+    "failed": "fail",
+    "skip": "skip",
+    "skipped": "skip",
+}
+
+
+@frozen
+class Examination:
+    provider: Provider
+    report: ProviderReport
+    checks: tuple[Check, ...]  # the first is the provider's own line
+
+
+async def examine(provider: Provider, folder: Path, policy: Policy) -> Examination:
+    spec, probe = provider.spec, Probe(provider, folder)
+    command = spec.program or spec.harness or spec.name
+    try:
+        require_access(policy, spec)
+    except RefusedError as barred:  # so nothing of it is started
+        states = States("unknown", "unknown", "no")
+        report = ProviderReport(
+            name=spec.title, command=command, available=False, error=barred.cause, states=states
+        )
+        return Examination(
+            provider, report, (Check(f"Provider: {spec.title}", "skip", barred.cause),)
+        )
+    jobs: list[Callable[[Probe], Awaitable[Any]]]
+    jobs = [_obstacle, _version, find_login, missing_flags, enrichment]
+    obstacle, version, login, missing, enriched = await gather(partial(job, probe) for job in jobs)
+    # A call gives a program far longer to start than a probe does.
+    is_slow = isinstance(version, TimedOutError)
+    if spec.program and isinstance(obstacle, TimedOutError):
+        obstacle, is_slow = None, True
+    if isinstance(version, AskError):
+        obstacle, version = obstacle or (None if is_slow else version), None
+    path, refusal = await _path(provider), _refusal(provider)
+    is_keyless = isinstance(obstacle, AuthError) and isinstance(provider, Endpoint)
+    report = ProviderReport(
+        name=spec.title,
+        command=command,
+        available=not obstacle,
+        cli_path=path,
+        cli_version=version,
+        error=probe.quote(obstacle.cause) if obstacle else None,
+        enrichment=None if obstacle else enriched,
+        states=States(
+            await _installed(provider, path, obstacle),
+            "no" if is_keyless else login.state,
+            "no" if refusal else "yes",
+        ),
+    )
+    checks = [_own_line(probe, report, obstacle, refusal, login, is_slow)]
+    if report.available:
+        checks += _cautions(probe, login, missing)
+    return Examination(provider, report, tuple(checks))
+
+
+def _own_line(
+    probe: Probe,
+    report: ProviderReport,
+    obstacle: AskError | None,
+    refusal: AskError | None,
+    login: Login,
+    is_slow: bool,
+) -> Check:
+    """Nobody has every provider, so one that was never set up is no cause for a warning."""
+    name, provider = f"Provider: {report.name}", probe.provider
+    if problem := obstacle or refusal:
+        was_pointed_at = provider.spec.name == "ollama" and provider.settings.given(OLLAMA_HOST)
+        is_absent = report.states.installed == "no" and not was_pointed_at
+        verdict: Verdict = "skip" if refusal or is_absent else "warn"
+        fix = problem.remedy or provider.explain(problem, None)
+        return Check(name, verdict, probe.quote(problem.cause), probe.quote(fix) or None)
+    if login.state == "no":
+        return Check(name, "warn", "not signed in", login.fix)
+    if is_slow:
+        message = f"slow to start: {report.cli_path} gave no version in time"
+        return Check(name, "warn", message, "Calls wait longer. `askllm doctor --live` tries one.")
+    found = f"{report.cli_version} at {report.cli_path}" if report.cli_path else "ready"
+    return Check(name, "pass", found)
+
+
+def _cautions(probe: Probe, login: Login, missing: list[str]) -> Iterator[Check]:
+    spec = probe.provider.spec
+    if missing:
+        message = f"this {spec.program} lacks {', '.join(missing)}, which askllm passes to it"
+        yield Check(f"Flags: {spec.title}", "warn", message, f"Update it. {spec.install_hint}")
+    if key := login.billed_key:
+        message = f"{key} is set, so calls are billed to that key instead of your subscription"
+        yield Check(f"Billing: {spec.title}", "warn", message, f"Unset {key} to use the plan.")
+
+
+async def _obstacle(probe: Probe) -> AskError | None:
+    try:
+        await probe.provider.probe()
+        if isinstance(probe.provider, Endpoint):  # its own probe sends nothing
+            await probe.provider.list_models()
+    except AskError as error:
+        return error
+    return None
+
+
+async def _version(probe: Probe) -> str | AskError | None:
+    spec = probe.provider.spec
+    if not spec.program:
+        return None
+    try:
+        output = await probe.run("--version")
+    except AskError as error:
+        return type(error)(error.cause, error.remedy or spec.install_hint)
+    if output.status:
+        words = shortened(probe.quote(output.stderr or output.stdout), 300)
+        cause = f"`{spec.program} --version` exited with status {output.status}"
+        return NotInstalledError(f"{cause}: {words}" if words else cause, spec.install_hint)
+    return probe.quote(output.stdout.strip() or output.stderr).partition("\n")[0].strip()[:200]
+
+
+async def _path(provider: Provider) -> str | None:
+    with contextlib.suppress(AskError):
+        return await provider.locate() if provider.spec.program else None
+    return None
+
+
+def _refusal(provider: Provider) -> RefusedError | None:
+    try:
+        admit(
+            Question(provider=provider.spec.name, prompt="x", workspace=Path()), provider, Policy()
+        )
+    except RefusedError as refusal:
+        return refusal
+    except AskError:  # the probe reports these
+        pass
+    return None
+
+
+async def _installed(provider: Provider, path: str | None, obstacle: AskError | None) -> State:
+    spec = provider.spec
+    if spec.program:
+        return "yes" if path else "no"
+    if spec.name not in ("grok", "ollama"):
+        return "not-required"
+    if await provider.runtime.path.find(spec.name):
+        return "yes"
+    return "no" if isinstance(obstacle, NotInstalledError | AuthError) else "not-required"
+
+
+class _Check(msgspec.Struct):
+    id: str | None = None
+    status: str = ""
+    summary: str = ""
+    remediation: str | None = None
+
+
+class _Report(msgspec.Struct, rename="camel"):
+    overall_status: str
+    checks: dict[str, _Check]
+
+
+async def enrichment(probe: Probe) -> Enrichment | None:
+    if probe.provider.spec.name != "codex":
+        return None
+    output = await probe.attempt("doctor", "--json")  # it exits 1 when a check fails
+    report = output and decode_as(msgspec.json.Decoder(_Report), output.stdout.encode())
+    if not report:
+        return None
+    checks = tuple(
+        OwnCheck(
+            probe.quote(check.id or key),
+            _verdict(check.status),
+            probe.quote(check.summary),
+            probe.quote(check.remediation or "") or None,
+        )
+        for key, check in report.checks.items()
+    )
+    return Enrichment("codex doctor", status_of([_verdict(report.overall_status)]), checks)
+
+
+def _verdict(word: str) -> Verdict:
+    return _VERDICTS.get(word.lower(), "warn")

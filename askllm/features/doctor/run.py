@@ -1,0 +1,159 @@
+"""The whole diagnosis: the machine, each provider, and with `live` one word from each model."""
+
+import contextlib
+import tempfile
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from attrs import evolve
+
+from askllm.actors.directory import Directory
+from askllm.actors.router import Router
+from askllm.context.policy import FILE_NAME, Policy, Rules
+from askllm.core.errors import AskError
+from askllm.core.question import Question
+from askllm.core.settings import Settings
+from askllm.core.text import shortened
+from askllm.features.doctor import environment
+from askllm.features.doctor.examination import Examination, examine
+from askllm.features.doctor.result import Check, ProviderReport, Report, status_of
+from askllm.providers.base import Provider
+from askllm.providers.cursor.families import family_of
+from askllm.system.folders import working_folder
+from askllm.system.tasks import gather, plain_nursery
+
+_SECONDS = 120
+
+
+async def diagnose(router: Router, settings: Settings, *, live: bool = False) -> Report:
+    """Probes afresh. Only `live` calls a model."""
+    directory = router.directory
+    runtime = directory.providers[0].runtime
+    names = [*directory.names(), *(p.spec.name for p in directory.providers if p.spec.answers_for)]
+    policy, of_project = project_policy(directory)
+    node = "none"
+
+    async def find_node() -> None:
+        nonlocal node
+        node = await environment.node_version(runtime)
+
+    async def look_at(name: str) -> Examination:
+        with tempfile.TemporaryDirectory(prefix="askllm-") as folder:
+            examined = await _examine_named(directory, name, Path(folder), policy)
+            return await exercise(router, examined, Path(folder)) if live else examined
+
+    async with plain_nursery() as nursery:
+        nursery.start_soon(find_node)
+        found = await gather(partial(look_at, name) for name in names)
+
+    path = await runtime.path.value()
+    rows = tuple(examined.report for examined in found)
+    of_node = environment.node_check(node, rows)
+    of_providers = [check for examined in found for check in examined.checks]
+    of_live = [check for check in of_providers if check.name.startswith("Live: ")]
+    checks = (
+        of_node,
+        environment.path_check(path),
+        *(check for check in of_providers if check not in of_live),
+        *environment.settings_checks(settings),
+        *of_project,
+        _anyone_ready(rows),
+        *of_live,
+    )
+    return Report(
+        status=status_of(check.status for check in checks),
+        generated_at=datetime.now(UTC),
+        environment=environment.describe(
+            directory.providers, settings, path, node, of_node.status != "fail"
+        ),
+        providers=rows,
+        checks=checks,
+    )
+
+
+def project_policy(directory: Directory) -> tuple[Policy, list[Check]]:
+    try:
+        return directory.policy(), []
+    except AskError as error:
+        nobody = Policy((Rules(Path(FILE_NAME), providers=(), exclude=None),))
+        return nobody, [Check(FILE_NAME, "fail", error.cause, error.remedy or None)]
+
+
+async def _examine_named(
+    directory: Directory, name: str, folder: Path, policy: Policy
+) -> Examination:
+    """A provider with several routes is shown by the one that the user has set up."""
+    routes = [provider for provider in directory.providers if provider.spec.name == name]
+    choice = routes[0].spec.harness_choice
+    if not choice:
+        return await examine(routes[0], folder, policy)
+    try:
+        usual = directory.find(name)
+    except AskError as error:
+        examined = await examine(routes[0], folder, policy)
+        fix = f"Unset {choice.name}, or set it to {' or '.join(_harnesses(routes))}."
+        report = evolve(examined.report, available=False, error=error.cause)
+        return Examination(
+            routes[0], report, (Check(examined.checks[0].name, "warn", error.cause, fix),)
+        )
+    if not usual.settings.given(choice) and not await _is_set_up(usual):
+        for route in routes:
+            if await _is_set_up(route):
+                examined, harness = await examine(route, folder, policy), route.spec.harness
+                message = f"only {harness} is set up, but calls use {usual.spec.harness}"
+                fix = f"Set {choice.name}={harness}."
+                caution = Check(f"Route: {route.spec.title}", "warn", message, fix)
+                return evolve(examined, checks=(*examined.checks, caution))
+    return await examine(usual, folder, policy)
+
+
+def _harnesses(routes: list[Provider]) -> list[str]:
+    return [route.spec.harness for route in routes if route.spec.harness]
+
+
+async def _is_set_up(provider: Provider) -> bool:
+    with contextlib.suppress(AskError):
+        await provider.probe()
+        return True
+    return False
+
+
+def _anyone_ready(rows: tuple[ProviderReport, ...]) -> Check:
+    if ready := [row.name for row in rows if row.ready]:
+        return Check("Usable providers", "pass", ", ".join(ready))
+    return Check("Usable providers", "fail", "none", "Set up any one of the providers above.")
+
+
+async def exercise(router: Router, examined: Examination, folder: Path) -> Examination:
+    check = await _live_check(router, examined, folder)
+    states = evolve(examined.report.states, exercised="yes" if check.status == "pass" else "no")
+    report = evolve(examined.report, states=states)
+    return evolve(examined, report=report, checks=(*examined.checks, check))
+
+
+async def _live_check(router: Router, examined: Examination, folder: Path) -> Check:
+    spec, name = examined.provider.spec, f"Live: {examined.report.name}"
+    if not examined.report.ready:
+        return Check(name, "skip", examined.checks[0].message)
+    chosen = examined.provider.settings.given(spec.models.default)
+    # Cursor has no default model, and the embedded one would first download gigabytes.
+    if not chosen and (spec.answers_for or spec.name == "local"):
+        return Check(name, "skip", "no model is chosen", f"Set {spec.models.default.name}.")
+    question = Question(
+        provider=(family_of(chosen) or spec.answers_for[0]) if spec.answers_for else spec.name,
+        harness=spec.harness,
+        prompt="This is a connection test. Answer with the single word: ready",
+        workspace=working_folder() if spec.needs_trusted_folder else folder,
+        effort="low" if spec.name == "codex" else None,
+        no_fallback=True,
+        ephemeral=True,
+        timeout=_SECONDS,
+    )
+    outcome = await router.consult(question)
+    result = outcome.result
+    if isinstance(result, AskError):
+        return Check(name, "fail", shortened(result.cause, 300), result.remedy or None)
+    if result.status != "complete":
+        return Check(name, "fail", shortened(result.warnings[0], 300))
+    return Check(name, "pass", f"{result.model} answered in {outcome.duration_ms / 1000:.1f} s")

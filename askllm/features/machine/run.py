@@ -1,0 +1,134 @@
+"""Putting a request to its provider, and the outcome as the protocol's result."""
+
+import contextlib
+import hashlib
+import logging
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from askllm.actors.router import Router
+from askllm.core.answer import Answer, Usage, ran_out_of_time
+from askllm.core.errors import (
+    AskError,
+    BadOutputError,
+    InvalidInputError,
+    NotInstalledError,
+    RefusedError,
+)
+from askllm.core.panel import Outcome
+from askllm.core.question import Question
+from askllm.core.text import inert, well_formed
+from askllm.features.machine.request import Request
+from askllm.features.machine.roles import payload_schema, read_role, role_prompt
+from askllm.features.second_ask import consult_for_form
+
+_log = logging.getLogger(__name__)
+
+Result = dict[str, Any]
+FailureKind = Literal[
+    "rate_limited", "auth_failed", "unavailable", "timeout", "schema_invalid", "tool_unavailable"
+]
+
+_KINDS: dict[str, FailureKind] = {
+    "quota": "rate_limited",
+    "auth": "auth_failed",
+    "timeout": "timeout",
+    "not-installed": "tool_unavailable",
+}
+# Fixed, so that a result can be logged without leaking whatever a provider quoted.
+_MESSAGES: dict[FailureKind, str] = {
+    "rate_limited": "The provider's quota or rate limit is used up",
+    "auth_failed": "The provider has no valid login or key",
+    "unavailable": "The provider gave no answer",
+    "timeout": "The call reached its time limit",
+    "schema_invalid": "The answer is cut off, or holds no payload that fits the role",
+    "tool_unavailable": "The provider's program is missing or cannot run",
+}
+
+
+async def dispatch(router: Router, request: Request, workspace: Path) -> Result:
+    """A provider's failure is a result. Only a fault in the request is raised."""
+    question = _question(router, request, workspace)
+    outcome = await consult_for_form(
+        router, question, lambda answer: read_role(request.role, answer.text).count
+    )
+    notes = outcome.answer.warnings if outcome.answer else (str(outcome.error),)
+    for note in notes:  # a result has no room for causes and remedies
+        _log.warning("%s", inert(note))
+    return result_of(request, outcome)
+
+
+def _question(router: Router, request: Request, workspace: Path) -> Question:
+    question = Question(
+        provider=request.provider,
+        prompt=role_prompt(request.role, well_formed(request.prompt)),
+        workspace=workspace,
+        model=request.model or None,
+        include_dirs=request.include_dirs or None,
+        ephemeral=True,
+        output_schema=payload_schema(request.role),
+    )
+    try:
+        router.directory.find(request.provider)
+    except InvalidInputError:  # the fault is in the settings, and the call will report it
+        return question
+    # Admitted ahead of the call, to tell a bad request from one that the provider turned down.
+    with contextlib.suppress(RefusedError, NotInstalledError):
+        router.check(question)
+    return question
+
+
+def result_of(request: Request, outcome: Outcome) -> Result:
+    payload, failure = _judge(request, outcome.result)
+    answer = outcome.answer if failure in (None, "schema_invalid") else None
+    model = answer and answer.model
+    fell_back = bool(answer and answer.usage.fell_back)
+    session_id = answer and answer.session_id
+    return {
+        "schemaVersion": 1,
+        "requestId": request.request_id,
+        "provider": request.provider,
+        "actualModel": model,
+        "rawResponseSha256": answer and _digest(answer.text),
+        "durationMs": outcome.duration_ms,
+        "usage": answer and _tokens(answer.usage),
+        "fallback": {
+            "occurred": fell_back,
+            "requestedModel": answer.requested_model if answer and fell_back else model,
+            "actualModel": model,
+        },
+        "session": {"sessionId": session_id, "transcriptPath": None} if session_id else None,
+        "quotaSignal": {"kind": "runtime_proxy_required"},
+        "status": "failed" if failure else "success",
+        "role": request.role,
+        "payload": payload,
+        "failure": failure and {"kind": failure, "message": _MESSAGES[failure]},
+    }
+
+
+def _judge(request: Request, result: Answer | AskError) -> tuple[Any, FailureKind | None]:
+    if isinstance(result, AskError):
+        return None, _KINDS.get(result.kind, "unavailable")
+    if result.status != "complete":  # an object ahead of the cut may have been only a draft
+        return None, "timeout" if ran_out_of_time(result) else "schema_invalid"
+    try:
+        payload = read_role(request.role, result.text)
+    except BadOutputError as flaw:
+        _log.warning("%s", inert(flaw.cause))
+        return None, "schema_invalid"
+    for warning in payload.warnings:
+        _log.warning("%s", inert(warning))
+    return msgspec.json.decode(msgspec.json.encode(payload.value)), None  # lists, not tuples
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(well_formed(text).encode()).hexdigest()
+
+
+def _tokens(usage: Usage) -> dict[str, int] | None:
+    sent, received = usage.input_tokens, usage.output_tokens
+    if sent is None or received is None:
+        return None
+    return {"inputTokens": sent, "outputTokens": received, "totalTokens": sent + received}

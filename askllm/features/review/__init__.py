@@ -1,0 +1,1 @@
+"""A checked review by several models. Start at `run.py`."""

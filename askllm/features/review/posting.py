@@ -1,0 +1,83 @@
+"""A review that can be posted: with no path, account or address of the machine that made it."""
+
+import os
+import re
+import socket
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from askllm.core.errors import AskError
+from askllm.features.review.result import Review
+
+# A finding may well be about `/etc/passwd` or a local port. These lose only our own folders.
+_ABOUT_THE_CODE = ("title", "evidence", "recommendation", "summary", "response")
+_NAMES = ("path", "file", "model", "base_name", "head_name")  # which are no sentences
+_KEPT = ("provider", "harness", "status", "reason", "severity", "citation", "kind", "uncommitted")
+
+_BEFORE, _AFTER = r"(?<![\w./\\~-])(?:file://)?", r"(?![\w-]|\.\w)"
+_PART = r"[^\s/\\'\"`<>|,;:()\[\]]+"
+_ABSOLUTE = re.compile(
+    rf"(?:{_BEFORE}(?<!:)/|(?<=:)/(?!/)|\b[A-Za-z]:[\\/]+|\\\\)"
+    rf"(?:{_PART}(?: {_PART})?[/\\]+)+({_PART})?"
+)
+_QUOTED = re.compile(r"""(?<=(['"`]))(?:/|[A-Za-z]:\\)[^'"`\n]*[/\\]([^'"`/\\\n]*)(?=\1)""")
+_ADDRESS = re.compile(
+    r"\b[\w.+-]{1,64}@(?!\dx\.)[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b"
+    r"|\b(?:https?|wss?|socks5h?)://[^\s'\"`<>)]*[^\s'\"`<>).,;:]"
+    r"|\b(?:localhost|\d{1,3}(?:\.\d{1,3}){3})(?::\d+)?\b"
+)
+# Accounts that tell of nobody, and that are ordinary words in a message.
+_COMMON = re.compile("root|user|admin|runner|node|app|git|test|dev|build|codex|claude|ollama|.{,2}")
+
+
+def for_posting(review: Review) -> Review:
+    home = os.path.expanduser("~")
+    is_shallow = len(Path(review.context.root).parts) <= 2
+    in_root, in_home = _inside(review.context.root, "", "."), _inside(home, "~/", "~")
+    accounts = {os.environ.get(name, "") for name in ("USER", "LOGNAME", "USERNAME")}
+    accounts |= {os.path.basename(home), socket.gethostname(), socket.gethostname().split(".")[0]}
+    telling = [name for name in accounts if not _COMMON.fullmatch(name) and name != "home"]
+    names = "|".join(map(re.escape, sorted(telling, key=len, reverse=True))) or "(?!)"
+    account = re.compile(rf"(?<![\w-])(?:{names})(?![\w-])")
+
+    def cleaned(text: str, field: str) -> str:
+        # The project's own lines stay, and so does a root like `/app`, which may be a route too.
+        if field == "code" or (field in _ABOUT_THE_CODE and is_shallow):
+            return in_home(text)
+        if field in _ABOUT_THE_CODE:
+            return in_home(in_root(text))
+        text = in_root(text)
+        if field in _NAMES:
+            return f"…/{os.path.basename(text)}" if os.path.isabs(text) else text
+        text = _ADDRESS.sub("[address]", in_home(text))
+        text = _ABSOLUTE.sub(lambda found: f"…/{found[1] or ''}", _QUOTED.sub(r"…/\2", text))
+        return account.sub("[name]", text)
+
+    posted: Review = _mapped(review, "", cleaned)
+    return posted
+
+
+def _inside(folder: str, prefix: str, itself: str) -> Callable[[str], str]:
+    """What rewrites the paths in `folder`, under its name or behind its links."""
+    spellings = {folder, os.path.realpath(folder)}
+    parts = (re.split(r"[/\\]", each.rstrip("/\\")) for each in sorted(spellings, key=len)[::-1])
+    choices = "|".join(r"[/\\]+".join(map(re.escape, each)) for each in parts if each[1:])
+    pattern = re.compile(rf"{_BEFORE}(?:{choices or '(?!)'})(?:([/\\]+)(?=\S)|{_AFTER})")
+    return lambda text: pattern.sub(lambda found: prefix if found[1] else itself, text)
+
+
+def _mapped(value: Any, field: str, change: Callable[[str, str], str]) -> Any:
+    """Every string in it, so that a field that is added later is covered too."""
+    if isinstance(value, str):
+        return value if field in _KEPT else change(value, field)
+    if isinstance(value, tuple):
+        return tuple(_mapped(each, field, change) for each in value)
+    if isinstance(value, AskError):
+        return type(value)(change(value.cause, "cause"), change(value.remedy, "remedy"))
+    if attrs.has(type(value)):
+        fields = attrs.asdict(value, recurse=False)
+        return attrs.evolve(value, **{n: _mapped(v, n, change) for n, v in fields.items()})
+    return value

@@ -1,0 +1,179 @@
+"""A review as JSON fields and as Markdown."""
+
+from typing import get_args
+
+from askllm.core import markdown
+from askllm.core.json_fields import (
+    BOOLEAN,
+    NUMBER,
+    STRING,
+    Json,
+    array_of,
+    as_json,
+    object_schema,
+    one_of,
+    present,
+)
+from askllm.core.markdown import inline
+from askllm.core.text import seconds
+from askllm.features import receipts
+from askllm.features.ask.wording import CONTEXT_SCHEMAS, JOB_SCHEMAS, USAGE_SCHEMA, error_fields
+from askllm.features.compare.wording import SKIPPED_SCHEMA, skipped_fields
+from askllm.features.review import wording as words
+from askllm.features.review.posting import for_posting
+from askllm.features.review.result import (
+    SEVERITIES,
+    Citation,
+    Review,
+    ReviewFinding,
+    SeatReport,
+    Wording,
+)
+
+_CLAIM = {"severity": one_of(*SEVERITIES), "confidence": NUMBER} | dict.fromkeys(
+    ("title", "evidence", "recommendation"), STRING
+)
+_CLAIMED_AT = {"file": STRING, "line": NUMBER}
+_FINDING = object_schema(
+    {"id": STRING}
+    | _CLAIM
+    | {"citation": one_of(*get_args(Citation)), "reportedBy": array_of(STRING)},
+    _CLAIMED_AT
+    | {"endLine": NUMBER, "removed": BOOLEAN, "notReportedBy": array_of(STRING)}
+    | {"wordings": array_of(object_schema({"seat": STRING} | _CLAIM, _CLAIMED_AT))},
+)
+_SEAT = object_schema(
+    {"seat": STRING, "provider": STRING, "status": STRING, "durationMs": NUMBER},
+    dict.fromkeys(("model", "summary", "error", "errorKind", "response"), STRING)
+    | {"findingCount": NUMBER, "usage": USAGE_SCHEMA}
+    | {"alsoOmitted": receipts.OMITTED_SCHEMA},
+)
+SCHEMA = object_schema(
+    {"findings": array_of(_FINDING), "seats": array_of(_SEAT)},
+    {"status": one_of("complete", "partial", "failed", "empty", "running")}
+    | {"verdict": STRING, "note": STRING, "skipped": SKIPPED_SCHEMA}
+    | CONTEXT_SCHEMAS
+    | JOB_SCHEMAS
+    | {"hidden": NUMBER, "suggestedDiff": STRING},
+)
+
+
+def review_fields(review: Review) -> Json:
+    dry_run = review.status == "dry-run"
+    return present(
+        {
+            "status": None if dry_run else review.status,
+            "dryRun": dry_run or None,
+            "verdict": words.verdict(review),
+            "warnings": words.all_warnings(review) or None,
+            "findings": [_finding_fields(*pair) for pair in enumerate(review.findings, 1)],
+            "note": words.caveat(review),
+            "suggestedDiff": review.suggested_diff,
+            "hidden": review.hidden or None,
+            "jobId": review.job_id,
+            "seats": [_seat_fields(report) for report in review.seats],
+            "skipped": skipped_fields(review.skipped),
+            "context": receipts.receipt_fields(review.context),
+        }
+    )
+
+
+def _wording_fields(wording: Wording) -> Json:
+    fields: Json = as_json(wording)
+    return fields | {"seat": str(wording.seat)}
+
+
+def _finding_fields(number: int, finding: ReviewFinding) -> Json:
+    fields = {"id": str(number)} | _wording_fields(finding.lead)
+    del fields["seat"]
+    if place := finding.place:
+        fields |= {"file": place.file, "line": place.line, "endLine": place.end_line}
+        fields["removed"] = place.removed or None
+    several = len(finding.wordings) > 1
+    return present(
+        fields
+        | {
+            "confidence": finding.confidence,
+            "citation": finding.citation,
+            "reportedBy": [str(seat) for seat in finding.reported_by],
+            "notReportedBy": [str(seat) for seat in finding.not_reported_by] or None,
+            "wordings": [_wording_fields(each) for each in finding.wordings] if several else None,
+        }
+    )
+
+
+def _seat_fields(report: SeatReport) -> Json:
+    fields = {
+        "seat": str(report.seat),
+        "provider": report.seat.provider,
+        "status": report.status,
+        "model": report.model,
+        "summary": report.summary or None,
+        "findingCount": report.finding_count if report.reviewed else None,
+        "durationMs": report.duration_ms,
+        "usage": as_json(report.usage),
+        "response": report.response,
+        "alsoOmitted": receipts.omitted_fields(report.missed) or None,
+    }
+    return present(fields) | (error_fields(report.error) if report.error else {})
+
+
+def review_markdown(review: Review) -> str:
+    """For a pull request, so with nothing of this machine."""
+    return review_text(for_posting(review), with_place=False)
+
+
+def review_text(review: Review, *, with_place: bool = True) -> str:
+    """Markdown, in which what a model wrote stays text."""
+    blocks = [f"## {inline(words.verdict(review))}"]
+    blocks += (f"> **Warning:** {inline(warning)}" for warning in words.all_warnings(review))
+    if review.seats or review.skipped:
+        blocks.append(_seat_table(review))
+    blocks += (_finding_text(*pair) for pair in enumerate(review.findings, 1))
+    for report in review.seats:
+        if report.response:
+            blocks.append(f"### {inline(words.response_title(report))}")
+            blocks.append(markdown.fenced(report.response))
+    if caveat := words.caveat(review):
+        blocks.append(caveat)
+    context, answered = review.context, words.was_answered(review)
+    if review.status == "dry-run":
+        blocks.append(markdown.fenced(receipts.dry_run_text(context, with_place=with_place)))
+    elif context.sent or context.compared or review.status != "empty":
+        account = receipts.receipt_text(context, answered=answered, with_place=with_place)
+        blocks += [markdown.fenced(account)] if account else []
+    return "\n\n".join(blocks)
+
+
+def _seat_table(review: Review) -> str:
+    rows = [("Reviewer", "Model", "Result", "Summary")]
+    for report in review.seats:
+        result, summary = words.seat_result(report), report.summary
+        if report.error:
+            result, summary = "failed", result
+        took = f" in {seconds(report.duration_ms)}" if report.duration_ms else ""
+        rows.append((str(report.seat), report.model or "", result + took, summary))
+    rows += ((each.provider, "", "skipped", str(each.reason)) for each in review.skipped)
+    head, *body = (f"| {' | '.join(map(inline, row))} |" for row in rows)
+    return "\n".join([head, "|---|---|---|---|", *body])
+
+
+def _finding_text(number: int, finding: ReviewFinding) -> str:
+    facts = (words.agreement(finding), f"confidence {finding.confidence}")
+    blocks = [
+        f"### {number}. {finding.severity.capitalize()}: {inline(finding.title)}",
+        " · ".join(
+            [
+                markdown.code(words.location(finding)),
+                *map(inline, (*facts, words.citation_note(finding))),
+            ]
+        ),
+    ]
+    quoted = finding.place.quoted if finding.place else finding.lead.evidence
+    if quoted.strip():
+        blocks.append(markdown.fenced(quoted))
+    blocks.append(markdown.paragraphs(finding.lead.recommendation))
+    for other in finding.wordings[1:]:
+        blocks.append(f"**{inline(str(other.seat))}** ({other.severity}): {inline(other.title)}")
+        blocks.append(markdown.paragraphs(other.recommendation))
+    return "\n\n".join(filter(None, blocks))

@@ -1,0 +1,130 @@
+"""A review as SARIF 2.1.0, which code scanning services read."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from askllm import __version__
+from askllm.core.json_fields import Json, as_json, present
+from askllm.core.receipt import Receipt
+from askllm.core.text import inert
+from askllm.features.receipts import compared_text
+from askllm.features.review import wording as words
+from askllm.features.review.posting import for_posting
+from askllm.features.review.result import SEVERITIES, Review, ReviewFinding
+
+_LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
+_ROOT = "%SRCROOT%"
+
+
+def review_sarif(review: Review) -> Json:
+    fingerprints = _fingerprints(review.findings)
+    review = for_posting(review)
+    rules = [
+        {
+            "id": severity,
+            "shortDescription": {"text": f"A defect of {severity} severity is reported"},
+            "fullDescription": {"text": words.CAVEAT},
+            "help": {"text": "The message says who reported it, and how to fix it."},
+            "defaultConfiguration": {"level": _LEVELS[severity]},
+        }
+        for severity in SEVERITIES
+    ]
+    compared = review.context.compared
+    run = {
+        "tool": {"driver": {"name": "askllm", "version": __version__, "rules": rules}},
+        "originalUriBaseIds": {_ROOT: {"description": {"text": "The project's folder"}}},
+        "invocations": [_invocation(review)],
+        "properties": present({"status": review.status, "compared": as_json(compared)}),
+        # GitHub refuses a run without this list, so only the invocation tells of a failure.
+        "results": [
+            _result(finding, fingerprint, review.context)
+            for finding, fingerprint in zip(review.findings, fingerprints, strict=True)
+        ],
+    }
+    return {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [run],
+    }
+
+
+def _invocation(review: Review) -> Json:
+    """A successful run closes the earlier alerts that it does not repeat."""
+    successful = review.status in ("complete", "empty")
+    notes = [("note" if successful else "error", words.verdict(review))]
+    if compared := review.context.compared:
+        notes.append(("note", f"Compared: {compared_text(compared)}."))
+    if left_out := review.context.name_omitted(most=30):
+        notes.append(("note", f"Left out: {left_out}."))
+    notes += (("error", f"{each.seat}: {each.error}") for each in review.seats if each.error)
+    if review.status == "failed":
+        notes += (("error", f"{each.provider}: {each.reason}") for each in review.skipped)
+    notes += (("warning", warning) for warning in words.all_warnings(review))
+    return {
+        "executionSuccessful": successful,
+        "toolExecutionNotifications": [
+            {"level": level, "message": _message(text)} for level, text in notes
+        ],
+    }
+
+
+def _fingerprints(findings: Sequence[ReviewFinding]) -> list[str]:
+    """By the code, since wording differs from run to run. Equal ones are numbered down the file."""
+    seen: Counter[str] = Counter()
+    prints = {}
+    lines = [finding.place.line if finding.place else 0 for finding in findings]
+    for index in sorted(range(len(findings)), key=lines.__getitem__):
+        place, lead = findings[index].place, findings[index].lead
+        code = f"{place.file}{place.quoted}" if place else f"{lead.file}{lead.evidence}"
+        squeezed = "".join(code.split()).encode(errors="replace")
+        digest = hashlib.sha256(squeezed).hexdigest()[:32]
+        seen[digest] += 1
+        prints[index] = digest if seen[digest] == 1 else f"{digest}:{seen[digest]}"
+    return [prints[index] for index in range(len(findings))]
+
+
+def _result(finding: ReviewFinding, fingerprint: str, receipt: Receipt) -> Json:
+    said = [f"{each.title}\n\n{each.recommendation}" for each in finding.wordings]
+    if finding.place and finding.place.removed:
+        said.append(f"The removed code:\n{finding.place.quoted}")
+    facts = f"Reported by {words.agreement(finding)}; {words.citation_note(finding)}."
+    return {
+        "ruleId": finding.severity,
+        "level": _LEVELS[finding.severity],
+        "message": _message("\n\n".join([*said, facts])),
+        "rank": finding.confidence,
+        "locations": [{"physicalLocation": _location(finding, receipt)}],
+        # GitHub reads only the second. Left to itself it hashes the line, and joins two findings.
+        "partialFingerprints": dict.fromkeys(
+            ("quotation/v1", "primaryLocationLineHash"), fingerprint
+        ),
+        "properties": {
+            "citation": finding.citation,
+            "reportedBy": [str(seat) for seat in finding.reported_by],
+        },
+    }
+
+
+def _location(finding: ReviewFinding, receipt: Receipt) -> Json:
+    """GitHub refuses a whole upload for one result without a location, and wants a line."""
+    region: Json
+    if not (place := finding.place):
+        sent = [entry.path for entry in receipt.sent]
+        file = next((path for path in sent if path == finding.lead.file), sent[0])
+        region = {"startLine": 1}
+    elif place.removed:
+        file, region = place.file, {"startLine": place.line_now or place.line}
+    else:
+        file, region = place.file, {"startLine": place.line, "endLine": place.end_line}
+        region |= {"snippet": {"text": place.quoted}} if place.code else {}
+    uri = quote(file, errors="surrogateescape")
+    return {"artifactLocation": {"uri": uri, "uriBaseId": _ROOT}, "region": region}
+
+
+def _message(text: str) -> Json:
+    """SARIF reads `[a](b)` as a link and `{0}` as a placeholder."""
+    plain = re.sub(r"[\\\[\]]", r"\\\g<0>", inert(text))
+    return {"text": re.sub(r"[{}]", r"\g<0>\g<0>", plain)}

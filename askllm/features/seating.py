@@ -1,0 +1,63 @@
+"""Choosing who is asked, and addressing a question to each seat."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from attrs import evolve, frozen
+
+from askllm.actors.admission import listed_as
+from askllm.actors.directory import Directory
+from askllm.context.policy import Policy
+from askllm.core.errors import InvalidInputError
+from askllm.core.panel import Seat, Skipped, parse_seats
+from askllm.core.question import EFFORTS, Question
+from askllm.providers.base import Spec
+
+
+@frozen
+class Seating:
+    seats: tuple[Seat, ...]
+    skipped: tuple[Skipped, ...] = ()
+
+
+async def choose_seats(
+    directory: Directory,
+    named: str | Sequence[str | Seat] | None,
+    size: int | None = None,
+    workspace: Path | None = None,
+) -> Seating:
+    """The seats named, each once, or else the default panel. A misspelt seat stops the call."""
+    skipped: list[Skipped] = []
+    directory.policy(workspace)  # and so does a mistake in the project's file
+    if named is None:
+        seats, skipped = await directory.default_panel(size, workspace)
+    elif isinstance(named, str):
+        seats = parse_seats(named)
+    else:
+        seats = [Seat.parse(seat) if isinstance(seat, str) else seat for seat in named]
+    if named is not None and not seats:
+        raise InvalidInputError("`providers` is empty: name a seat, or leave it out.")
+    for seat in seats:
+        directory.find(seat.provider, seat.harness)
+    return Seating(tuple(dict.fromkeys(seats)), tuple(skipped))
+
+
+def question_for(directory: Directory, seat: Seat, template: Question) -> Question:
+    """`template`, addressed to `seat`. Its effort goes only to a provider that has one."""
+    question = evolve(template, provider=seat.provider, harness=seat.harness, model=seat.model)
+    wanted, efforts = template.effort, directory.find(seat.provider, seat.harness).spec.efforts
+    if wanted is None or wanted in efforts:
+        return question
+    if wanted not in EFFORTS:
+        raise InvalidInputError(f"`reasoningEffort` must be one of {', '.join(EFFORTS)}.")
+    if not efforts:
+        return evolve(question, effort=None)
+    lowered = f"{seat.provider} has no effort {wanted}, so it used {efforts[-1]}."
+    return evolve(question, effort=efforts[-1], warnings=(*question.warnings, lowered))
+
+
+def require_access(policy: Policy, spec: Spec) -> None:
+    """A harness for several vendors may start if it may answer for any of them."""
+    policy.permit(
+        tuple(entry for name in spec.answers_for or (spec.name,) for entry in listed_as(name, spec))
+    )

@@ -1,0 +1,150 @@
+"""A tool call as a job: answered in time, and in pages that the host shows whole."""
+
+import json
+import math
+import secrets
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
+
+import trio
+from attrs import evolve, frozen
+
+from askllm.core.errors import InvalidInputError
+from askllm.core.job import Job
+from askllm.core.json_fields import present
+from askllm.frontends.mcp.arguments import about
+from askllm.frontends.mcp.caller import Caller
+from askllm.frontends.mcp.host_limits import SMALLEST_PAGE, Limits
+from askllm.frontends.mcp.tool import Reply, Request
+from askllm.frontends.results.jobs import shown
+from askllm.frontends.results.paging import Page, paginate
+from askllm.service.work import Work
+
+Background = Annotated[bool, about("Return a jobId at once.")]
+
+_NOTICES = 400  # bytes of each page that are kept for what is added here
+_NOTICE_LINES = 2
+_JOINED = "This call repeats an earlier one, so it joined that job and no model was asked again."
+_BOOKS_KEPT = 2
+
+
+@frozen
+class _Book:
+    id: str
+    pages: list[Page]
+    is_error: bool
+    is_job: bool = True  # or a reply that is stored nowhere else
+
+
+# Cutting a long result afresh for each of its pages would take quadratic time.
+_books: dict[tuple[str, Limits], _Book] = {}
+
+
+async def run_job(
+    request: Request,
+    work: Work[Any],
+    background: bool | None = None,
+    show: Callable[[Job], Page] = shown,
+) -> Reply:
+    """Start the work, or join the job that is already doing it.
+
+    `get-result` knows nothing of `show`, so what that gives must be `shown` or need no pages.
+    """
+    jobs = request.client.jobs
+    repeated = jobs.find_repeated(work)
+    job_id = repeated or jobs.start(work)
+    if background:
+        jobs.detach(job_id)
+    job = await follow(request, job_id, 0 if background and work.questions else math.inf)
+    if job.status in ("complete", "partial"):
+        request.caller.if_undelivered(partial(jobs.mark_unclaimed, job_id, work))
+    reply = reply_with(request, job, 1, show)
+    if not repeated:
+        return reply
+    fields = reply.fields and reply.fields | {
+        "warnings": [_JOINED, *reply.fields.get("warnings", ())]
+    }
+    return evolve(reply, text=f"[Warning: {_JOINED}]\n{reply.text}", fields=fields)
+
+
+async def follow(request: Request, job_id: str, seconds: float = math.inf) -> Job:
+    """Wait for as long as the host allows, or for `seconds` if that is shorter."""
+    caller = request.caller
+    return await request.client.jobs.follow(
+        job_id,
+        deadline=min(caller.deadline, trio.current_time() + seconds),
+        listener=request.on_progress,
+        leaving_ends_it=lambda: not caller.timed_out(),
+    )
+
+
+async def fetch(request: Request, job_id: str, page: int) -> Reply:
+    if book := _books.get((job_id, request.caller.limits)):
+        if book.is_job:
+            await request.client.jobs.history.find(job_id, with_result=False)  # it may be erased
+        return _page_of(book, page)
+    return reply_with(request, await follow(request, job_id), page)
+
+
+def reply_with(request: Request, job: Job, page: int, show: Callable[[Job], Page] = shown) -> Reply:
+    pages = pages_for(request, show(job))
+    if job.status == "running":  # its pages would shift, so only the first is given
+        more = " This shows only the start of what is finished." if pages[1:] else ""
+        advice = (
+            f"Call get-result with {_arguments(job.id)} for the result; do not ask again.{more}"
+        )
+        return _with_advice(pages[0], "", advice, {})
+    return _page_of(_kept(request.caller, _Book(job.id, pages, job.status == "failed")), page)
+
+
+def fitted(caller: Caller, reply: Reply) -> Reply:
+    """The first page of any other reply that the host would cut, such as a report or an error."""
+    whole = Page(reply.text, reply.fields)
+    if not _paginate(whole, caller.limits, spare=0)[1:]:
+        return reply
+    pages = _paginate(whole, caller.limits)
+    book = _Book(f"reply-{secrets.token_hex(4)}", pages, reply.is_error, is_job=False)
+    return evolve(_page_of(_kept(caller, book), 1), error_kind=reply.error_kind)
+
+
+def pages_for(request: Request, whole: Page) -> list[Page]:
+    return _paginate(whole, request.caller.limits)
+
+
+def _paginate(whole: Page, limits: Limits, spare: int = _NOTICES) -> list[Page]:
+    halves = 2 if limits.shows_both and whole.fields else 1
+    room = max(limits.page_bytes / halves, SMALLEST_PAGE) - spare
+    return paginate(whole, room, limits.page_lines - (_NOTICE_LINES if spare else 0))
+
+
+def _kept(caller: Caller, book: _Book) -> _Book:
+    if book.pages[1:]:
+        _books[book.id, caller.limits] = book
+        alike = [key for key, other in _books.items() if other.is_job == book.is_job]
+        for key in alike[:-_BOOKS_KEPT]:
+            del _books[key]
+    return book
+
+
+def _page_of(book: _Book, number: int) -> Reply:
+    count = len(book.pages)
+    if not 1 <= number <= count:
+        pages = f"pages 1 to {count}" if count > 1 else "only page 1"
+        raise InvalidInputError(f"There is no page {number}: job {book.id} has {pages}.")
+    place = f"Page {number} of {count}." if count > 1 else ""
+    advice = ""
+    if number < count:
+        advice = f"For the next page, call get-result with {_arguments(book.id, number + 1)}."
+    reply = _with_advice(book.pages[number - 1], place, advice, {"page": number, "pages": count})
+    return evolve(reply, is_error=book.is_error)
+
+
+def _with_advice(page: Page, place: str, advice: str, more: dict[str, int]) -> Reply:
+    notice = f"{place} {advice}".strip()
+    fields = page.fields and page.fields | more | present({"next": advice or None})
+    return Reply(f"[{notice}]\n{page.text}" if notice else page.text, fields)
+
+
+def _arguments(job_id: str, page: int | None = None) -> str:
+    return json.dumps(present({"jobId": job_id, "page": page}))

@@ -1,0 +1,117 @@
+"""How each kind of job is shown, and a list of jobs."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Generic
+
+from attrs import evolve, frozen
+
+from askllm.core.job import Job
+from askllm.core.json_fields import Json, present, timestamp
+from askllm.core.text import warning_notes
+from askllm.features.ask.wording import answer_fields, answer_text, job_line, plain_text
+from askllm.features.brainstorm.result import Brainstorm
+from askllm.features.brainstorm.wording import brainstorm_fields, brainstorm_text
+from askllm.features.compare.wording import panel_fields, panel_text
+from askllm.features.edits.wording import proposal_fields, proposal_text
+from askllm.features.review import report
+from askllm.frontends.results.paging import Page
+from askllm.service import kinds
+from askllm.service.work import Kind, R
+
+
+@frozen
+class Shape(Generic[R]):
+    kind: Kind[R]
+    text: Callable[[R], str]
+    fields: Callable[[R], Json] | None
+    so_far: Callable[[Job], Page]  # a running job's finished seats, in the same shape
+
+
+def _answer_so_far(job: Job) -> Page:
+    provider = (job.seats or [job.result])[0].provider  # a dry run has no seats
+    return Page("", {"provider": provider, "response": "", "model": ""})
+
+
+def _panel_so_far(job: Job) -> Page:
+    """A brainstorm's too: there is nothing to tally until everyone has finished."""
+    whole = job.result.panel if isinstance(job.result, Brainstorm) else job.result
+    finished = tuple(each for each in whole.outcomes if each.seat not in job.waiting)
+    so_far = evolve(whole, outcomes=finished)
+    return Page(panel_text(so_far) if finished else "", panel_fields(so_far))
+
+
+def _review_so_far(job: Job) -> Page:
+    seats = tuple(
+        evolve(each, status="running", error=None, response=None, warnings=())
+        if each.seat in job.waiting
+        else each
+        for each in job.result.seats
+    )
+    so_far = evolve(job.result, status="running", seats=seats)
+    return Page(report.review_text(so_far), report.review_fields(so_far))
+
+
+_SHAPES: list[Shape[Any]] = [
+    Shape(kinds.ASK, answer_text, answer_fields, _answer_so_far),
+    Shape(kinds.PLAIN_ASK, plain_text, None, lambda job: Page("")),
+    Shape(kinds.EDIT, proposal_text, proposal_fields, _answer_so_far),
+    Shape(kinds.COMPARE, panel_text, panel_fields, _panel_so_far),
+    Shape(kinds.BRAINSTORM, brainstorm_text, brainstorm_fields, _panel_so_far),
+    Shape(kinds.REVIEW, report.review_text, report.review_fields, _review_so_far),
+]
+SHAPES = {shape.kind.name: shape for shape in _SHAPES}
+
+
+def shown(job: Job) -> Page:
+    """The whole of it. A job that ended in an error raises that."""
+    shape = SHAPES[job.kind]
+    if job.status == "running":
+        return _running(job, shape.so_far(job))
+    result = job.unwrap()
+    text = shape.text(result)
+    if not shape.fields:
+        return Page(text)
+    if job.id not in text:
+        text = f"{text}\n\n{job_line(job.id)}"
+    return Page(text, shape.fields(result) | {"jobId": job.id})
+
+
+def _running(job: Job, so_far: Page) -> Page:
+    waiting = [str(seat) for seat in job.waiting]
+    lines = [f"Job {job.id} is still running, and waits for {', '.join(waiting) or 'no seat'}."]
+    lines += warning_notes(job.warnings)
+    fields = so_far.fields or {}
+    warnings = [*fields.get("warnings", ()), *job.warnings]
+    more = {"status": "running", "jobId": job.id, "waiting": waiting, "warnings": warnings or None}
+    return Page("\n".join(filter(None, (*lines, so_far.text))), fields | present(more))
+
+
+def listing_fields(jobs: Sequence[Job]) -> Json:
+    return {
+        "jobs": [
+            {
+                "jobId": job.id,
+                "kind": job.kind,
+                "status": job.status,
+                "startedAt": timestamp(job.started_at),
+                "project": str(job.project),
+                "seats": [str(seat) for seat in job.seats],
+                "prompt": job.title,
+            }
+            for job in jobs
+        ]
+    }
+
+
+def listing_text(jobs: Sequence[Job]) -> str:
+    if not jobs:
+        return "This project has no jobs."
+    lines = (
+        f"- {job.id} ({job.status}, {timestamp(job.started_at)}) {job.kind} {who(job)}: {job.title}"
+        for job in jobs
+    )
+    return "\n".join(("This project's recent jobs, the newest first:", *lines))
+
+
+def who(job: Job) -> str:
+    return ",".join(map(str, job.seats)) or "(no model)"

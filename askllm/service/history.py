@@ -1,0 +1,124 @@
+"""Looking jobs up, whichever process ran them."""
+
+import contextlib
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from attrs import evolve
+
+from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.job import Brief, Job
+from askllm.core.settings import Settings
+from askllm.core.text import well_formed
+from askllm.features.review.result import Review
+from askllm.service.kinds import KINDS
+from askllm.store.database import HISTORY, Database, StoreError, file_of_user
+from askllm.store.jobs import JobStore
+from askllm.store.ledger import Ledger
+from askllm.store.retention import KEPT_IN_MEMORY, Retention
+from askllm.store.sessions import Sessions
+from askllm.system.folders import project_of, working_folder
+
+
+class History:
+    def __init__(self, database: Database, retention: Retention | None = None) -> None:
+        shapes = {name: kind.result for name, kind in KINDS.items()}
+        self.store = JobStore(database, shapes, retention=retention)
+        self.ledger = Ledger(database)
+        self._database = database
+        self._unsaved: dict[str, Job] = {}  # so that their pages can still be fetched
+
+    def keep_if_unsaved(self, job: Job) -> None:
+        self._unsaved.pop(job.id, None)
+        if job.warnings:
+            self._unsaved[job.id] = job
+            if len(self._unsaved) > KEPT_IN_MEMORY:
+                del self._unsaved[next(iter(self._unsaved))]
+
+    async def find(self, job_id: str, *, with_result: bool = True) -> Job:
+        job_id = well_formed(job_id)
+        job = self._unsaved.get(job_id) or await self.store.find(job_id, with_result=with_result)
+        if job:
+            return job
+        latest = ", ".join(job.id for job in await self.recent(working_folder(), 3))
+        days, megabytes = self.store.retention.days, self.store.retention.size / 10**6
+        kept = f"jobs are kept for {days:g} days within {megabytes:g} MB"
+        if math.inf in (days, megabytes):
+            kept = "it may have been erased"
+        if not self._database.path:
+            kept = f"with {HISTORY.name}=0 jobs go when askllm exits"
+        exists = f"this project's latest are {latest}" if latest else "this project has none"
+        raise InvalidInputError(f"There is no job {job_id[:80]!r}: {kept}, and {exists}.")
+
+    async def recent(self, folder: Path | None, limit: int, search: str = "") -> list[Job]:
+        """The newest jobs of `folder`'s project, or of all, that hold each word of `search`."""
+        project, words = folder and project_of(folder), search.casefold().split()
+
+        def matches(job: Job, brief: Brief) -> bool:
+            text = " ".join((brief.prompt, *map(str, job.seats), said(job))).casefold()
+            return all(word in text for word in words)
+
+        unsaved = [
+            evolve(job, result=None)
+            for job in self._unsaved.values()
+            if project in (None, job.project) and not words
+        ]
+        stored: list[Job] = []
+        with contextlib.suppress(StoreError) if unsaved else contextlib.nullcontext():
+            stored = await self.store.recent(project, limit, matches if words else None)
+        jobs = {job.id: job for job in (*stored, *unsaved)}.values()
+        return sorted(jobs, key=lambda job: job.started_at, reverse=True)[:limit]
+
+    async def latest(self, folder: Path) -> Job:
+        """This terminal's last job in `folder`'s project, or else the project's."""
+        own = await self._own(folder, lambda job: True)
+        for job in [own] if own else await self.recent(folder, 1):
+            return job
+        raise InvalidInputError("This project has no jobs.", "`askllm history --all` lists others.")
+
+    async def latest_answer(self, folder: Path) -> Job:
+        """The same, of the jobs that a conversation can go on from."""
+        if job := await self._own(folder, can_go_on):
+            return job
+        for job in await self.store.recent(project_of(folder), 1, lambda job, _: can_go_on(job)):
+            return job
+        raise InvalidInputError("This project has no answer to go on from: ask afresh.")
+
+    async def _own(self, folder: Path, keep: Callable[[Job], bool]) -> Job | None:
+        """A new terminal has asked nothing yet, and takes over from the earlier ones."""
+        project, us = project_of(folder), self.store.origin
+        for origin, alike in ((us, False), (us, True), (None, False)):
+            if job := await self.store.latest_from(project, origin, keep, alike=alike):
+                return job
+        return None
+
+    async def clear(self) -> tuple[int, int]:
+        """Erase all that is stored. Gives the number of jobs removed, and of those that run on."""
+        counts = await self.store.clear()
+        await Sessions(self._database).clear()
+        await self.ledger.clear()
+        await self._database.compact()
+        return counts
+
+
+async def erase(settings: Settings) -> tuple[int, int]:
+    """`History.clear` for the user's file, which still holds the past once history is off."""
+    path = file_of_user(settings)
+    async with contextlib.aclosing(Database(path if os.path.exists(path) else None)) as database:
+        return await History(database).clear()
+
+
+def said(job: Job) -> str:
+    """What the models said in a job, or "" if it failed."""
+    return "" if isinstance(job.result, AskError) else KINDS[job.kind].said(job.result)
+
+
+def can_go_on(job: Job) -> bool:
+    """Whether it has ended with something to talk about, such as askllm's own findings."""
+    if job.status == "running":
+        return False
+    if isinstance(job.result, Review) and job.result.findings:
+        return job.result.status != "dry-run"
+    return job.status != "failed" and bool(job.seats)

@@ -1,1 +1,0 @@
-"""What is made of several questions or needs a typed answer."""

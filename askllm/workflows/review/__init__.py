@@ -1,1 +1,0 @@
-"""A checked review: `plan` writes the questions, and `verdict` weighs the answers."""

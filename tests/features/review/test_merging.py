@@ -1,0 +1,96 @@
+"""One defect is one finding, and two defects stay two. The pairs are model-labelled."""
+
+import pytest
+
+from askllm.core.panel import Seat
+from askllm.features.review.merging import merge
+from askllm.features.review.result import Place, ReviewFinding, Wording
+
+QUERY = 'rows = db.execute(f"SELECT * FROM orders WHERE user = {user_id} LIMIT {total / pages}")'
+INJECTION = ("SQL injection through user_id", "Pass user_id as a bound parameter.")
+DIVISION = ("Division by zero when pages is 0", "Return early if there are no pages.")
+
+
+def finding(seat, words, *, lines=(5, 5), file="orders.py", severity="high", found=True):
+    title, advice = words
+    wording = Wording(
+        seat=Seat(seat),
+        severity=severity,
+        confidence=80,
+        title=title,
+        evidence=QUERY,
+        recommendation=advice,
+    )
+    if not found:
+        return ReviewFinding(wordings=(wording,), citation="not-found", place=None)
+    return ReviewFinding(wordings=(wording,), citation="verified", place=Place(file, *lines))
+
+
+ALIKE = [
+    (INJECTION, ("Unescaped user_id allows SQL injection", "Use a parameterized query.")),
+    (INJECTION, ("Possible SQL injection vulnerability", "Bind the parameter.")),
+    (DIVISION, ("ZeroDivisionError for an empty result", "Guard against pages == 0.")),
+    (
+        ("Cursor is never closed", "It leaks on each call; close it in a with block."),
+        ("Leaked cursor", "Use a with block so that the cursor is closed."),
+    ),
+    (
+        ("Blocking call in an async handler", "Run it in a thread."),
+        ("Synchronous query blocks the event loop", "Run the blocking query in a thread."),
+    ),
+]
+DIFFERENT = [
+    (INJECTION, DIVISION),
+    (("user_id is not validated", "Check that it is a number."), ("user_id may be None", "Skip.")),
+    (("Missing check on pages", "Reject 0."), ("Missing check on user_id", "Reject strangers.")),
+    (("SQL injection", "Bind it."), ("SQL selects every column", "Name the columns.")),
+    (("LIMIT gets a float", "Use integer division."), DIVISION),
+    (("Query has no ORDER BY", "Sort the query."), ("Query has no index", "Index the query.")),
+]
+
+
+@pytest.mark.parametrize(("one", "other"), ALIKE)
+def test_two_seats_that_say_the_same_give_one_finding(one, other):
+    [merged] = merge(
+        [finding("codex", one, severity="low"), finding("claude", other, lines=(4, 6))]
+    )
+    assert merged.reported_by == (Seat("claude"), Seat("codex"))
+    assert merged.severity == "high"
+    assert [wording.title for wording in merged.wordings] == [other[0], one[0]]
+
+
+@pytest.mark.parametrize(("one", "other"), DIFFERENT)
+def test_two_defects_on_one_line_stay_two(one, other):
+    assert len(merge([finding("codex", one), finding("claude", other)])) == 2
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        finding("claude", INJECTION, lines=(6, 9)),
+        finding("claude", INJECTION, file="users.py"),
+        finding("claude", INJECTION, found=False),
+        finding("codex", INJECTION),
+    ],
+)
+def test_the_same_words_are_not_enough(other):
+    assert len(merge([finding("codex", INJECTION), other])) == 2
+
+
+def test_a_finding_that_names_two_defects_does_not_join_them():
+    both = ("SQL injection and division by zero", "")
+    merged = merge([finding("a", INJECTION), finding("b", both), finding("c", DIVISION)])
+    assert sorted(len(each.wordings) for each in merged) == [1, 2]
+
+
+def test_the_most_severe_come_first_and_the_not_found_last():
+    merged = merge(
+        [
+            finding("a", ("invented", ""), severity="critical", found=False),
+            finding("a", ("minor", ""), severity="low"),
+            finding("a", ("alone", "")),
+            finding("a", ("agreed", "")),
+            finding("b", ("agreed", "")),
+        ]
+    )
+    assert [each.title for each in merged] == ["agreed", "alone", "minor", "invented"]
