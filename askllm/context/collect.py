@@ -36,13 +36,14 @@ from askllm.system.pipelines import file_id, output_files
 _TURNS = trio.lowlevel.RunVar[dict[bool, trio.CapacityLimiter]]("turns at collecting")
 
 
-async def collect(
+async def collect_within_budget(
     settings: Settings,
     workspace: Path,
     selection: Selection,
     *,
     prompt: str = "",
     missing_ok: bool = False,
+    folder: Path | None = None,
 ) -> Attachment:
     """`prompt` is the caller's own, and is searched for mentions.
 
@@ -65,12 +66,15 @@ async def collect(
     with trio.move_on_after(limits.COLLECTING_SECONDS):
         async with _turns(has_diff=selection.diff is not None):
             exclusions = Exclusions(settings, root)
-            code = await _collect(settings, exclusions, selection, mentioned, missing_ok)
+            code = await _collect(settings, exclusions, selection, mentioned, missing_ok, folder)
             return _with_unmatched(code, {*unmatched, *mentioned} - {*code.selection.files})
     raise TimedOutError(
         f"Collecting the code took over {limits.COLLECTING_SECONDS} s.",
         "Name less of it, or make fewer such calls at once.",
     )
+
+
+collect = collect_within_budget
 
 
 def _with_unmatched(code: Attachment, names: Collection[str]) -> Attachment:
@@ -97,6 +101,7 @@ async def _collect(
     selection: Selection,
     mentioned: list[str],
     missing_ok: bool,
+    folder: Path | None,
 ) -> Attachment:
     repository, ignored, commit, changes = None, None, None, Changes()
     if selection.diff is not None:
@@ -109,7 +114,7 @@ async def _collect(
     if repository and selection.pin:
         changes = await pinned_changes(repository, exclusions, selection.pin)
     if selection.patch:
-        changes.tracked += await read_given_patch(selection.patch, exclusions, repository)
+        changes.tracked += await read_given_patch(selection.patch, exclusions, repository, folder)
     if repository and (selection.files or mentioned):
         ignored = await _ignored(repository, exclusions)
     before = await _exclusions_of_base(settings, exclusions, repository, changes)

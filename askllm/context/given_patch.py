@@ -24,12 +24,12 @@ _DEEPEST_PREFIX = 16  # folders
 
 
 async def read_given_patch(
-    patch: str, exclusions: Exclusions, repository: Repository | None
+    patch: str, exclusions: Exclusions, repository: Repository | None, folder: Path | None
 ) -> list[Change]:
     changes = await trio.to_thread.run_sync(_parsed, patch, abandon_on_cancel=True)
     rows = await repository.paths("ls-files", "--stage") if repository and changes else []
     top = repository.top if repository else exclusions.root
-    await trio.to_thread.run_sync(lambda: _Names(exclusions, top, rows).place(changes))
+    await trio.to_thread.run_sync(lambda: _Names(exclusions, top, folder, rows).place(changes))
     for change in changes:
         # Git calls source code binary for one NUL, and the patch then holds none of it.
         change.unreadable |= change.binary and not change.deleted and is_source(change.new)
@@ -61,11 +61,14 @@ def _parsed(patch: str) -> list[Change]:
 class _Names:
     """A patch says neither which folder its names start from, nor how much of them is a prefix."""
 
-    def __init__(self, exclusions: Exclusions, top: Path, index: Sequence[str]) -> None:
+    def __init__(
+        self, exclusions: Exclusions, top: Path, folder: Path | None, index: Sequence[str]
+    ) -> None:
         self._exclusions = exclusions
         self._starts = [str(top), str(exclusions.root)]  # git's own names start at the top
         with contextlib.suppress(OSError):
-            self._starts += [str(Path.cwd())] if Path.cwd().is_relative_to(top) else []
+            folder = folder or Path.cwd()
+            self._starts += [str(folder)] if folder.is_relative_to(top) else []
         self._tracked: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by last name
         for facts, _, path in (row.partition("\t") for row in index):
             self._tracked[posixpath.basename(path)][str(top / path)] = facts.split()[1]

@@ -17,29 +17,33 @@ ROOTS = Variable(
 
 
 async def resolve_workspace(
-    settings: Settings, named: str | os.PathLike[str] | None = None, roots: Sequence[Path] = ()
+    settings: Settings,
+    named: str | os.PathLike[str] | None = None,
+    roots: Sequence[Path] = (),
+    *,
+    folder: Path | None = None,
 ) -> Path:
-    """`roots` are the host's, and the first of them is the default."""
-    places = [_real(root) for root in roots if os.path.isdir(root)] or [working_folder()]
+    """`roots` are the host's, and the first of them is the default. `folder` is the caller's."""
+    places = [_real(root) for root in roots if os.path.isdir(root)] or [folder or working_folder()]
     if named is None or not (name := os.fspath(named)).strip():
         return places[0]
-    folder = places[0] / expand_home(settings, name)
-    if not os.path.isdir(folder):
+    chosen = places[0] / expand_home(settings, name)
+    if not os.path.isdir(chosen):
         raise InvalidInputError(f"`workspace` is {name[:200]!r}, which is not a folder.")
-    folder = _real(folder)
+    chosen = _real(chosen)
     with contextlib.suppress(AskError):
         # A host that names its roots has not offered the whole disk by starting us in `/`.
-        if not is_too_wide(settings, current := working_folder()):
+        if not is_too_wide(settings, current := folder or working_folder()):
             places.append(current)
     listed = (expand_home(settings, entry) for entry in settings.text(ROOTS).split(os.pathsep))
-    if _is_in(folder, [*places, *filter(Path.is_absolute, listed)]):
-        return folder
+    if _is_in(chosen, [*places, *filter(Path.is_absolute, listed)]):
+        return chosen
     for place in dict.fromkeys(places):
         with contextlib.suppress(AskError):
-            if _is_in(folder, await (await Repository.around(place, settings)).worktrees()):
-                return folder
+            if _is_in(chosen, await (await Repository.around(place, settings)).worktrees()):
+                return chosen
     raise InvalidInputError(
-        f"`workspace` is {folder}, which is outside {places[0]}: to allow it, set {ROOTS.name}."
+        f"`workspace` is {chosen}, which is outside {places[0]}: to allow it, set {ROOTS.name}."
     )
 
 
