@@ -29,21 +29,14 @@ class LineTooLongError(BadOutputError):
     """Stands in for a line that was dropped. Reading can go on with the next."""
 
 
-class Abridged(bytes):
-    """The two ends of an overlong line, with a newline in place of its middle."""
-
-
 class LineBuffer:
     """Bytes in, lines out, in linear time and bounded memory.
 
-    None marks an overlong line as soon as it is one. With `ends`, that many bytes of each end are
-    kept instead, and given as `Abridged` once the line is over.
+    None marks an overlong line as soon as it is one.
     """
 
-    def __init__(self, limit: int = limits.LINE_BYTES, *, ends: int = 0) -> None:
+    def __init__(self, limit: int = limits.LINE_BYTES) -> None:
         self.limit = limit
-        self._ends = ends
-        self._head = b""
         self._pending = bytearray()
         self._dropping = False
 
@@ -52,7 +45,7 @@ class LineBuffer:
         *ended, rest = data.split(b"\n")
         for piece in ended:
             lines += self._add(piece)
-            if self._ends or not self._dropping:
+            if not self._dropping:
                 lines.append(self._take())
             self._dropping = False
         return lines + self._add(rest)
@@ -62,18 +55,19 @@ class LineBuffer:
         return [self._take()] if self._pending else []
 
     def _add(self, piece: bytes) -> list[bytes | None]:
-        self._pending += piece
-        overflows = not self._dropping and len(self._pending) > self.limit
-        if overflows:
-            self._head, self._dropping = bytes(self._pending[: self._ends]), True
         if self._dropping:
-            self._pending = self._pending[max(0, len(self._pending) - self._ends) :]
-        return [None] if overflows and not self._ends else []
+            return []
+        self._pending += piece
+        if len(self._pending) <= self.limit:
+            return []
+        self._pending.clear()
+        self._dropping = True
+        return [None]
 
     def _take(self) -> bytes:
         line = bytes(self._pending).removesuffix(b"\r")
         self._pending.clear()
-        return Abridged(self._head + b"\n" + line) if self._dropping else line
+        return line
 
 
 class Lines:

@@ -3,14 +3,15 @@
 import json
 from itertools import pairwise
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from askllm.core import limits
 from askllm.core.text import well_formed
-from askllm.frontends.mcp.intake import Refusal, screened
+from askllm.frontends.mcp.intake import Refusal, request_lines, screened
 from askllm.providers.sse import EventLines
-from askllm.system.lines import Abridged, LineBuffer
+from askllm.system.lines import LineBuffer
 
 STREAMS = st.lists(st.sampled_from([b"\n", b"\r", b"a", b"\xe2\x80\xa8", b"\xff", b"long line"]))
 LIMIT = 12
@@ -33,13 +34,20 @@ def test_an_overlong_line_costs_no_other(stream, cuts):
     assert fed(LineBuffer(LIMIT), stream, cuts) == expected
 
 
-@given(STREAMS.map(b"".join), st.sets(st.integers(0, 80)))
-def test_an_abridged_line_keeps_both_ends(stream, cuts):
-    found = fed(LineBuffer(LIMIT, ends=3), stream, cuts)
-    for got, line in zip(found, lines_of(stream), strict=True):
-        assert isinstance(got, Abridged) == (len(line) > LIMIT)
-        expected = line[:3] + b"\n" + line[-3:] if len(line) > LIMIT else line
-        assert got == expected.removesuffix(b"\r")
+@pytest.mark.parametrize(
+    ("size", "named"), [(limits.REQUEST_BYTES, "call-b"), (limits.LINE_BYTES, None)]
+)
+async def test_an_overlong_request_is_refused_and_the_next_is_heard(size, named):
+    request = json.dumps({"params": {"id": 0, "text": "x" * size}, "id": "call-b"})
+    chunks = iter([request.encode(), b'\n{"id":2}\n', b""])
+
+    async def receive():
+        return next(chunks)
+
+    refusal, following = [screened(line) async for line in request_lines(receive)]
+    reply = json.loads(refusal.reply)
+    assert (reply["id"], following) == (named, '{"id":2}')
+    assert "over 4 MiB" in reply["error"]["message"]
 
 
 @given(st.lists(st.dictionaries(st.text(), st.lists(st.text(), max_size=2), max_size=2)), st.data())

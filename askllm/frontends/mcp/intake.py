@@ -3,32 +3,37 @@
 For a line that it cannot parse, the SDK says only "Parse error", and often not to which request.
 """
 
+import codecs
 import json
 import logging
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from itertools import accumulate
 
 import mcp_types as types
+import msgspec
 from attrs import frozen
 
 from askllm.core import limits
-from askllm.system.lines import Abridged, LineBuffer, Lines
+from askllm.system.lines import Lines, LineTooLongError
 
 _log = logging.getLogger(__name__)
 
-_END_BYTES = 1024
-_STRING = rb'"(?:[^"\\]++|\\.)*+"'
-_ID = rb'"id"\s*:\s*(-?\d{1,30}|"[ !#-\[\]-~]{0,200}")\s*'
-_SHORT_FIELD = rb'\s*"\w+"\s*:\s*' + _STRING + rb"\s*"
-# The Python, Rust and Go SDKs write the id before the arguments, and the TypeScript one after.
-_ID_BEFORE = re.compile(rb"[^{]*\{(?:%s,)*\s*%s," % (_SHORT_FIELD, _ID))
-_ID_AFTER = re.compile(rb",\s*%s(?:,%s)*\}\s*$" % (_ID, _SHORT_FIELD))
-_STRINGS = re.compile(_STRING + rb"?")  # the last may be unclosed
+_STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')  # the last may be unclosed
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _ESCAPE = re.compile(
-    r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
+    rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
 )
+_DROPPED = b"\n"  # stands for a line too long to hold; no real line has this in it
+_TOO_LONG = (
+    f"The request is over {limits.REQUEST_BYTES // 2**20} MiB. "
+    "Send less, and name code with `files` or `diff`."
+)
+
+
+class _Identified(msgspec.Struct):
+    id: int | str | None = None
 
 
 @frozen
@@ -36,19 +41,30 @@ class Refusal:
     reply: str  # a line for the host
 
 
+class _Requests(Lines):
+    async def __anext__(self) -> bytes:
+        try:
+            return await super().__anext__()
+        except LineTooLongError:
+            return _DROPPED
+
+
 def request_lines(receive: Callable[[], Awaitable[bytes | bytearray]]) -> Lines:
-    return Lines(receive, LineBuffer(limits.REQUEST_BYTES, ends=_END_BYTES))
+    """A line is held somewhat past a request's limit, so that its refusal can name its id."""
+    return _Requests(receive)
 
 
 def screened(line: bytes) -> str | Refusal:
-    if isinstance(line, Abridged):
-        cause = f"The request is over {limits.REQUEST_BYTES // 2**20} MiB."
-        return _refusal(line, cause, "Send less, and name code with `files` or `diff`.")
+    if line == _DROPPED or len(line) > limits.REQUEST_BYTES:
+        return _refusal(line, _TOO_LONG)
     if excess := _excess(line):
-        return _refusal(line, excess, "Send the arguments that the tool's schema lists.")
-    # A host in JavaScript sends half an emoji when it has cut a string.
-    text = line.decode("utf-8-sig", "replace")
-    return _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
+        return _refusal(line, f"{excess} Send the arguments that the tool's schema lists.")
+    return _without_half_emoji(line).decode("utf-8-sig", "replace")
+
+
+def _without_half_emoji(line: bytes) -> bytes:
+    """A host in JavaScript sends half an emoji when it has cut a string."""
+    return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], line)
 
 
 def _excess(line: bytes) -> str | None:
@@ -62,9 +78,15 @@ def _excess(line: bytes) -> str | None:
     return None
 
 
-def _refusal(line: bytes, cause: str, remedy: str) -> Refusal:
-    _log.warning("%s", cause)
-    found = _ID_BEFORE.match(line[:_END_BYTES]) or _ID_AFTER.search(line[-_END_BYTES:])
-    name = found and (found[1][1:-1].decode() if found[1].startswith(b'"') else int(found[1]))
-    error = {"code": types.INVALID_REQUEST, "message": f"{cause} {remedy}"}
-    return Refusal(json.dumps({"jsonrpc": "2.0", "id": name, "error": error}) + "\n")
+def _refusal(line: bytes, message: str) -> Refusal:
+    _log.warning("%s", message)
+    error = {"code": types.INVALID_REQUEST, "message": message}
+    return Refusal(json.dumps({"jsonrpc": "2.0", "id": _id_of(line), "error": error}) + "\n")
+
+
+def _id_of(line: bytes) -> int | str | None:
+    """msgspec passes over the other fields without building them."""
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        plain = _without_half_emoji(line).removeprefix(codecs.BOM_UTF8)
+        return msgspec.json.decode(plain, type=_Identified).id
+    return None
