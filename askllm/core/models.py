@@ -1,4 +1,4 @@
-"""Every model id that askllm chooses by itself."""
+"""Every model id that askllm chooses by itself, and the families that models belong to."""
 
 import re
 
@@ -47,6 +47,45 @@ EARLIER_ANTIGRAVITY = {
     "gemini-4-hydrogen-high": "gemini-3.6-flash-high",
     "gemini-4-hydrogen-low": "gemini-3.6-flash-low",
 }
+
+
+@frozen
+class Family:
+    title: str
+    provider: str  # the vendor's own
+    words: str  # a pattern, for the words that its models' names hold
+
+
+# In order of precedence, for a name that holds words of two families.
+FAMILIES = (
+    Family("Grok", "grok", "grok"),
+    Family("Claude", "claude", "claude|sonnet|opus|haiku"),
+    Family("GPT", "codex", r"(?:chat)?gpt|codex|o\d"),
+    Family("Gemini", "gemini", r"gemini|[a-z]*gemma"),
+)
+
+
+def provider_of(model: str) -> str | None:
+    """The provider whose vendor makes the model that an id or a label names."""
+    family = _known_family(model)
+    return family.provider if family else None
+
+
+def family_of(model: str) -> str:
+    """The title of a known family, or else the first word of the model's name."""
+    name = model.lower().rpartition("/")[2]
+    if family := _known_family(name):
+        return family.title
+    first_word = re.match(r"[a-z]{2,}", name)
+    return first_word[0] if first_word else name
+
+
+def _known_family(model: str) -> Family | None:
+    """By whole words, which a version may follow: `gpt5` is a GPT, and `gptq-llama` is none."""
+    for family in FAMILIES:
+        if re.search(rf"(?<![a-z0-9])(?:{family.words})(?![a-z])", model.lower()):
+            return family
+    return None
 
 
 def is_model_name(text: str) -> bool:

@@ -27,7 +27,6 @@ Obstacle = Callable[[bytes], AskError | None]  # spots a line that asks for a pe
 _RETRY = re.compile(r"\[Retry (\d{1,6})/\d+\] (.*)\. Retrying in (\d{1,9})s", re.DOTALL)
 _CANCEL_AGAIN = 0.25
 _CUT_OFF = {
-    "max_tokens": events.TOKEN_CAP,
     "max_turn_requests": "the CLI stopped the turn, for repeating itself or for its length",
     "cancelled": "the CLI cancelled the turn",
 }
@@ -72,6 +71,8 @@ def parse_stop(reason: str) -> events.Event:
         return events.Failed(RefusedError("the model declined to answer"))
     if reason == "end_turn":
         return events.Finished()
+    if reason == "max_tokens":
+        return events.CAPPED
     return events.Finished(_CUT_OFF.get(reason, f"the turn ended with {reason!r}"))
 
 

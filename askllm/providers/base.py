@@ -16,9 +16,10 @@ from askllm.core.models import Models
 from askllm.core.question import Effort, Message, Question
 from askllm.core.settings import DEPTH, Settings, Variable
 from askllm.core.text import well_formed, without_secrets
-from askllm.providers.events import TOKEN_CAP
+from askllm.providers.events import CAPPED
 from askllm.providers.exits import Exits
 from askllm.providers.failures import ended_early
+from askllm.providers.probe import Login, OwnDiagnosis, Probe
 from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import warmth
 from askllm.system.process import Command, capture
@@ -53,6 +54,12 @@ class Spec:
     has_own_default: bool = False  # it picks a model when given none
     needs_trusted_folder: bool = False  # it runs only where the user has trusted it
     on_default_panel: Literal["always", "if-alone", "never"] = "always"
+    review_rank: int = 100  # a review that names no seats asks the lowest that are ready
+    needs_login: bool = True
+    companion: str | None = None  # a program that shows it to be installed, though no call runs it
+    probe_sends_nothing: bool = False  # so the doctor reaches its server by listing the models
+    downloads_model: bool = False  # on its first call, which the doctor must not set off
+    ping_effort: Effort | None = None  # for the doctor's live call, if every model takes it
     prompt_bytes: int | None = None  # the most that its program passes on to the model
     prompt_chars: int | None = None  # the same, where its program counts characters
     secrets: tuple[str, ...] = ()  # variables kept from every other provider, and from errors
@@ -143,6 +150,21 @@ class Provider(ABC):
         """What its program would be given, so that the doctor can look the flags up."""
         return []
 
+    async def login(self, probe: Probe) -> Login:
+        """Whether it has credentials, as far as can be told without calling a model."""
+        if not (self.spec.needs_login and self.spec.secrets):
+            return Login("not-required")
+        return Login("yes" if await self.keys_set() else "unknown")
+
+    async def keys_set(self) -> list[str]:
+        """The names of the spec's secrets that a call would have."""
+        environment = await self.environment()
+        return [name for name in self.spec.secrets if environment.get(name, "").strip()]
+
+    async def own_diagnosis(self, probe: Probe) -> OwnDiagnosis | None:
+        """What its program's own doctor says, if it has one."""
+        return None
+
     def probe_environment(self, scratch: Path) -> dict[str, str]:
         """More variables for the doctor's runs of its program, which must leave no trace."""
         return {}
@@ -156,7 +178,9 @@ class Provider(ABC):
 
     def explain(self, error: AskError, model: str | None) -> str:
         """The remedy for an error that came without one, or "" for the general one."""
-        remedy = self.spec.remedies.get("token-cap" if TOKEN_CAP in error.cause else error.kind, "")
+        remedy = self.spec.remedies.get(
+            "token-cap" if str(CAPPED.cut_off) in error.cause else error.kind, ""
+        )
         return remedy.replace("{model}", model or "the default model")
 
     async def locate(self) -> str:

@@ -110,8 +110,9 @@ class ChatParser:
             return [events.Failed(RefusedError(self._refusal))]
         if reason in _NATURAL_ENDS:
             return [events.Finished()]
-        cause = events.TOKEN_CAP if reason in _CAPS else f"the API stopped it ({reason[:80]})"
-        return [events.Finished(cause)]
+        if reason in _CAPS:
+            return [events.CAPPED]
+        return [events.Finished(f"the API stopped it ({reason[:80]})")]
 
 
 def _text(content: Any) -> str:

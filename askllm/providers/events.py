@@ -102,6 +102,8 @@ class Finished:
     """The turn is over. `cut_off` says why, if it ended before the answer did."""
 
     cut_off: str | None = None
+    timed_out: bool = False  # it was the provider's own time limit that cut it off
+    capped: bool = False  # it was the model's limit on output tokens
 
 
 @frozen
@@ -132,4 +134,4 @@ Event = (
 
 Parser = Callable[[bytes], Iterable[Event]]  # of one line
 
-TOKEN_CAP = "the model reached its output token limit"
+CAPPED = Finished("the model reached its output token limit", capped=True)

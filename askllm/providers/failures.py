@@ -147,7 +147,7 @@ def _unwrapped(words: str, status: int | None) -> tuple[str, int | None]:
 def ending_for(words: str, status: int | None = None) -> events.Failed | events.Finished:
     """How a turn ends that a CLI calls failed. The CLIs call a capped answer that too."""
     if _TOKEN_CAP.search(words):
-        return events.Finished(events.TOKEN_CAP)
+        return events.CAPPED
     return events.Failed(classify(words, status))
 
 

@@ -116,5 +116,6 @@ def _parse_ending(kind: str, response: _Response) -> list[events.Event]:
     if kind == "response.completed" and response.status != "incomplete":
         return [*found, events.Finished()]
     reason = (response.incomplete_details or _Details()).reason or "no reason given"
-    cause = events.TOKEN_CAP if reason == "max_output_tokens" else f"the API stopped it ({reason})"
-    return [*found, events.Finished(cause)]
+    if reason == "max_output_tokens":
+        return [*found, events.CAPPED]
+    return [*found, events.Finished(f"the API stopped it ({reason})")]

@@ -52,7 +52,7 @@ class ThinkingFilter:
                     *_, last = events.Text(""), *self._feed(text)
                     yield events.WholeText(last.text)
                 case events.Finished(cut_off) if self._closing:
-                    yield events.Finished(cut_off or _UNFINISHED)
+                    yield event if cut_off else events.Finished(_UNFINISHED)
                 case events.Finished() if not self._has_begun and self._pending.strip():
                     yield from self._feed(self._begin(self._pending))
                     yield event

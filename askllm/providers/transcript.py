@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Iterable
 from typing import Literal, assert_never
 
-from attrs import astuple
+from attrs import astuple, evolve
 
 from askllm.core import limits
 from askllm.core.errors import AuthError, BadOutputError, OverloadedError, QuotaError
@@ -95,7 +95,7 @@ class Transcript:
                 if self._is_hopeless(event):
                     self._apply(events.Failed(event.error))
             case events.Finished(cut_off):
-                self.ending = events.Finished(cut_off and _quoted(cut_off))
+                self.ending = evolve(event, cut_off=cut_off and _quoted(cut_off))
             case events.Failed(error):
                 self.ending = event
                 raise error

@@ -8,6 +8,7 @@ from askllm.core import errors
 from askllm.providers import events
 from askllm.providers.antigravity import reply
 from askllm.providers.antigravity.request import print_timeout
+from askllm.providers.transcript import Transcript
 from askllm.system.process import Output
 from tests.support.stand_ins import install_agy
 
@@ -174,6 +175,21 @@ async def test_models_are_listed_by_id(world):
 def test_every_sign_of_a_cut_off_counts_despite_exit_0(fields, stderr):
     stdout = json.dumps({"status": "SUCCESS", "response": "First,"} | fields, indent=2)
     assert reply.parse(Output(0, stdout, stderr))[-1].cut_off
+
+
+@pytest.mark.parametrize(
+    ("reason", "stderr", "timed_out"),
+    [
+        ("print_timeout", "", True),
+        (None, "[agy] print timeout after 5s", True),
+        ("interrupted", "", False),
+    ],
+)
+def test_only_agys_time_limit_marks_the_transcript_as_timed_out(reason, stderr, timed_out):
+    stdout = json.dumps({"status": "SUCCESS", "response": "First,", "finished_reason": reason})
+    transcript = Transcript()
+    transcript.extend(reply.parse(Output(0, stdout, stderr)))
+    assert transcript.ending.timed_out is timed_out
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from askllm.core import errors
-from askllm.providers.cursor.families import family_of
+from askllm.core.models import provider_of
 from tests.support.stand_ins import install_cursor
 
 SEAT = "grok@cursor-agent:grok-4.7-high"
@@ -103,9 +103,11 @@ async def test_models_are_listed_by_id(world):
         ("gpt5", "codex"),
         ("cursor-grok-4.7", "grok"),
         ("gemini-4-neon", "gemini"),
+        ("us.anthropic.claude-opus-5", "claude"),
         ("gptq-llama", None),
+        ("octopus-v2", None),
         ("composer-2.5", None),
     ],
 )
 def test_a_family_is_told_by_whole_words(model, family):
-    assert family_of(model) == family
+    assert provider_of(model) == family

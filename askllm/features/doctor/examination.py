@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from attrs import frozen
 
 from askllm.actors.admission import admit
@@ -14,8 +13,7 @@ from askllm.context.policy import Policy
 from askllm.core.errors import AskError, AuthError, NotInstalledError, RefusedError, TimedOutError
 from askllm.core.question import Question
 from askllm.core.text import shortened
-from askllm.features.doctor.login import Login, find_login
-from askllm.features.doctor.probe import Probe, missing_flags
+from askllm.features.doctor import probe as probing
 from askllm.features.doctor.result import (
     Check,
     Enrichment,
@@ -28,9 +26,7 @@ from askllm.features.doctor.result import (
 )
 from askllm.features.seating import require_access
 from askllm.providers.base import Provider
-from askllm.providers.endpoint.provider import Endpoint
-from askllm.providers.ollama.provider import HOST as OLLAMA_HOST
-from askllm.system.decoding import decode_as
+from askllm.providers.probe import Login, Probe
 from askllm.system.tasks import gather
 
 _VERDICTS: dict[str, Verdict] = {
@@ -52,7 +48,7 @@ class Examination:
 
 
 async def examine(provider: Provider, folder: Path, policy: Policy) -> Examination:
-    spec, probe = provider.spec, Probe(provider, folder)
+    spec, probe = provider.spec, Probe(provider, folder, probing.SECONDS)
     command = spec.program or spec.harness or spec.name
     try:
         require_access(policy, spec)
@@ -65,7 +61,7 @@ async def examine(provider: Provider, folder: Path, policy: Policy) -> Examinati
             provider, report, (Check(f"Provider: {spec.title}", "skip", barred.cause),)
         )
     jobs: list[Callable[[Probe], Awaitable[Any]]]
-    jobs = [_obstacle, _version, find_login, missing_flags, enrichment]
+    jobs = [_obstacle, _version, _login, probing.missing_flags, _enrichment]
     obstacle, version, login, missing, enriched = await gather(partial(job, probe) for job in jobs)
     # A call gives a program far longer to start than a probe does.
     is_slow = isinstance(version, TimedOutError)
@@ -74,7 +70,7 @@ async def examine(provider: Provider, folder: Path, policy: Policy) -> Examinati
     if isinstance(version, AskError):
         obstacle, version = obstacle or (None if is_slow else version), None
     path, refusal = await _path(provider), _refusal(provider)
-    is_keyless = isinstance(obstacle, AuthError) and isinstance(provider, Endpoint)
+    is_keyless = isinstance(obstacle, AuthError) and spec.probe_sends_nothing
     report = ProviderReport(
         name=spec.title,
         command=command,
@@ -104,15 +100,18 @@ def _own_line(
     is_slow: bool,
 ) -> Check:
     """Nobody has every provider, so one that was never set up is no cause for a warning."""
-    name, provider = f"Provider: {report.name}", probe.provider
+    name, provider, spec = f"Provider: {report.name}", probe.provider, probe.provider.spec
     if problem := obstacle or refusal:
-        was_pointed_at = provider.spec.name == "ollama" and provider.settings.given(OLLAMA_HOST)
+        # A server that needs no login is set up by naming its address.
+        was_pointed_at = (
+            spec.address and not spec.needs_login and provider.settings.given(spec.address)
+        )
         is_absent = report.states.installed == "no" and not was_pointed_at
         verdict: Verdict = "skip" if refusal or is_absent else "warn"
         fix = problem.remedy or provider.explain(problem, None)
         return Check(name, verdict, probe.quote(problem.cause), probe.quote(fix) or None)
     if login.state == "no":
-        return Check(name, "warn", "not signed in", login.fix)
+        return Check(name, "warn", "not signed in", login.fix or spec.remedies.get("auth"))
     if is_slow:
         message = f"slow to start: {report.cli_path} gave no version in time"
         return Check(name, "warn", message, "Calls wait longer. `askllm doctor --live` tries one.")
@@ -133,11 +132,18 @@ def _cautions(probe: Probe, login: Login, missing: list[str]) -> Iterator[Check]
 async def _obstacle(probe: Probe) -> AskError | None:
     try:
         await probe.provider.probe()
-        if isinstance(probe.provider, Endpoint):  # its own probe sends nothing
+        if probe.provider.spec.probe_sends_nothing:
             await probe.provider.list_models()
     except AskError as error:
         return error
     return None
+
+
+async def _login(probe: Probe) -> Login:
+    try:
+        return await probe.provider.login(probe)
+    except AskError:  # a config that cannot be read, which the provider's own probe reports
+        return Login("unknown")
 
 
 async def _version(probe: Probe) -> str | AskError | None:
@@ -177,31 +183,15 @@ async def _installed(provider: Provider, path: str | None, obstacle: AskError | 
     spec = provider.spec
     if spec.program:
         return "yes" if path else "no"
-    if spec.name not in ("grok", "ollama"):
+    if not spec.companion:
         return "not-required"
-    if await provider.runtime.path.find(spec.name):
+    if await provider.runtime.path.find(spec.companion):
         return "yes"
     return "no" if isinstance(obstacle, NotInstalledError | AuthError) else "not-required"
 
 
-class _Check(msgspec.Struct):
-    id: str | None = None
-    status: str = ""
-    summary: str = ""
-    remediation: str | None = None
-
-
-class _Report(msgspec.Struct, rename="camel"):
-    overall_status: str
-    checks: dict[str, _Check]
-
-
-async def enrichment(probe: Probe) -> Enrichment | None:
-    if probe.provider.spec.name != "codex":
-        return None
-    output = await probe.attempt("doctor", "--json")  # it exits 1 when a check fails
-    report = output and decode_as(msgspec.json.Decoder(_Report), output.stdout.encode())
-    if not report:
+async def _enrichment(probe: Probe) -> Enrichment | None:
+    if not (report := await probe.provider.own_diagnosis(probe)):
         return None
     checks = tuple(
         OwnCheck(
@@ -210,9 +200,9 @@ async def enrichment(probe: Probe) -> Enrichment | None:
             probe.quote(check.summary),
             probe.quote(check.remediation or "") or None,
         )
-        for key, check in report.checks.items()
+        for key, check in report.findings.items()
     )
-    return Enrichment("codex doctor", status_of([_verdict(report.overall_status)]), checks)
+    return Enrichment(report.command, status_of([_verdict(report.status)]), checks)
 
 
 def _verdict(word: str) -> Verdict:

@@ -1,49 +1,24 @@
-"""Running a provider's program to learn its version, and which of askllm's flags it lacks.
+"""Probing which of askllm's flags a provider's program lacks.
 
 The flags come from the providers' own argument builders, so there is no second list to keep.
 """
 
-import contextlib
 import itertools
 import re
 from functools import partial
 from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from askllm.core.errors import AskError
 from askllm.core.question import Question
 from askllm.providers.base import Attempt, Provider
-from askllm.system.process import Command, Output, capture
+from askllm.providers.probe import Probe
 from askllm.system.tasks import gather
 
 SECONDS = 5.0
 _FLAG = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*")
 _NONSENSE = "--askllm-probe"
-
-
-@frozen
-class Probe:
-    """Runs in an empty folder, so that no project's settings or hooks are loaded."""
-
-    provider: Provider
-    folder: Path
-
-    async def run(self, *arguments: str, without: str = "") -> Output:
-        """`without` names a variable to withhold."""
-        command = await self.provider.command(*arguments)
-        env = {name: value for name, value in command.env.items() if name != without}
-        env |= self.provider.probe_environment(self.folder)
-        return await capture(Command(command.argv, env, self.folder), SECONDS)
-
-    async def attempt(self, *arguments: str, without: str = "") -> Output | None:
-        """For a probe whose failure only leaves something unknown."""
-        with contextlib.suppress(AskError):
-            return await self.run(*arguments, without=without)
-        return None
-
-    def quote(self, words: str) -> str:
-        return self.provider.runtime.scrubbed(words).strip()
 
 
 def _command_lines(provider: Provider) -> list[list[str]]:

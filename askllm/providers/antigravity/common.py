@@ -15,6 +15,7 @@ from askllm.providers.antigravity.request import PROMPT_BYTES, Request, command_
 from askllm.providers.antigravity.versions import Version
 from askllm.providers.base import Attempt, Provider
 from askllm.providers.exits import exit_status
+from askllm.providers.probe import Login, Probe
 from askllm.providers.transcript import Transcript
 from askllm.system.process import Child, Output, capture
 
@@ -73,6 +74,10 @@ class Agy(Provider):
 
     async def list_models(self) -> list[str]:
         return reply.model_ids(await self.listing("models"))
+
+    async def login(self, probe: Probe) -> Login:
+        """agy has no command that tells, and a key that is set may be for Gemini CLI."""
+        return Login("unknown")
 
     def sample_arguments(self, attempt: Attempt) -> list[str]:
         """As for the oldest release: newer flags go only to the versions that have them."""

@@ -36,6 +36,7 @@ class Antigravity(Agy):
         efforts=EFFORTS[:4],
         effort_choice=EFFORT,
         has_own_default=True,
+        review_rank=2,
         prompt_bytes=PROMPT_BYTES,
         secrets=SECRETS,
         variables=VARIABLES,

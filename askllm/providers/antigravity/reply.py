@@ -15,13 +15,14 @@ from askllm.providers.usage import tokens
 from askllm.system.decoding import convert_to, decode_as
 from askllm.system.process import Output
 
+_OUT_OF_TIME = events.Finished("agy reached its time limit", timed_out=True)
 _CUT_OFF = {
-    "print_timeout": "agy reached its time limit",
-    "timeout": "agy reached its time limit",
-    "interrupted": "agy was interrupted",
-    "canceled": "agy was interrupted",
-    "partial": "agy marked it as partial",
-    "truncated": "agy marked it as truncated",
+    "print_timeout": _OUT_OF_TIME,
+    "timeout": _OUT_OF_TIME,
+    "interrupted": events.Finished("agy was interrupted"),
+    "canceled": events.Finished("agy was interrupted"),
+    "partial": events.Finished("agy marked it as partial"),
+    "truncated": events.Finished("agy marked it as truncated"),
 }
 _TIMED_OUT = re.compile(r"print.timeout|timed out|timeout expired", re.IGNORECASE)
 _TRUNCATED = re.compile(r"truncat(?:ed|ion)", re.IGNORECASE)
@@ -77,11 +78,11 @@ def parse(output: Output) -> list[events.Event]:
 
     if failed and not cut_off:
         error = _failure(envelope, lines, output.status, stderr)
-        # One failed tool call, or a stream that it mended, marks a run that went on to answer.
+        # One failed tool call, or a stream that it recovered, marks a run that went on to answer.
         is_fatal = isinstance(error, _FATAL) or _SIGNED_OUT.search(error.cause)
         if output.status or not (text and envelope.error) or is_fatal:
             return [events.Failed(error)]
-        cut_off = f"agy reported an error beside it ({error.cause})"
+        cut_off = events.Finished(f"agy reported an error beside it ({error.cause})")
     if not text:
         return [events.Failed(_silence(cut_off, denied, stderr))]
     found: list[events.Event] = [events.WholeText(text)]
@@ -89,7 +90,7 @@ def parse(output: Output) -> list[events.Event]:
         found.append(tokens(envelope.usage, *_COUNTS))
     if denied:
         found.append(events.Notice(f"agy denied {len(denied)} action(s): {', '.join(denied)}"))
-    return [*found, events.Finished(cut_off)]
+    return [*found, cut_off or events.Finished()]
 
 
 def is_last(line: bytes) -> bool:
@@ -124,9 +125,9 @@ def _denied_actions(envelope: _Envelope) -> list[str]:
     return [str(item.get("action", item) if isinstance(item, dict) else item) for item in actions]
 
 
-def _hinted_cut_off(envelope: _Envelope, stderr: str) -> str | None:
+def _hinted_cut_off(envelope: _Envelope, stderr: str) -> events.Finished | None:
     if _TIMED_OUT.search(stderr):
-        return _CUT_OFF["timeout"]
+        return _OUT_OF_TIME
     return _CUT_OFF["truncated"] if envelope.truncated or _TRUNCATED.search(stderr) else None
 
 
@@ -143,15 +144,15 @@ def _failure(envelope: _Envelope, lines: list[str], status: int, stderr: str) ->
     return ended_early("agy", status, stderr or envelope.response or "")
 
 
-def _silence(cut_off: str | None, denied: list[str], stderr: str) -> errors.AskError:
-    if cut_off == _CUT_OFF["timeout"]:
-        return errors.TimedOutError(f"{cut_off} before it answered")
+def _silence(ending: events.Finished | None, denied: list[str], stderr: str) -> errors.AskError:
+    if ending and ending.timed_out:
+        return errors.TimedOutError(f"{ending.cut_off} before it answered")
     if denied or "auto-denied" in stderr:
         return errors.RefusedError(
             f"agy gave no answer after it was denied a tool: {stderr or ', '.join(denied)}",
             "Ask something that reading files can answer.",
         )
-    why = cut_off or stderr
+    why = ending.cut_off if ending else stderr
     return errors.BadOutputError(
         f"agy printed no answer{f': {why}' if why else ''}",
         "Run `agy` to see if you are signed in.",

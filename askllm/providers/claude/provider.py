@@ -11,8 +11,10 @@ from askllm.providers.claude import config, wire
 from askllm.providers.claude.console import Console, open_console
 from askllm.providers.one_shot import read_turn, run_once
 from askllm.providers.pool import Limits, Pool, Recipe
+from askllm.providers.probe import Login, Probe
 from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, json_fields
+from askllm.system.decoding import ANY_JSON, decode_as
 from askllm.system.process import Command
 
 NEAR_CLAUDE = Variable(
@@ -23,6 +25,7 @@ CLAUDE_SESSION = Variable(
 )
 ALLOW_NESTED = Variable("ASK_CLAUDE_ALLOW_NESTED", "`1` offers Claude inside Claude Code too.")
 
+_KEY = "ANTHROPIC_API_KEY"
 _LIMITS = Limits(wear=100, age=OLDEST_SECONDS)
 _VARIABLES = (
     "CLAUDE_CONFIG_DIR",
@@ -74,7 +77,8 @@ class Claude(Provider):
         options=frozenset({"sessionId", "includeDirs", "reasoningEffort"}),
         efforts=EFFORTS[:5],
         has_own_default=True,
-        secrets=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+        review_rank=4,
+        secrets=(_KEY, "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
         variables=_VARIABLES,
         remedies={"auth": "Run `claude auth login`, or check ANTHROPIC_API_KEY."},
     )
@@ -115,6 +119,18 @@ class Claude(Provider):
     async def warm_up(self, attempt: Attempt) -> None:
         self.pool.prepare(_recipe(await self._command(attempt)))
 
+    async def login(self, probe: Probe) -> Login:
+        # Asked without the key, to learn what the key would take the place of.
+        output = await probe.attempt("auth", "status", without=_KEY)
+        status = output and decode_as(ANY_JSON, output.stdout.encode())
+        if _KEY in await self.keys_set():
+            has_plan = isinstance(status, dict) and status.get("authMethod") == "claude.ai"
+            return Login("yes", billed_key=_KEY if has_plan else None)
+        match status:
+            case {"loggedIn": bool(is_signed_in)}:
+                return Login("yes" if is_signed_in else "no")
+        return Login("unknown")
+
     def sample_arguments(self, attempt: Attempt) -> list[str]:
         return wire.arguments(attempt)
 
@@ -126,7 +142,7 @@ class Claude(Provider):
     async def environment(self) -> dict[str, str]:
         environment = await super().environment()
         if config.has_declined_key(environment):
-            del environment["ANTHROPIC_API_KEY"]
+            del environment[_KEY]
         return environment
 
     async def _command(self, attempt: Attempt) -> Command:

@@ -16,11 +16,11 @@ from askllm.system.decoding import decode_as
 # Otherwise `@path` in a prompt pulls that file in, even from outside the folder.
 ENVIRONMENT = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
 
-_WINDOW_FULL = "the model's context window was full"
+_WINDOW_FULL = events.Finished("the model's context window was full")
 _CUT_OFF = {
-    "max_tokens": events.TOKEN_CAP,
+    "max_tokens": events.CAPPED,
     "model_context_window_exceeded": _WINDOW_FULL,
-    "pause_turn": "the model paused its turn",
+    "pause_turn": events.Finished("the model paused its turn"),
 }
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens")
 _ROLE = (
@@ -153,7 +153,7 @@ def _parse_result(line: _Line) -> list[events.Event]:
     if line.stop_reason == "refusal":
         return [events.Failed(RefusedError(words))]
     if line.is_error and "reached its context window limit" in words:  # in mid-answer
-        return [events.Finished(_WINDOW_FULL)]
+        return [_WINDOW_FULL]
     if line.is_error or line.subtype != "success":
         return [ending_for(words, line.api_error_status)]
     found: list[events.Event] = []
@@ -163,4 +163,4 @@ def _parse_result(line: _Line) -> list[events.Event]:
         found.append(events.FinalMessage(line.result))
     found += busiest_model(line.model_usage)
     found.append(tokens(line.usage, *_COUNTS))  # this turn's; `modelUsage` adds up over a session
-    return [*found, events.Finished(_CUT_OFF.get(line.stop_reason or ""))]
+    return [*found, _CUT_OFF.get(line.stop_reason or "", events.Finished())]

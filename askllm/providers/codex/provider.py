@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import trio
 from attrs import evolve
 
@@ -20,11 +21,20 @@ from askllm.providers.codex import login, rollout, wire
 from askllm.providers.codex.broker.client import BrokerClient
 from askllm.providers.codex.config import UserConfig
 from askllm.providers.one_shot import run_once
+from askllm.providers.probe import Login, OwnDiagnosis, OwnFinding, Probe
 from askllm.providers.transcript import Transcript
 from askllm.providers.usage import since
 from askllm.providers.warmth import home
+from askllm.system.decoding import decode_as
 from askllm.system.folders import STATE_DIR
 from askllm.system.process import Command, capture
+
+_KEY = "CODEX_API_KEY"
+
+
+class _Diagnosis(msgspec.Struct):
+    status: str = msgspec.field(name="overallStatus")
+    checks: dict[str, OwnFinding]
 
 
 class Codex(Provider):
@@ -39,8 +49,10 @@ class Codex(Provider):
         efforts=EFFORTS,
         effort_choice=wire.EFFORT,
         has_own_default=True,
+        review_rank=1,
+        ping_effort="low",
         prompt_chars=1_048_576,
-        secrets=("CODEX_API_KEY", "OPENAI_API_KEY"),
+        secrets=(_KEY, "OPENAI_API_KEY"),
         variables=(
             "CODEX_HOME",
             "CODEX_ACCESS_TOKEN",
@@ -88,7 +100,7 @@ class Codex(Provider):
     async def environment(self) -> dict[str, str]:
         environment, config = await super().environment(), self._config()
         if config.forbids_api_key:
-            environment.pop("CODEX_API_KEY", None)
+            environment.pop(_KEY, None)
         environ = self.settings.environ  # a gateway's key may be another vendor's
         return environment | {name: environ[name] for name in config.variables if name in environ}
 
@@ -113,6 +125,27 @@ class Codex(Provider):
     async def list_models(self) -> list[str] | None:
         output = await capture(await self._listing_command(), seconds=10)
         return wire.listed_models(output.stdout) if output.status == 0 else None
+
+    async def login(self, probe: Probe) -> Login:
+        config = self._config()
+        if key := config.gateway.get("env_key"):
+            if self.settings.environ.get(str(key), "").strip():
+                return Login("yes")
+            return Login("unknown" if (config.home / ".env").exists() else "no", f"Set {key}.")
+        if not config.signs_in_to_openai:
+            return Login("unknown")
+        # Asked without the key, to learn what the key would take the place of.
+        output = await probe.attempt("login", "status", without=_KEY)
+        words = (output.stdout + output.stderr).lower() if output else ""
+        is_signed_in = bool(output and not output.status)
+        if _KEY in await self.keys_set():
+            return Login("yes", billed_key=_KEY if is_signed_in and "chatgpt" in words else None)
+        return Login("yes" if is_signed_in else "no" if "not logged in" in words else "unknown")
+
+    async def own_diagnosis(self, probe: Probe) -> OwnDiagnosis | None:
+        output = await probe.attempt("doctor", "--json")  # it exits 1 when a check fails
+        report = output and decode_as(msgspec.json.Decoder(_Diagnosis), output.stdout.encode())
+        return OwnDiagnosis("codex doctor", report.status, report.checks) if report else None
 
     def sample_arguments(self, attempt: Attempt) -> list[str]:
         return wire.arguments(attempt, self.settings, Path("schema.json"))
@@ -160,7 +193,7 @@ class Codex(Provider):
     async def _renew_login(self, config: UserConfig) -> None:
         if login.may_be_due(config):
             command = await self._listing_command()
-            if not command.env.get("CODEX_API_KEY", "").strip():
+            if not command.env.get(_KEY, "").strip():
                 await login.renew(config, command, self.settings)
 
 

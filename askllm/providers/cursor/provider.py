@@ -7,9 +7,10 @@ from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.question import Question
 from askllm.providers.base import Attempt, Provider, Spec, timeout_variable
 from askllm.providers.cursor import wire
-from askllm.providers.cursor.families import FAMILIES, family_of
 from askllm.providers.one_shot import plain_prompt, run_once
+from askllm.providers.probe import Login, Probe
 from askllm.providers.transcript import Transcript
+from askllm.system.decoding import ANY_JSON, decode_as
 
 _PICK_A_MODEL = "Name an exact id that `agent --list-models` shows."
 
@@ -19,7 +20,7 @@ class Cursor(Provider):
         name="cursor",
         title="Cursor Agent",
         harness="cursor-agent",
-        answers_for=FAMILIES,
+        answers_for=tuple(sorted(family.provider for family in models.FAMILIES)),
         program="agent",
         models=models.CURSOR,
         timeout=timeout_variable("Cursor", 600_000),
@@ -62,13 +63,22 @@ class Cursor(Provider):
     async def list_models(self) -> list[str]:
         return wire.model_ids(await self.listing("--list-models"))
 
+    async def login(self, probe: Probe) -> Login:
+        if await self.keys_set():
+            return Login("yes")
+        output = await probe.attempt("status", "--format", "json")
+        match output and decode_as(ANY_JSON, output.stdout.encode()):
+            case {"isAuthenticated": bool(is_signed_in)}:
+                return Login("yes" if is_signed_in else "no")
+        return Login("unknown")
+
     def sample_arguments(self, attempt: Attempt) -> list[str]:
         return wire.arguments(attempt.question, attempt.model or "")
 
 
 def _check_family(provider: str, model: str) -> None:
     """An answer is credited to `provider`, so `auto` and another vendor's model would mislead."""
-    family = family_of(model)
+    family = models.provider_of(model)
     if family != provider:
         whose = f"belongs to {family}" if family else "names no vendor's model"
         raise InvalidInputError(

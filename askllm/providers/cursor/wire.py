@@ -6,10 +6,10 @@ import msgspec
 
 from askllm.core import errors
 from askllm.core.errors import AskError
+from askllm.core.models import provider_of
 from askllm.core.question import Question
 from askllm.core.text import inert
 from askllm.providers import events
-from askllm.providers.cursor.families import family_of
 from askllm.providers.failures import classify
 from askllm.providers.usage import tokens
 from askllm.system.decoding import decode_as
@@ -74,7 +74,7 @@ def parse(line: bytes, *, family: str, ephemeral: bool = False) -> list[events.E
         )
     match event:
         case _Line("system", "init", session, label):
-            if family_of(label) not in (None, family):
+            if provider_of(label) not in (None, family):
                 return [events.Failed(errors.ModelError(f"it chose {label}, no {family} model"))]
             found += [events.SessionOpened(session)] if session and not ephemeral else []
             found += [events.ModelReported(label, is_id=False)] if label else []

@@ -49,6 +49,7 @@ def spec_for(endpoint: SavedEndpoint) -> Spec:
         replays_sessions=True,
         session_pattern=STORED_ID,
         on_default_panel="never",
+        probe_sends_nothing=True,
         secrets=(key,) if key else (),
         remedies={
             "auth": f"Check {key}." if key else f"Name its key in `api_key_env`, in {table}.",

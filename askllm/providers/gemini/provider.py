@@ -41,6 +41,7 @@ class Gemini(Provider):
         install_hint="Install it with `npm install -g @google/gemini-cli`.",
         options=frozenset({"sessionId", "includeDirs"}),
         has_own_default=True,
+        review_rank=3,
         secrets=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         variables=(
             "GEMINI_CLI_HOME",

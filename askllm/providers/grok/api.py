@@ -32,6 +32,7 @@ class GrokApi(HttpProvider):
         SPEC,
         harness="xai-api",
         address=BASE_URL,
+        companion="grok",
         remedies={
             "auth": f"Check {KEY.name}.",
             "token-cap": f"Raise {MAX_OUTPUT.name}, or lower the effort.",

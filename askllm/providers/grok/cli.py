@@ -18,6 +18,7 @@ from askllm.providers.grok import agent_wire, wire
 from askllm.providers.grok.common import KEY, SPEC
 from askllm.providers.one_shot import run_once
 from askllm.providers.pool import Limits, Pool, Recipe
+from askllm.providers.probe import Login, Probe
 from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, home
 from askllm.system.arguments import as_file
@@ -25,6 +26,7 @@ from askllm.system.user_folders import home_folder
 
 _LIMITS = Limits(turns_at_once=limits.CALLS_AT_ONCE, wear=100, age=OLDEST_SECONDS)
 _NO_SANDBOX = "Grok's sandbox cannot start here, so it ran without one, with tools that only read."
+_SIGNED_OUT = "You are not authenticated"
 _READ_AT_START = ("auth.json", "config.toml", "sandbox.toml", "trusted_folders.toml")
 
 
@@ -106,7 +108,7 @@ class GrokCli(Provider):
 
     async def _is_signed_out(self) -> bool:
         with suppress(AskError):
-            return "You are not authenticated" in await self.listing("models", env=wire.ENVIRONMENT)
+            return _SIGNED_OUT in await self.listing("models", env=wire.ENVIRONMENT)
         return False
 
     def variable_names(self) -> tuple[str, ...]:
@@ -161,6 +163,12 @@ class GrokCli(Provider):
 
     async def list_models(self) -> list[str]:
         return wire.model_ids(await self.listing("models", env=wire.ENVIRONMENT))
+
+    async def login(self, probe: Probe) -> Login:
+        if await self.keys_set():
+            return Login("yes")
+        output = await probe.attempt("models")  # it exits 0 either way
+        return Login("no" if output and _SIGNED_OUT in output.stdout else "unknown")
 
     def sample_arguments(self, attempt: Attempt) -> list[str]:
         return wire.arguments(attempt, self.settings)

@@ -20,6 +20,7 @@ SPEC = Spec(
     options=frozenset({"reasoningEffort"}),
     efforts=EFFORTS[:4],
     effort_choice=EFFORT,
+    review_rank=5,
     secrets=(KEY.name, "GROK_API_KEY", "GROK_CODE_XAI_API_KEY"),
 )
 

@@ -44,7 +44,8 @@ def main(model: str) -> None:
     try:
         runner = Runner(which=Which.Plain(model_id=model))
     except BaseException as error:  # a Rust panic is no Exception
-        print(json.dumps({"error": f"invalid model {model}: {error}"}), file=replies)
+        report = {"message": f"{model} cannot be loaded: {error}", "code": "model_not_found"}
+        print(json.dumps({"error": report}), file=replies)
         return
     for line in sys.stdin.buffer:
         if not line.strip():  # asks whether it still listens
@@ -54,8 +55,11 @@ def main(model: str) -> None:
             for reply in answer(runner, json.loads(line)):
                 print(json.dumps(reply), file=replies)
         except ValueError as error:
-            words = str(error).replace("Prompt sequence length", "prompt is too long: its length")
-            print(json.dumps({"error": words.partition(", perhaps")[0]}), file=replies)
+            words = str(error).partition(", perhaps")[0]
+            report = {"message": words}
+            if "Prompt sequence length" in words:
+                report = {"message": f"the prompt is too long: {words}", "code": "413"}
+            print(json.dumps({"error": report}), file=replies)
 
 
 if __name__ == "__main__":

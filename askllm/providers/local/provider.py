@@ -38,6 +38,8 @@ class Local(Provider):
         options=frozenset({"sessionId"}),
         replays_sessions=True,
         on_default_panel="if-alone",
+        needs_login=False,
+        downloads_model=True,
         secrets=("HF_TOKEN",),
         remedies={"model": "Set ASK_LOCAL_MODEL to a Hugging Face model id or a model's folder."},
     )

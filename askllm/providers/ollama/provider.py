@@ -21,7 +21,7 @@ from askllm.providers import events, sse
 from askllm.providers.base import STORED_ID, Attempt, Runtime, Spec, timeout_variable
 from askllm.providers.context_window import refuse_if_too_long
 from askllm.providers.ollama import wire
-from askllm.providers.ollama.window import FullWatch, Need, Window
+from askllm.providers.ollama.window import FullWatch, Need, PromptCutError, Window
 from askllm.providers.over_http import HttpProvider, probe_limit
 from askllm.providers.transcript import Transcript
 from askllm.system.decoding import convert_to
@@ -77,6 +77,9 @@ class Ollama(HttpProvider):
         foreign_path="/v1",
         replays_sessions=True,
         session_pattern=STORED_ID,
+        review_rank=6,
+        needs_login=False,
+        companion="ollama",
         secrets=(KEY.name,),
         remedies={
             "model": "Run `ollama pull {model}`, or name a model that `ollama list` shows.",
@@ -144,7 +147,8 @@ class Ollama(HttpProvider):
                 filled = await self._chat(attempt, window, transcript)
             except InvalidInputError as error:
                 size = window.size or await self._loaded(model) or 0
-                if "context" not in error.cause or not need.may_need_more_than(size):
+                is_too_long = isinstance(error, PromptCutError) or "context" in error.cause
+                if not (is_too_long and need.may_need_more_than(size)):
                     raise
             else:
                 if not filled or filled >= need.limit or filled_before:

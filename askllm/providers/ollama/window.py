@@ -18,6 +18,10 @@ _ANSWER_TOKENS = 2048
 _TEMPLATE_TOKENS = 1024  # that a model's own system prompt may add
 
 
+class PromptCutError(InvalidInputError):
+    """The server dropped part of the prompt, which a wider window may hold."""
+
+
 @frozen
 class Window:
     size: int | None = None  # None where the server does not say
@@ -80,15 +84,16 @@ class FullWatch:
                 case events.Tokens(int(prompt)) if self._size and prompt >= self._size:
                     # Ollama is too old to know `truncate`.
                     cause = f"the prompt was cut to the context length of {self._size:,} tokens"
-                    yield events.Failed(InvalidInputError(cause))
+                    yield events.Failed(PromptCutError(cause))
                 case events.Tokens(int(prompt), int(answer)):
                     self._used = prompt + answer
-                case events.Finished(events.TOKEN_CAP) if not self._size:
+                case events.Finished(capped=True) if not self._size:
                     self.filled = self._used + 1 if self._used + 1 >= _SMALLEST_DEFAULT else None
             yield event
         if self._size and self._used >= self._size:
             self.filled = self._size
             yield events.Finished(
-                f"{events.TOKEN_CAP}, as the prompt and the answer filled its window of "
-                f"{self._size:,} tokens"
+                f"{events.CAPPED.cut_off}, as the prompt and the answer filled its window of "
+                f"{self._size:,} tokens",
+                capped=True,
             )

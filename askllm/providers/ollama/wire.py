@@ -80,6 +80,6 @@ def parse(line: bytes) -> list[events.Event]:
         if reply.model:
             found.append(events.ModelReported(reply.model))
         found.append(tokens(msgspec.structs.asdict(reply), "prompt_eval_count", "eval_count"))
-        causes = {"stop": None, "length": events.TOKEN_CAP}
-        found.append(events.Finished(causes.get(reply.done_reason, reply.done_reason)))
+        endings = {"stop": events.Finished(), "length": events.CAPPED}
+        found.append(endings.get(reply.done_reason, events.Finished(reply.done_reason)))
     return found
