@@ -1,11 +1,13 @@
 import importlib.util
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.mock import MockModels
 from tests.support import programs, real_ollama
+from tests.support.forked import ForkServer
 from tests.support.isolation import isolate
 from tests.support.world import World
 
@@ -21,6 +23,7 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
+    sys.dont_write_bytecode = False  # or each run compiles askllm and every test again
     if not hasattr(config, "workerinput"):  # xdist's workers inherit it
         config.stash[LOOPBACK_ONLY] = isolate()
 
@@ -45,10 +48,16 @@ def mock():
         yield server
 
 
+@pytest.fixture(scope="session")
+def forks():
+    with ForkServer() as server:
+        yield server
+
+
 @pytest.fixture
-def world(tmp_path, mock):
+def world(tmp_path, mock, forks):
     """Fails any test that leaves a process behind."""
-    world = World(tmp_path, mock)
+    world = World(tmp_path, mock, forks)
     yield world
     assert world.end_leftovers() == []
 

@@ -5,6 +5,7 @@ import json
 import subprocess
 import tempfile
 from contextlib import asynccontextmanager
+from functools import partial
 
 import jsonschema
 import trio
@@ -119,12 +120,11 @@ class Server:
 
 
 @asynccontextmanager
-async def open_server(argv, env, cwd, host="tests", capabilities=None):
+async def open_server(argv, env, cwd, host="tests", capabilities=None, forks=None):
+    afresh = partial(trio.lowlevel.open_process, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    start = forks.open_process if forks and forks.can_start(argv, env) else afresh
     with tempfile.TemporaryFile("a+b") as log:
-        pipe = subprocess.PIPE
-        process = await trio.lowlevel.open_process(
-            argv, env=env, cwd=cwd, stdin=pipe, stdout=pipe, stderr=log
-        )
+        process = await start(argv, env=env, cwd=cwd, stderr=log)
         server = Server(process, log)
         try:
             async with trio.open_nursery() as nursery:

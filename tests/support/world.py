@@ -29,8 +29,9 @@ SEATS = [*CLI_SEATS, "grok@xai-api", "ollama"]
 class World:
     """No provider's CLI is on its PATH until `install` or `stand_in` puts it there."""
 
-    def __init__(self, folder, mock):
+    def __init__(self, folder, mock, forks=None):
         self.mock = mock
+        self.forks = forks  # with None, every command starts a fresh Python
         self.home = folder / "home"
         self.project = folder / "project"
         self.bin = self.home / "bin"
@@ -103,7 +104,7 @@ class World:
 
     def serve(self, argv=None, *, host="tests", capabilities=None, **env):
         argv = argv or [*ASKLLM, "serve"]
-        return open_server(argv, self.env | env, self.project, host, capabilities)
+        return open_server(argv, self.env | env, self.project, host, capabilities, self.forks)
 
     @contextlib.asynccontextmanager
     async def connect(self, **env):
@@ -118,14 +119,11 @@ class World:
 
     def run_program(self, argv, *, stdin=b"", **env):
         stdin = stdin if isinstance(stdin, bytes) else stdin.encode()
-        done = subprocess.run(
-            argv,
-            input=stdin,
-            env=self.env | env,
-            cwd=self.project,
-            capture_output=True,
-            timeout=240,
-        )
+        options = {"env": self.env | env, "cwd": self.project, "timeout": 240}
+        if self.forks and self.forks.can_start(argv, options["env"]):
+            done = self.forks.run(argv, stdin, **options)
+        else:
+            done = subprocess.run(argv, input=stdin, capture_output=True, **options)
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         return done
 
