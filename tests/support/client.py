@@ -1,0 +1,5 @@
+"""The Python API, for tests."""
+
+import askllm
+
+connect = askllm.connect
