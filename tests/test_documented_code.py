@@ -16,7 +16,7 @@ def test_the_api_example(world, mock):
     world.write("app.py", "count = 0\n")
     clean = '{"findings": [], "summary": "Fine."}'
     mock.script = lambda request: f"[[say:{clean if 'format' in request.body else 'Yes'}]]"
-    done = world.run_program([sys.executable, "-c", python_in("python.md")])
+    done = world.run_program([sys.executable, "-c", python_in("scripting.md")])
     assert done.stdout.splitlines() == ["complete Yes", "ollama Yes", "grok Yes", "complete 0"], (
         done
     )
