@@ -40,14 +40,6 @@ LOCAL = _models("Local", "Qwen/Qwen3-4B-Instruct-2507")
 SOL = "gpt-6-sol"  # the pin of `sol-review`; a test holds the skills to it
 PAIR_CODEX = SOL  # pairing asks at each edit, so its default is a cheaper one
 
-# What takes the place of each Antigravity default under an agy older than 1.5.9.
-EARLIER_ANTIGRAVITY = {
-    "gemini-4-neon": "gemini-3.1-pro",
-    "gemini-4-hydrogen": "gemini-3.5-flash",
-    "gemini-4-hydrogen-high": "gemini-3.6-flash-high",
-    "gemini-4-hydrogen-low": "gemini-3.6-flash-low",
-}
-
 
 @frozen
 class Family:

@@ -12,10 +12,9 @@ from askllm.core.settings import DEPTH
 from askllm.hosts.bundles import Bundle
 from askllm.hosts.detection import Presence
 from askllm.hosts.document import Edit
-from askllm.hosts.entries import Entry
 from askllm.hosts.installation import Installation
 from askllm.hosts.plan import Plan
-from askllm.hosts.state import State, read_state, server_file
+from askllm.hosts.state import Entry, State, read_state, server_file
 from askllm.hosts.table import NAME, Host
 
 _ROOTS = "ASK_LLM_ROOTS"
@@ -66,7 +65,7 @@ def plan_setup(presence: Presence, installation: Installation, wishes: Wishes) -
 def _decide(plan: Plan, state: State, installation: Installation, wishes: Wishes) -> Plan:
     host, entry, bundle = plan.host, state.entry, state.bundle
     if entry and (obstacle := _obstacle(entry)):
-        remedy = f"Mend, rename or delete it in {plan.file}, and run setup again."
+        remedy = f"Fix, rename or delete it in {plan.file}, and run setup again."
         return plan.left_alone("conflict", f"its entry {NAME} {obstacle}", remedy)
     if bundle and bundle.state == "disabled":
         remedy = f"Enable it in {host.name}, or run `askllm remove --host {host.id}`."

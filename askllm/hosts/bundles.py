@@ -15,7 +15,7 @@ from attrs import frozen
 from askllm.core.errors import RefusedError
 from askllm.hosts.document import Document
 from askllm.hosts.installation import MARKETPLACE_FOLDER, PLUGIN_FOLDER, same_file
-from askllm.hosts.places import Places
+from askllm.hosts.table import Places
 
 Arguments = tuple[str, ...]
 

@@ -11,7 +11,7 @@ from attrs import frozen
 
 from askllm.core.errors import NotInstalledError
 from askllm.core.settings import Settings
-from askllm.hosts.places import Places
+from askllm.hosts.table import Places
 from askllm.system.search_path import SearchPath
 
 SERVER = "ask-llm-mcp"

@@ -8,15 +8,14 @@ from typing import Any
 
 import msgspec
 import trio
-from attrs import define, field
 
 from askllm.core.errors import AskError, BadOutputError, RefusedError, UnavailableError
 from askllm.providers import events
-from askllm.providers.exits import why_gone
 from askllm.providers.failures import classify, ending_for
+from askllm.providers.over_rpc import RpcProgram, Turn
 from askllm.providers.transcript import Transcript
 from askllm.system.decoding import convert_to
-from askllm.system.jsonrpc import Peer, PeerGoneError, RemoteError
+from askllm.system.jsonrpc import PeerGoneError, RemoteError
 from askllm.system.process import Child, Command, open_child
 from askllm.system.tasks import background_tasks
 
@@ -76,52 +75,21 @@ def parse_stop(reason: str) -> events.Event:
     return events.Finished(_CUT_OFF.get(reason, f"the turn ended with {reason!r}"))
 
 
-@define
-class _Turn:
-    """Its caller can be `settled`, by an error in what was heard, before the agent has `ended`."""
-
-    transcript: Transcript | None  # None once the caller has left
-    outcome: Any = None
-    settled: trio.Event = field(factory=trio.Event)
-    ended: trio.Event = field(factory=trio.Event)
-
-    def hear(self, update: Any) -> None:
-        try:
-            if self.transcript and not self.settled.is_set():
-                self.transcript.extend(parse_update(update))
-        except AskError as error:  # this turn's, not the listening task's
-            self.settle(error)
-
-    def settle(self, outcome: Any) -> None:
-        if not self.settled.is_set():
-            self.outcome = outcome
-            self.settled.set()
-
-
-class Agent:
+class Agent(RpcProgram):
     """One agent process, which can hold several sessions."""
 
     def __init__(
-        self, child: Child, program: str, tasks: trio.Nursery, obstacle: Obstacle | None = None
+        self, child: Child, name: str, tasks: trio.Nursery, obstacle: Obstacle | None = None
     ) -> None:
-        self.child = child
-        self.peer = Peer(child.send, self._on_notification, _decline)
-        self._program = program
-        self._tasks = tasks
+        super().__init__(child, name, tasks, _decline)
         self._obstacle = obstacle
-        self._turns: dict[str, _Turn] = {}
-        self._fault: AskError | None = None
-        tasks.start_soon(self._listen)
-
-    @property
-    def running(self) -> bool:
-        return self.child.running and not self._fault
+        self._turns: dict[str, Turn] = {}  # by session
 
     async def new_session(self, folder: Path, **more: Any) -> str:
         reply = await self.request("session/new", cwd=str(folder), mcpServers=[], **more)
         session = convert_to(_Session, reply)
         if not session:
-            raise BadOutputError(f"{self._program} opened a session without naming it")
+            raise BadOutputError(f"{self.name} opened a session without naming it")
         return session.session_id
 
     async def load_session(self, folder: Path, session_id: str) -> None:
@@ -138,23 +106,9 @@ class Agent:
         """
         await trio.lowlevel.checkpoint_if_cancelled()
         params = {"sessionId": session_id, "prompt": [{"type": "text", "text": text}], **more}
-        turn = self._turns[session_id] = _Turn(transcript)
-        self._tasks.start_soon(self._see_through, session_id, turn, params)
-        try:
-            await turn.settled.wait()
-        finally:
-            turn.transcript = None
-        match turn.outcome:
-            case AskError():
-                raise turn.outcome
-            case RemoteError():
-                transcript.add(ending_for(*_report(turn.outcome)))
-                return None
-            case PeerGoneError():
-                # Its stderr is no guide to the kind: other turns have written there too.
-                error = await self._gone()
-                raise error if isinstance(error, BadOutputError) else UnavailableError(error.cause)
-        return turn.outcome
+        turn = self._turns[session_id] = Turn(transcript)
+        self.tasks.start_soon(self._see_through, session_id, turn, params)
+        return await turn.outcome()
 
     def is_busy(self, session_id: str) -> bool:
         return session_id in self._turns
@@ -167,29 +121,19 @@ class Agent:
             with trio.move_on_after(_CANCEL_AGAIN):  # one that overtakes its turn is ignored
                 await turn.ended.wait()
 
-    async def request(self, method: str, **params: Any) -> Any:
+    async def _see_through(self, session_id: str, turn: Turn, params: Any) -> None:
         try:
-            return await self.peer.request(method, params)
+            turn.end(await self.peer.request("session/prompt", params))
         except RemoteError as error:
-            raise classify(*_report(error)) from None
+            turn.hear([ending_for(*_report(error))])
         except PeerGoneError:
-            raise await self._gone() from None
-
-    async def _see_through(self, session_id: str, turn: _Turn, params: Any) -> None:
-        try:
-            turn.settle(await self.peer.request("session/prompt", params))
-        except (RemoteError, PeerGoneError) as error:
-            turn.settle(error)
+            turn.end(await self._lost_in_mid_turn())
         finally:
-            turn.settle(PeerGoneError())
             del self._turns[session_id]
-            turn.ended.set()
+            turn.end(UnavailableError(f"{self.name} was stopped before it finished"))
 
-    async def _listen(self) -> None:
-        try:
-            await self.peer.listen(self._lines())
-        except AskError as error:
-            self._fault = error
+    def _classify(self, error: RemoteError) -> AskError:
+        return classify(*_report(error))
 
     async def _lines(self) -> AsyncIterator[bytes]:
         async for line in self.child.lines:
@@ -197,13 +141,10 @@ class Agent:
                 raise error
             yield line
 
-    async def _gone(self) -> AskError:
-        return self._fault or await why_gone(self.child, self._program)
-
     def _on_notification(self, method: str, params: Any) -> None:
         notification = convert_to(_Notification, params) if method == "session/update" else None
         if notification and (turn := self._turns.get(notification.session_id)):
-            turn.hear(notification.update)
+            turn.hear(parse_update(notification.update))
 
 
 @asynccontextmanager

@@ -17,8 +17,8 @@ from askllm.core.question import Effort, Message, Question
 from askllm.core.settings import DEPTH, Settings, Variable
 from askllm.core.text import well_formed, without_secrets
 from askllm.providers.events import CAPPED
-from askllm.providers.exits import Exits
 from askllm.providers.failures import ended_early
+from askllm.providers.one_shot import Exits
 from askllm.providers.probe import Login, OwnDiagnosis, Probe
 from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import warmth

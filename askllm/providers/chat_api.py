@@ -8,11 +8,10 @@ from typing import Any
 
 from askllm.core.errors import RefusedError
 from askllm.providers import events, sse
-from askllm.providers.api_errors import failed
 from askllm.providers.base import Attempt
-from askllm.providers.failures import damaged
+from askllm.providers.events import tokens
+from askllm.providers.failures import damaged, failed
 from askllm.providers.schemas import without_bounds
-from askllm.providers.usage import tokens
 from askllm.system.decoding import ANY_JSON, decode_as
 
 _NATURAL_ENDS = ("stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete")

@@ -1,10 +1,13 @@
 """What any provider can report during a turn. Each parser translates into these."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
-from attrs import frozen
+from attrs import astuple, frozen
 
 from askllm.core.errors import AskError
+
+_WORK = ("inputTokens", "outputTokens", "input_tokens", "output_tokens")
 
 
 @frozen
@@ -135,3 +138,33 @@ Event = (
 Parser = Callable[[bytes], Iterable[Event]]  # of one line
 
 CAPPED = Finished("the model reached its output token limit", capped=True)
+
+
+def tokens(usage: Any, *fields: str) -> Tokens:
+    """`fields` name the counts in the order of `Tokens`. A dot leads into a nested object.
+
+    A count that is absent or odd is unknown, and never costs the answer.
+    """
+    counts = [_count(usage, field) for field in fields]
+    # No turn takes no tokens. A server that does not count writes zeros.
+    return Tokens(*counts) if any(counts) else Tokens()
+
+
+def since(earlier: Tokens, total: Tokens) -> Tokens:
+    """One turn's counts, from a provider that adds them up over a session."""
+    pairs = zip(astuple(total), astuple(earlier), strict=True)
+    return Tokens(*(now - then if now and then else now for now, then in pairs))
+
+
+def busiest_model(by_model: Any) -> list[Event]:
+    """A CLI also uses small models for chores. The one with the most tokens gave the answer."""
+    if not (isinstance(by_model, dict) and by_model):
+        return []
+    work = {name: sum(_count(used, key) or 0 for key in _WORK) for name, used in by_model.items()}
+    return [ModelReported(max(work, key=work.__getitem__))]
+
+
+def _count(value: Any, field: str) -> int | None:
+    for key in field.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if type(value) is int else None

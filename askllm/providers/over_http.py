@@ -12,10 +12,9 @@ import trio
 from askllm.core.errors import AskError, AuthError, BadOutputError, TimedOutError
 from askllm.core.text import shortened
 from askllm.providers import events, sse
-from askllm.providers.api_errors import read_error
 from askllm.providers.base import Provider, Runtime
 from askllm.providers.events import Parser
-from askllm.providers.failures import classify
+from askllm.providers.failures import classify, read_error
 from askllm.providers.thinking import ThinkingFilter
 from askllm.providers.transcript import Transcript
 from askllm.system.decoding import ANY_JSON, decode_as

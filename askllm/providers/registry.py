@@ -8,7 +8,7 @@ from askllm.providers.base import Provider, Runtime
 from askllm.providers.claude.provider import Claude
 from askllm.providers.codex.provider import Codex
 from askllm.providers.cursor.provider import Cursor
-from askllm.providers.endpoint.provider import Endpoint
+from askllm.providers.endpoint import Endpoint
 from askllm.providers.gemini.provider import Gemini
 from askllm.providers.grok.api import GrokApi
 from askllm.providers.grok.cli import GrokCli

@@ -13,8 +13,8 @@ import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
-from askllm.system.detached import open_log, python_argv
 from askllm.system.locks import Lock, try_lock
 
 _SECONDS = 10
@@ -25,6 +25,7 @@ if sys.platform == "win32":
     _FAMILY = socket.AF_UNSPEC
 else:
     _FAMILY = socket.AF_UNIX
+_LOG_BYTES = 2**20
 
 
 def deliver(path: Path, message: bytes, arguments: Sequence[str] | None) -> bool:
@@ -90,3 +91,17 @@ def _start(path: Path, lock: Lock, message: bytes, arguments: Sequence[str]) -> 
             start_new_session=True,
         )
     _send(path, message)
+
+
+def python_argv(arguments: Sequence[str]) -> list[str]:
+    """Through a shell that leaves at once, so that the process is nobody's child."""
+    # -P keeps a project's own `askllm` folder from being imported.
+    return ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-P", *arguments]
+
+
+def open_log(path: Path) -> BinaryIO:
+    """An owner-only file to append stderr to. One that has grown large starts afresh."""
+    log = open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
+    if log.tell() > _LOG_BYTES:
+        log.truncate(0)
+    return log

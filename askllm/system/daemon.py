@@ -8,19 +8,22 @@ import contextlib
 import os
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
+import tempfile
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import trio
 
 from askllm.core.errors import UnavailableError
 from askllm.core.settings import DEPTH
-from askllm.system.detached import open_log, python_argv
+from askllm.system.activation import open_log, python_argv
 from askllm.system.folders import make_private
 from askllm.system.locks import is_held, try_lock
-from askllm.system.sockets import NOT_ON_WINDOWS, is_listening, open_listener
 
 _POLL_SECONDS = 0.02
+NOT_ON_WINDOWS = "it needs Unix sockets, which Python lacks on Windows"
+
+_ADDRESS_BYTES = 103  # on macOS; Linux takes 107
 
 
 def require_daemons(feature: str, instead: str) -> None:
@@ -87,3 +90,50 @@ async def wait_released(socket: Path) -> None:
 
 def _lock_file(socket: Path) -> Path:
     return socket.with_suffix(".lock")
+
+
+@contextlib.asynccontextmanager
+async def open_listener(path: Path) -> AsyncIterator[trio.SocketListener]:
+    """Listen for the length of the block. Hold a lock first: what is at `path` is replaced."""
+    make_private(path.parent)
+    path.unlink(missing_ok=True)
+    try:
+        with trio.socket.socket(trio.socket.AF_UNIX) as handle:
+            with _address(path) as address:
+                await handle.bind(address)
+            path.chmod(0o600)
+            handle.listen(256)
+            yield trio.SocketListener(handle)
+    finally:
+        path.unlink(missing_ok=True)
+
+
+async def connect(path: Path) -> trio.SocketStream:
+    """Raises OSError if nobody listens, or if the socket is another user's."""
+    if sys.platform == "win32":
+        raise OSError(NOT_ON_WINDOWS)
+    if path.stat().st_uid != os.getuid():
+        raise PermissionError(f"{path} belongs to another user")
+    with _address(path) as address:
+        return await trio.open_unix_socket(address)
+
+
+async def is_listening(path: Path) -> bool:
+    try:
+        stream = await connect(path)
+    except OSError:
+        return False
+    await trio.aclose_forcefully(stream)
+    return True
+
+
+@contextlib.contextmanager
+def _address(path: Path) -> Iterator[str]:
+    """A long path is reached through a short-lived link to its folder."""
+    if len(os.fsencode(path)) <= _ADDRESS_BYTES:
+        yield str(path)
+        return
+    with tempfile.TemporaryDirectory(prefix="askllm-", dir="/tmp") as folder:  # TMPDIR may be long
+        link = Path(folder, "to")
+        link.symlink_to(path.parent.absolute())
+        yield str(link / path.name)

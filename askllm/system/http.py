@@ -1,10 +1,11 @@
 """HTTP requests. httpx is imported on first use, and its errors end here."""
 
+import functools
 import importlib
 import os
 import re
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -96,8 +97,6 @@ class Http:
         import httpx
         import socksio
 
-        from askllm.system.http_body import Body
-
         content = None if body is None else msgspec.json.encode(body)
         # Compression holds a stream back, and lets one small chunk unpack past every limit.
         plain = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
@@ -114,7 +113,7 @@ class Http:
                 f"no request to {_origin(url)} can be made: {error}",
                 "Check the address and the key.",
             ) from error
-        request.stream = Body(content or b"")
+        request.stream = _body_type()(content or b"")
         self._requests += 1
         try:
             reply = await _send(client, request, repeatable)
@@ -170,6 +169,25 @@ async def load_library() -> None:
     """Import httpx on a thread, where it holds up no other task's time limit."""
     for name in ("httpx", "httpcore", "truststore"):  # the first client would import the others
         await trio.to_thread.run_sync(importlib.import_module, name)
+
+
+@functools.cache
+def _body_type() -> "Callable[[bytes], httpx.AsyncByteStream]":
+    import httpx
+
+    class Body(httpx.AsyncByteStream):
+        """httpx's own is a generator, which a cancelled or broken send leaves unclosed."""
+
+        def __init__(self, content: bytes) -> None:
+            self._content = content
+
+        def __aiter__(self) -> AsyncIterator[bytes]:
+            post, chunks = trio.open_memory_channel[bytes](1)
+            with post:
+                post.send_nowait(self._content)
+            return chunks
+
+    return Body
 
 
 def _certificates(needed: bool) -> "ssl.SSLContext":

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import logging
+import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -18,9 +19,13 @@ from askllm.core.errors import (
     TimedOutError,
     UnavailableError,
 )
-from askllm.system.groups import Group
 from askllm.system.lines import Lines, without_escapes
 from askllm.system.tasks import background_tasks
+
+if sys.platform == "win32":
+    from askllm.system.job_object import Group
+else:
+    from askllm.system.process_group import Group
 
 _log = logging.getLogger(__name__)
 

@@ -17,8 +17,8 @@ import trio
 from askllm.core.errors import AskError
 from askllm.core.settings import DEPTH, Settings, Variable
 from askllm.system.process import Command, capture
-from askllm.system.shims import DEFAULT_EXTENSIONS, find_with_extension
 from askllm.system.user_folders import home_folder
+from askllm.system.windows_programs import DEFAULT_EXTENSIONS, find_with_extension
 
 OVERRIDE = Variable("ASK_LLM_PATH", "The whole PATH on which providers are found and run.")
 SHELL = Variable("SHELL", "The login shell, whose PATH is tried for a missing program.", "/bin/zsh")

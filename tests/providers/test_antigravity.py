@@ -6,8 +6,8 @@ import pytest
 
 from askllm.core import errors
 from askllm.providers import events
-from askllm.providers.antigravity import reply
-from askllm.providers.antigravity.request import print_timeout
+from askllm.providers.antigravity import wire
+from askllm.providers.antigravity.wire import print_timeout
 from askllm.providers.transcript import Transcript
 from askllm.system.process import Output
 from tests.support.stand_ins import install_agy
@@ -28,15 +28,12 @@ async def test_it_is_refused_without_the_opt_in(world, setting):
     assert agy.calls == []
 
 
-@pytest.mark.parametrize(
-    ("version", "model"),
-    [("1.1.5", "gemini-3.1-pro"), ("1.5.6", "gemini-3.1-pro"), ("1.5.9", "gemini-4-neon")],
-)
-async def test_each_release_gets_flags_and_a_model_that_it_knows(world, version, model):
+@pytest.mark.parametrize("version", ["1.5.9", "1.5.10-rc1", "2.0.0"])
+async def test_each_release_gets_flags_and_a_model_that_it_knows(world, version):
     agy = install_agy(world, version)
     world.write("lib/a.py", "")
     answer = await ask(world, "--version [[say:Use a lock.]]", include_dirs=["lib"])
-    assert (answer.text, answer.model, answer.warnings) == ("Use a lock.", model, ())
+    assert (answer.text, answer.model, answer.warnings) == ("Use a lock.", "gemini-4-neon", ())
     usage = answer.usage
     assert (usage.input_tokens, usage.cached_tokens, usage.thinking_tokens) == (1200, 20, 3)
     assert answer.session_id is None
@@ -49,7 +46,11 @@ async def test_each_release_gets_flags_and_a_model_that_it_knows(world, version,
 
 @pytest.mark.parametrize(
     ("version", "words"),
-    [("1.1.4", "1.1.4 is too old"), ("1.1.5-rc1", "1.1.5-rc1 is too old"), ("dev", "no version")],
+    [
+        ("1.5.8", "1.5.8 is too old.*1.5.9.*`agy update`"),
+        ("1.5.9-rc1", "1.5.9-rc1 is too old"),
+        ("dev", "no version"),
+    ],
 )
 async def test_an_unsupported_release_is_not_run(world, version, words):
     agy = install_agy(world, version)
@@ -58,15 +59,11 @@ async def test_an_unsupported_release_is_not_run(world, version, words):
     assert agy.calls == []
 
 
-async def test_the_deny_overlay_stops_a_write_and_its_lack_is_announced(world):
+async def test_the_deny_overlay_stops_a_write(world):
     install_agy(world, "1.5.9")
     answer = await ask(world, "[[write:out.txt]]")
     assert not (world.project / "out.txt").exists()
     assert answer.warnings == ("agy denied 1 action(s): write_file",)
-    install_agy(world, "1.5.8")
-    answer = await ask(world, "[[write:out.txt]]")
-    assert (world.project / "out.txt").exists()
-    assert "may have changed files" in answer.warnings[0]
 
 
 async def test_a_denial_with_no_answer_is_an_error_without_the_shells_noise(world):
@@ -76,9 +73,8 @@ async def test_a_denial_with_no_answer_is_an_error_without_the_shells_noise(worl
     assert "gpu_init" not in str(raised.value)
 
 
-@pytest.mark.parametrize("version", ["1.1.28", "1.5.19"])
-async def test_an_answer_cut_by_the_print_timeout_is_partial(world, version):
-    agy = install_agy(world, version)
+async def test_an_answer_cut_by_the_print_timeout_is_partial(world):
+    agy = install_agy(world)
     answer = await ask(world, "[[timeout]] [[say:First,]]")
     assert (answer.text, answer.status) == ("First,", "partial")
     assert "time limit" in answer.warnings[0]
@@ -125,14 +121,11 @@ async def test_effort_is_passed_where_agy_takes_it(world, setting, options, effo
     assert [text[: len(warning)] for text in answer.warnings] == [warning] * bool(warning)
 
 
-async def test_a_prompt_too_long_for_an_argument_goes_to_stdin_or_is_refused(world):
+async def test_a_prompt_too_long_for_an_argument_goes_to_stdin(world):
     prompt = "漢" * 60_000
     agy = install_agy(world)
     assert (await ask(world, prompt)).text == "ok"
     assert agy.calls[0]["prompt"].endswith(prompt)
-    install_agy(world, "1.1.14")
-    with pytest.raises(errors.InvalidInputError, match=r"131,071 bytes.*agy update"):
-        await ask(world, prompt)
 
 
 async def test_nothing_is_sent_that_agy_would_cut(world):
@@ -174,7 +167,7 @@ async def test_models_are_listed_by_id(world):
 )
 def test_every_sign_of_a_cut_off_counts_despite_exit_0(fields, stderr):
     stdout = json.dumps({"status": "SUCCESS", "response": "First,"} | fields, indent=2)
-    assert reply.parse(Output(0, stdout, stderr))[-1].cut_off
+    assert wire.parse(Output(0, stdout, stderr))[-1].cut_off
 
 
 @pytest.mark.parametrize(
@@ -188,7 +181,7 @@ def test_every_sign_of_a_cut_off_counts_despite_exit_0(fields, stderr):
 def test_only_agys_time_limit_marks_the_transcript_as_timed_out(reason, stderr, timed_out):
     stdout = json.dumps({"status": "SUCCESS", "response": "First,", "finished_reason": reason})
     transcript = Transcript()
-    transcript.extend(reply.parse(Output(0, stdout, stderr)))
+    transcript.extend(wire.parse(Output(0, stdout, stderr)))
     assert transcript.ending.timed_out is timed_out
 
 
@@ -196,6 +189,7 @@ def test_only_agys_time_limit_marks_the_transcript_as_timed_out(reason, stderr, 
     ("status", "stdout", "stderr", "kind"),
     [
         (0, "", "", "bad-output"),
+        (0, "Please sign in.", "", "bad-output"),
         (0, '{"status": "SUCCESS", "respo', "", "bad-output"),
         (
             0,
@@ -208,14 +202,14 @@ def test_only_agys_time_limit_marks_the_transcript_as_timed_out(reason, stderr, 
     ],
 )
 def test_what_is_no_answer_fails(status, stdout, stderr, kind):
-    (failed,) = reply.parse(Output(status, stdout, stderr))
+    (failed,) = wire.parse(Output(status, stdout, stderr))
     assert failed.error.kind == kind
 
 
 def test_an_answer_beside_an_error_is_partial_unless_the_run_failed():
     def ending(exit_status, error):
         stdout = json.dumps({"status": "ERROR", "response": "Use a lock.", "error": error})
-        return reply.parse(Output(exit_status, stdout, ""))
+        return wire.parse(Output(exit_status, stdout, ""))
 
     text, finished = ending(0, "The stream was interrupted.")
     assert text == events.WholeText("Use a lock.")
@@ -240,18 +234,11 @@ async def test_a_key_in_a_warning_is_replaced(world):
     assert denial.endswith(": [REDACTED]")
 
 
-def test_a_line_break_that_agy_left_unescaped_costs_no_answer():
-    stdout = '{"status":"SUCCESS","response":"One.\n\nTwo.\n","num_turns":1}\n'
-    assert reply.parse(Output(0, stdout, "")) == [
-        events.WholeText("One.\n\nTwo."),
-        events.Finished(),
-    ]
-
-
-def test_bare_text_is_the_answer_and_only_agys_own_words_mark_a_cut_off():
+def test_only_agys_own_words_mark_a_cut_off():
     noise = "[4711:1201/101500.123:WARNING:gpu_init.cc(42)] probe timed out"
+    stdout = json.dumps({"status": "SUCCESS", "response": "It timed out.\n"})
     expected = [events.WholeText("It timed out."), events.Finished()]
-    assert reply.parse(Output(0, "It timed out.\n", noise)) == expected
+    assert wire.parse(Output(0, stdout, noise)) == expected
 
 
 @pytest.mark.parametrize(("limit", "seconds"), [(300, 295), (7, 2), (6, 6), (0.2, 1)])

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import askllm
-from askllm.providers.local.window import window_of
+from askllm.providers.local.provider import window_of
 
 
 def test_the_window_is_read_from_a_folder_or_the_cache_and_capped(world):

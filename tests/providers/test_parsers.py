@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from askllm.providers import events, responses_api, usage
+from askllm.providers import events, responses_api
+from askllm.providers import events as usage
 from askllm.providers.claude import wire as claude
 from askllm.providers.codex import wire as codex
 from askllm.providers.failures import classify

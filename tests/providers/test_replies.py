@@ -12,14 +12,13 @@ from hypothesis import strategies as st
 
 from askllm.core.errors import AskError
 from askllm.providers import acp, events, responses_api
-from askllm.providers.antigravity import reply as agy
+from askllm.providers.antigravity import wire as agy
 from askllm.providers.chat_api import ChatParser
 from askllm.providers.claude import wire as claude
 from askllm.providers.codex import wire as codex
 from askllm.providers.codex.app_wire import TurnParser
 from askllm.providers.cursor import wire as cursor
 from askllm.providers.gemini import wire as gemini
-from askllm.providers.grok import agent_wire
 from askllm.providers.grok import wire as grok
 from askllm.providers.ollama import wire as ollama
 from askllm.providers.transcript import Transcript
@@ -110,7 +109,7 @@ WIRES = {
         [RETRY, {"sessionUpdate": "tool_call"}, RETRY | {"_meta": {"retry": True}}],
     ),
     "grok agent": (
-        lambda: over_acp(agent_wire.parse_reply),
+        lambda: over_acp(grok.parse_reply),
         [CHUNK, {"stopReason": "end_turn", "_meta": {"usage": COUNTS | USED}}],
         [RETRY],
     ),

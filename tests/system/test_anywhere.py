@@ -13,9 +13,9 @@ import trio
 
 import askllm
 from askllm.core.errors import InvalidInputError
-from askllm.system.arguments import as_file, longest_argument
 from askllm.system.locks import is_held, try_lock
 from askllm.system.process import Command, capture, open_child
+from askllm.system.windows_programs import as_file, longest_argument
 from tests.mock import MockModels, say
 from tests.support.world import World, eventually
 
@@ -58,7 +58,7 @@ def bare(tmp_path):
 
 def test_every_module_imports():
     names = [module.name for module in pkgutil.walk_packages(askllm.__path__, "askllm.")]
-    names.remove(f"askllm.system.groups.{'posix' if WINDOWS else 'windows'}")
+    names.remove(f"askllm.system.{'process_group' if WINDOWS else 'job_object'}")
     assert [pkgutil.resolve_name(f"{name}:__name__") for name in names] == names
 
 

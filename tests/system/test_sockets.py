@@ -6,7 +6,7 @@ import pytest
 import trio
 import trio.testing
 
-from askllm.system import daemon, sockets
+from askllm.system import daemon
 from askllm.system.websocket import HANDSHAKE_SECONDS, LinkClosedError, open_link
 
 
@@ -14,8 +14,8 @@ from askllm.system.websocket import HANDSHAKE_SECONDS, LinkClosedError, open_lin
 async def test_a_socket_is_its_owners_alone_at_any_length_of_path(tmp_path, folder):
     path = tmp_path / folder / "a.sock"
     async with (
-        sockets.open_listener(path) as listener,
-        await sockets.connect(path) as client,
+        daemon.open_listener(path) as listener,
+        await daemon.connect(path) as client,
         await listener.accept() as served,
     ):
         await client.send_all(b"hello")

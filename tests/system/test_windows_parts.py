@@ -5,8 +5,8 @@ import os
 import pytest
 import trio
 
-from askllm.system.shims import DEFAULT_EXTENSIONS, find_with_extension, without_shell
 from askllm.system.stdio import ThreadedStream
+from askllm.system.windows_programs import DEFAULT_EXTENSIONS, find_with_extension, without_shell
 
 TEXT = 'a & b %PATH% "c"\nd'
 NPM_SCRIPT = (

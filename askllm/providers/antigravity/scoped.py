@@ -6,12 +6,11 @@ It has no opt-in, because registering that server is one. No other server may lo
 import os
 
 from askllm.core import models
-from askllm.core.errors import NotInstalledError, RefusedError
+from askllm.core.errors import NotInstalledError
 from askllm.core.question import Question
 from askllm.core.settings import Variable
-from askllm.providers.antigravity import versions
-from askllm.providers.antigravity.common import INSTALL_HINT, REMEDIES, SECRETS, Agy
-from askllm.providers.antigravity.request import PROMPT_BYTES, Request, print_timeout
+from askllm.providers.antigravity.provider import INSTALL_HINT, REMEDIES, SECRETS, Agy
+from askllm.providers.antigravity.wire import PROMPT_BYTES, Request, print_timeout
 from askllm.providers.base import Attempt, Spec
 from askllm.providers.transcript import Transcript
 from askllm.system.user_folders import with_home
@@ -43,21 +42,15 @@ class ScopedAntigravity(Agy):
         if found := await self.runtime.path.find(path):
             return os.path.abspath(found)
         if self.settings.given(PROGRAM):
-            raise NotInstalledError(f"{PROGRAM.name} is {path}, which is no program", "Correct it.")
-        return await super().locate()
-
-    async def version(self) -> versions.Version:
-        version = await super().version()
-        if versions.approves_its_own_tools(version):
-            raise RefusedError(
-                f"agy {version} approves its own tools, and has no flag that stops it from writing",
-                f"Run `agy update` to get {versions.DENY_RULES} or later.",
+            raise NotInstalledError(
+                f"{PROGRAM.name} is {path}, which is no program",
+                "Set it to the path of agy, or unset it.",
             )
-        return version
+        return await super().locate()
 
     async def models_for(self, question: Question) -> models.Models:
         variable = models.AGY_LOW if question.effort == "low" else models.AGY_HIGH
-        return await self.suited(models.Models(variable))
+        return models.Models(variable)
 
     def request(self, attempt: Attempt, transcript: Transcript) -> Request:
         return Request(

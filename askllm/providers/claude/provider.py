@@ -1,21 +1,22 @@
 """Running Claude Code."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 
 from askllm.core import models
-from askllm.core.errors import AskError, RefusedError
+from askllm.core.errors import AskError, BadOutputError, RefusedError
 from askllm.core.question import EFFORTS, Question
 from askllm.core.settings import Variable
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
 from askllm.providers.claude import config, wire
-from askllm.providers.claude.console import Console, open_console
-from askllm.providers.one_shot import read_turn, run_once
+from askllm.providers.one_shot import read_turn, run_once, why_gone
 from askllm.providers.pool import Limits, Pool, Recipe
 from askllm.providers.probe import Login, Probe
 from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, json_fields
 from askllm.system.decoding import ANY_JSON, decode_as
-from askllm.system.process import Command
+from askllm.system.process import Child, Command, open_child
 
 NEAR_CLAUDE = Variable(
     "CLAUDECODE", "Set by Claude Code, and in terminals by its editor extension."
@@ -64,6 +65,45 @@ _VARIABLES = (
     "ANTHROPIC_FOUNDRY_RESOURCE",
     "ANTHROPIC_FOUNDRY_API_KEY",
 )
+
+
+class Console:
+    """A Claude Code process that takes one conversation after another."""
+
+    def __init__(self, child: Child) -> None:
+        self.child = child
+        self._session: str | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.child.running
+
+    async def initialize(self) -> None:
+        await self.child.send(wire.INITIALIZE)
+        while not wire.is_control_response(await self._next_line()):
+            pass
+
+    async def clear(self) -> None:
+        """Forget the last conversation. Before the first, it drops the git status of start-up."""
+        await self.child.send(wire.CLEAR)
+        while (session := wire.session_after_clear(await self._next_line())) is None:
+            pass
+        if session in ("", self._session):
+            raise BadOutputError("claude did not start a new conversation")
+        self._session = session
+
+    async def _next_line(self) -> bytes:
+        if (line := await anext(self.child.lines, None)) is None:
+            raise await why_gone(self.child, "claude")
+        return line
+
+
+@asynccontextmanager
+async def open_console(command: Command) -> AsyncIterator[Console]:
+    async with open_child(command) as child:
+        console = Console(child)
+        await console.initialize()
+        yield console
 
 
 class Claude(Provider):

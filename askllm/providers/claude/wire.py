@@ -8,9 +8,9 @@ import msgspec
 from askllm.core.errors import AuthError, RefusedError
 from askllm.providers import events
 from askllm.providers.base import Attempt
+from askllm.providers.events import busiest_model, tokens
 from askllm.providers.failures import classify, ending_for
 from askllm.providers.one_shot import plain_prompt
-from askllm.providers.usage import busiest_model, tokens
 from askllm.system.decoding import decode_as
 
 # Otherwise `@path` in a prompt pulls that file in, even from outside the folder.

@@ -9,8 +9,8 @@ from askllm.core import errors
 from askllm.providers import events
 from askllm.providers.base import Attempt
 from askllm.providers.codex.wire import BOUNDED_RETRIES, NO_APPS, message_event, retry_event
+from askllm.providers.events import tokens
 from askllm.providers.failures import ending_for
-from askllm.providers.usage import tokens
 from askllm.system.decoding import convert_to
 
 _COUNTS = ("inputTokens", "outputTokens", "cachedInputTokens", "reasoningOutputTokens")

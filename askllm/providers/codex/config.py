@@ -4,20 +4,26 @@ Codex has no switch for MCP servers and hooks alone, so it is told to ignore the
 these keys it would then send the prompt, and a gateway's key, to OpenAI.
 """
 
+import base64
 import contextlib
 import hashlib
 import json
 import re
+import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
+import trio
 from attrs import field, frozen
 
-from askllm.core.errors import InvalidInputError
+from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.settings import Settings
+from askllm.system.decoding import ANY_JSON, decode_as
 from askllm.system.files import write_atomically
 from askllm.system.folders import make_private, state_folder
+from askllm.system.locks import try_lock
+from askllm.system.process import Command, capture
 from askllm.system.toml_file import parse_toml, read_source
 from askllm.system.user_folders import home_folder
 
@@ -41,6 +47,8 @@ _SECRET_PREFIX = "ASKLLM_CODEX_SECRET_"
 LOGIN_FILES = ("auth.json", "auth.json.lock", "auth.lock")
 # `codex exec` reads these even with --ignore-user-config.
 ALWAYS_READ = (".env", "AGENTS.md", "AGENTS.override.md")
+_DUE_SECONDS = 300  # Codex renews a token this long before it expires
+_RENEWAL_SECONDS = 20
 
 
 @frozen
@@ -62,6 +70,11 @@ class UserConfig:
         if features := _only(_section(whole, "features"), _FEATURES):
             table["features"] = features
         return cls(home, table)
+
+    @property
+    def home_digest(self) -> str:
+        """Names the files that askllm keeps for this home."""
+        return hashlib.sha256(bytes(self.home)).hexdigest()[:20]
 
     @property
     def provider(self) -> str:
@@ -99,6 +112,19 @@ class UserConfig:
         """The names of those that the gateway's key and headers come from."""
         headers = _section(self.gateway, "env_http_headers").values()
         return [name for name in (self.gateway.get("env_key"), *headers) if isinstance(name, str)]
+
+    def login_may_be_due(self) -> bool:
+        if not self.signs_in_to_openai:
+            return False
+        if not self.login_file:
+            return True  # only Codex can look into the keyring
+        with contextlib.suppress(OSError, ValueError, IndexError):
+            match decode_as(ANY_JSON, self.login_file.read_bytes()):
+                case {"tokens": {"access_token": str(token)}}:
+                    match decode_as(ANY_JSON, base64.urlsafe_b64decode(token.split(".")[1] + "==")):
+                        case {"exp": int(expiry) | float(expiry)}:
+                            return expiry - time.time() <= _DUE_SECONDS
+        return False
 
     def secrets(self, environ: Mapping[str, str]) -> list[str]:
         """What an error, which quotes the address and the server's reply, must not pass on."""
@@ -142,8 +168,7 @@ class UserConfig:
 
         It stays, since Codex may still be saving to it after the call.
         """
-        name = hashlib.sha256(bytes(self.home)).hexdigest()[:20]
-        home = make_private(state_folder(settings) / "codex-homes") / name
+        home = make_private(state_folder(settings) / "codex-homes") / self.home_digest
         self.write_to(home)
         (self.home / "sessions").mkdir(exist_ok=True)
         for entry in (*LOGIN_FILES, *ALWAYS_READ, "sessions", "skills"):
@@ -238,3 +263,21 @@ def _inline(value: object) -> str:
     if isinstance(value, list):
         return f"[{','.join(map(_inline, value))}]"
     return json.dumps(value, ensure_ascii=False, default=str)
+
+
+async def renew_login(config: UserConfig, command: Command, settings: Settings) -> None:
+    """Run `command`, which renews the login, unless another call has. The turn reports failures.
+
+    A refresh token works once. Codex dies on SIGTERM without saving the next, so cancelling a turn
+    that has just spent it would sign the user out. And Codex processes that start together all
+    spend it. So it is renewed before a turn, where nothing can interrupt it.
+    """
+    with contextlib.suppress(AskError, OSError), trio.move_on_after(_RENEWAL_SECONDS):
+        path = make_private(state_folder(settings)) / f"codex-login-{config.home_digest}.lock"
+        while not (lock := try_lock(path)):  # noqa: ASYNC110
+            await trio.sleep(0.05)
+        try:
+            if config.login_may_be_due():
+                await capture(command, _RENEWAL_SECONDS)
+        finally:
+            lock.release(remove=True)

@@ -17,15 +17,15 @@ from askllm.core.question import EFFORTS, Question
 from askllm.core.text import without_secrets
 from askllm.providers import events
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
-from askllm.providers.codex import login, rollout, wire
+from askllm.providers.codex import wire
 from askllm.providers.codex.broker.client import BrokerClient
-from askllm.providers.codex.config import UserConfig
+from askllm.providers.codex.config import UserConfig, renew_login
+from askllm.providers.events import since, tokens
 from askllm.providers.one_shot import run_once
 from askllm.providers.probe import Login, OwnDiagnosis, OwnFinding, Probe
 from askllm.providers.transcript import Transcript
-from askllm.providers.usage import since
 from askllm.providers.warmth import home
-from askllm.system.decoding import decode_as
+from askllm.system.decoding import ANY_JSON, decode_as
 from askllm.system.folders import STATE_DIR
 from askllm.system.process import Command, capture
 
@@ -191,17 +191,31 @@ class Codex(Provider):
         return evolve(await self.command("debug", "models", cwd=Path("/")), brief=True)
 
     async def _renew_login(self, config: UserConfig) -> None:
-        if login.may_be_due(config):
+        if config.login_may_be_due():
             command = await self._listing_command()
             if not command.env.get(_KEY, "").strip():
-                await login.renew(config, command, self.settings)
+                await renew_login(config, command, self.settings)
 
 
 async def _tokens_of_earlier_turns(command: Command, question: Question) -> events.Tokens:
+    """A resumed `codex exec` reports the tokens of the whole thread."""
     if not question.session_id:
         return events.Tokens()
     codex_home = home(command, "CODEX_HOME", ".codex")
-    return await trio.to_thread.run_sync(rollout.tokens_so_far, codex_home, question.session_id)
+    return await trio.to_thread.run_sync(_tokens_so_far, codex_home, question.session_id)
+
+
+def _tokens_so_far(codex_home: Path, thread: str) -> events.Tokens:
+    """From the rollout, which is Codex's own record of a thread."""
+    total = events.Tokens()
+    with suppress(OSError):
+        for path in codex_home.glob(f"sessions/*/*/*/rollout-*-{thread.lower()}.jsonl"):
+            with path.open("rb") as lines:
+                for line in lines:
+                    match decode_as(ANY_JSON, line) if b'"token_count"' in line else None:
+                        case {"payload": {"info": {"total_token_usage": usage}}}:
+                            total = tokens(usage, *wire.COUNTS)
+    return total
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from attrs import evolve
 from askllm.core.errors import AskError, UnavailableError
 from askllm.providers.base import Attempt, Runtime
 from askllm.providers.codex import app_wire
-from askllm.providers.codex.app_server import AppServer, Turn, open_app_server
+from askllm.providers.codex.app_server import AppServer, Thread, open_app_server
 from askllm.providers.codex.broker.identity import Identity, shared_environment
 from askllm.providers.codex.broker.messages import NotServedError
 from askllm.providers.codex.config import ALWAYS_READ, LOGIN_FILES
@@ -38,16 +38,16 @@ class ServedCodex(Codex):
         self._pool = Pool[AppServer](self, LIMITS, keeps=True)
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
-        turn = Turn(attempt)
+        thread = Thread(attempt, transcript)
         async with contextlib.AsyncExitStack() as stack:
             try:
-                borrowed = self._pool.borrow(await self._recipe(), turn.open_thread)
+                borrowed = self._pool.borrow(await self._recipe(), thread.open)
                 loan = await stack.enter_async_context(borrowed)
             except AskError as error:
                 raise NotServedError(error.cause) from error
-            loan.tidy = turn.close
+            loan.tidy = thread.close
             loan.wear += len(attempt.question.prompt) / _PROMPT_CHARS_PER_WEAR
-            await turn.run(transcript)
+            await thread.run()
 
     async def warm_up(self, attempt: Attempt) -> None:
         self._pool.prepare(await self._recipe())

@@ -11,8 +11,8 @@ from askllm.core.question import EFFORTS, Effort, Question
 from askllm.core.settings import Settings, Variable
 from askllm.providers import events
 from askllm.providers.base import Attempt
+from askllm.providers.events import tokens
 from askllm.providers.failures import classify, ending_for
-from askllm.providers.usage import tokens
 from askllm.system.decoding import decode_as
 
 EFFORT = Variable("ASK_CODEX_REASONING_EFFORT", "Codex effort when a call names none.", "medium")

@@ -10,8 +10,8 @@ from askllm.core.models import provider_of
 from askllm.core.question import Question
 from askllm.core.text import inert
 from askllm.providers import events
+from askllm.providers.events import tokens
 from askllm.providers.failures import classify
-from askllm.providers.usage import tokens
 from askllm.system.decoding import decode_as
 
 _OWN_WORDS: tuple[tuple[type[AskError], str, str], ...] = (

@@ -11,7 +11,7 @@ from askllm.providers import events
 from askllm.providers.acp import Agent, open_agent
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
 from askllm.providers.gemini import wire
-from askllm.providers.gemini.configuration import Configuration
+from askllm.providers.gemini.config import Configuration
 from askllm.providers.one_shot import plain_prompt
 from askllm.providers.pool import Limits, Pool, Recipe
 from askllm.providers.transcript import Transcript

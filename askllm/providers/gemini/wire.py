@@ -15,7 +15,7 @@ from askllm.core.settings import Settings, Variable
 from askllm.providers import events
 from askllm.providers.acp import ACP_COUNTS, parse_stop
 from askllm.providers.base import Attempt
-from askllm.providers.usage import busiest_model, tokens
+from askllm.providers.events import busiest_model, tokens
 from askllm.system.decoding import convert_to
 
 REQUIRE_TRUST = Variable(

@@ -6,7 +6,7 @@ from askllm.core.errors import AskError, AuthError, InvalidInputError
 from askllm.core.settings import Settings, Variable
 from askllm.providers import events, responses_api
 from askllm.providers.base import Attempt
-from askllm.providers.grok.common import HARNESS, KEY, SPEC, effort
+from askllm.providers.grok import HARNESS, KEY, SPEC, effort
 from askllm.providers.over_http import Body, HttpProvider, probe_limit, without
 from askllm.providers.transcript import Transcript
 

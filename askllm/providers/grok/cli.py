@@ -14,15 +14,14 @@ from askllm.core.errors import AskError, AuthError, ModelError
 from askllm.providers import events
 from askllm.providers.acp import Agent, open_agent
 from askllm.providers.base import Attempt, Provider, Runtime
-from askllm.providers.grok import agent_wire, wire
-from askllm.providers.grok.common import KEY, SPEC
+from askllm.providers.grok import KEY, SPEC, wire
 from askllm.providers.one_shot import run_once
 from askllm.providers.pool import Limits, Pool, Recipe
 from askllm.providers.probe import Login, Probe
 from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, home
-from askllm.system.arguments import as_file
 from askllm.system.user_folders import home_folder
+from askllm.system.windows_programs import as_file
 
 _LIMITS = Limits(turns_at_once=limits.CALLS_AT_ONCE, wear=100, age=OLDEST_SECONDS)
 _NO_SANDBOX = "Grok's sandbox cannot start here, so it ran without one, with tools that only read."
@@ -131,7 +130,7 @@ class GrokCli(Provider):
 
         async def open_session(agent: Agent) -> None:
             nonlocal session_id
-            session_id = await agent.new_session(question.workspace, _meta=agent_wire.SESSION)
+            session_id = await agent.new_session(question.workspace, _meta=wire.SESSION)
             if attempt.model:  # given one that it does not know, --model silently picks another
                 await agent.request(
                     "session/set_model", sessionId=session_id, modelId=attempt.model
@@ -140,7 +139,7 @@ class GrokCli(Provider):
         async with self.pool.borrow_kept(await self._recipe(attempt), open_session) as loan:
             if not loan:
                 return False
-            agent, options = loan.process, agent_wire.prompt_options(question)
+            agent, options = loan.process, wire.prompt_options(question)
             loan.tidy = partial(_close, agent, session_id)
             try:
                 with loan.wearing(question, transcript):
@@ -149,16 +148,16 @@ class GrokCli(Provider):
                 # It also sends each prompt off for a title, which only its own end can stop.
                 loan.fit &= not agent.is_busy(session_id)
         if not transcript.ending:
-            transcript.extend(agent_wire.parse_reply(reply))
+            transcript.extend(wire.parse_reply(reply))
         return True
 
     async def _recipe(self, attempt: Attempt) -> Recipe[Agent]:
-        arguments = agent_wire.arguments(attempt, self.settings, self._sandbox)
+        arguments = wire.agent_arguments(attempt, self.settings, self._sandbox)
         folder = attempt.question.workspace
-        command = await self.command(*arguments, cwd=folder, env=agent_wire.ENVIRONMENT)
+        command = await self.command(*arguments, cwd=folder, env=wire.AGENT_ENVIRONMENT)
         own = home(command, "GROK_HOME", ".grok")
         files = [own / name for name in _READ_AT_START] + [folder / ".grok/config.toml"]
-        start = partial(open_agent, command, _meta=agent_wire.GREETING)
+        start = partial(open_agent, command, _meta=wire.GREETING)
         return Recipe(command, start, fingerprint(command, files))
 
     async def list_models(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""The arguments, input and events of the Grok Build CLI."""
+"""The arguments, input and events of the Grok Build CLI: for one turn, and as `grok agent`."""
 
 import functools
 import json
@@ -7,15 +7,18 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
+from attrs import evolve
 
+from askllm.core.errors import BadOutputError
+from askllm.core.question import Question
 from askllm.core.settings import Settings
 from askllm.providers import events
-from askllm.providers.acp import parse_stop
+from askllm.providers.acp import ACP_COUNTS, parse_stop
 from askllm.providers.base import Attempt
+from askllm.providers.events import busiest_model, tokens
 from askllm.providers.failures import ending_for
-from askllm.providers.grok.common import effort
+from askllm.providers.grok import effort
 from askllm.providers.one_shot import plain_prompt
-from askllm.providers.usage import busiest_model, tokens
 from askllm.system.decoding import decode_as
 
 ENVIRONMENT = dict.fromkeys(
@@ -104,3 +107,49 @@ def parse(line: bytes) -> list[events.Event]:
         case _Line("end", usage=usage, model_usage=by_model, stop_reason=reason):
             return [tokens(usage, *_COUNTS), *busiest_model(by_model), parse_stop(reason)]
     return []
+
+
+# `grok agent` accepts --no-memory and ignores it, which would carry one call over into the next.
+AGENT_ENVIRONMENT = ENVIRONMENT | {
+    "GROK_MEMORY": "0",
+    "GROK_SUBAGENTS": "0",
+    "GROK_DISABLE_AUTOUPDATER": "1",
+}
+# Otherwise the model is told that a person is there to answer its questions.
+GREETING = {"startupHints": {"nonInteractive": True}}
+# `grok agent` ignores --tools, so each session's profile is what stops writes.
+SESSION = {
+    "agentProfile": {
+        "name": "askllm",
+        "description": "Reads the project and gives an opinion.",
+        "tools": TOOLS,
+        "disallowedTools": HIDDEN_TOOLS,
+    }
+}
+
+
+def agent_arguments(attempt: Attempt, settings: Settings, sandbox: str = "read-only") -> list[str]:
+    argv = ["--sandbox", sandbox, *RESTRICTIONS, "agent", "--no-leader"]
+    argv += ["--effort", effort(attempt.question, settings)]
+    if attempt.model:
+        argv += ["--model", attempt.model]
+    return [*argv, "stdio"]
+
+
+def prompt_options(question: Question) -> dict[str, Any]:
+    """Unless it is verbatim, a prompt is cut near 100 kB."""
+    schema = {} if question.output_schema is None else {"outputSchema": question.output_schema}
+    return {"verbatim": True, **schema}
+
+
+def parse_reply(raw: Any) -> list[events.Event]:
+    match raw:
+        case {"stopReason": str(reason), "_meta": {"usage": dict(usage)}}:
+            used = tokens(usage, *ACP_COUNTS, "reasoningTokens")
+            # The one-shot mode counts them apart, and the two must agree.
+            if used.input and used.cached:
+                used = evolve(used, input=used.input - used.cached)
+            return [used, *busiest_model(usage.get("modelUsage")), parse_stop(reason)]
+        case {"stopReason": str(reason)}:
+            return [parse_stop(reason)]
+    return [events.Failed(BadOutputError("grok ended the turn without saying how"))]

@@ -1,8 +1,11 @@
 """Keeping the embedded model loaded, and asking it."""
 
+import contextlib
 import importlib.util
+import json
 import math
 import sys
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -14,18 +17,21 @@ from askllm.core.errors import NotInstalledError
 from askllm.core.question import Question
 from askllm.core.settings import Variable, positive_number
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
-from askllm.providers.context_window import refuse_if_too_long
-from askllm.providers.local.window import window_of
 from askllm.providers.ollama import wire
+from askllm.providers.ollama.window import refuse_if_too_long
 from askllm.providers.one_shot import read_turn
 from askllm.providers.pool import Limits, Pool, Recipe
 from askllm.providers.thinking import ThinkingFilter
 from askllm.providers.transcript import Transcript
 from askllm.system.process import Child, Command, open_child
+from askllm.system.user_folders import home_folder
 
 MAX_OUTPUT = Variable(
     "ASK_LOCAL_MAX_OUTPUT_TOKENS", "Longest answer from the embedded model.", "2048"
 )
+# For a model that is not downloaded yet. It is also the most that is used: a CPU needs many
+# minutes to read a prompt of this length.
+_USUAL_WINDOW = 32_768
 
 
 class Local(Provider):
@@ -86,3 +92,17 @@ class Local(Provider):
 async def _wait_listening(engine: Child) -> None:
     await engine.send(b"\n")
     await read_turn(engine, "the embedded model", wire.parse, Transcript())
+
+
+def window_of(model: str, environ: Mapping[str, str]) -> int:
+    """How many tokens the model takes, read from its files without loading it."""
+    caches = Path(environ.get("XDG_CACHE_HOME") or Path(home_folder(environ), ".cache"))
+    hub = Path(environ.get("HF_HOME") or caches / "huggingface", "hub")
+    cached = Path(environ.get("HF_HUB_CACHE") or hub, f"models--{model.replace('/', '--')}")
+    with contextlib.suppress(OSError, ValueError):
+        for config in (Path(model, "config.json"), *cached.glob("snapshots/*/config.json")):
+            with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+                return min(
+                    _USUAL_WINDOW, int(json.loads(config.read_bytes())["max_position_embeddings"])
+                )
+    return _USUAL_WINDOW

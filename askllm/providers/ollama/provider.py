@@ -19,9 +19,14 @@ from askllm.core.errors import (
 from askllm.core.settings import Variable, positive_number
 from askllm.providers import events, sse
 from askllm.providers.base import STORED_ID, Attempt, Runtime, Spec, timeout_variable
-from askllm.providers.context_window import refuse_if_too_long
 from askllm.providers.ollama import wire
-from askllm.providers.ollama.window import FullWatch, Need, PromptCutError, Window
+from askllm.providers.ollama.window import (
+    FullWatch,
+    Need,
+    PromptCutError,
+    Window,
+    refuse_if_too_long,
+)
 from askllm.providers.over_http import HttpProvider, probe_limit
 from askllm.providers.transcript import Transcript
 from askllm.system.decoding import convert_to

@@ -11,11 +11,11 @@ from attrs import frozen
 from askllm.core.errors import InvalidInputError
 from askllm.providers import events
 from askllm.providers.base import Attempt
-from askllm.providers.context_window import fewest_tokens
 
 _SMALLEST_DEFAULT = 4096
 _ANSWER_TOKENS = 2048
 _TEMPLATE_TOKENS = 1024  # that a model's own system prompt may add
+_MOST_CHARS_PER_TOKEN = 8  # on average and without blanks: about twice what prose reaches
 
 
 class PromptCutError(InvalidInputError):
@@ -97,3 +97,21 @@ class FullWatch:
                 f"{self._size:,} tokens",
                 capped=True,
             )
+
+
+def fewest_tokens(attempt: Attempt) -> int:
+    texts = [message.content for message in attempt.messages]
+    chars = sum(len(text) - sum(map(text.count, " \t\r\n")) for text in texts)
+    return chars // _MOST_CHARS_PER_TOKEN
+
+
+def refuse_if_too_long(attempt: Attempt, window: int | None) -> None:
+    """Refuse a prompt that no tokenizer could fit into the window, before the model loads."""
+    if window and fewest_tokens(attempt) > window:
+        chars = sum(len(message.content) for message in attempt.messages)
+        what = "the session" if attempt.history else "the prompt"
+        raise InvalidInputError(
+            f"{what} is too long: {chars:,} characters cannot fit the context length of "
+            f"{window:,} tokens that {attempt.model} can be given",
+            "Send less, or ask a model with a larger window.",
+        )

@@ -6,11 +6,10 @@ from typing import Any
 import msgspec
 
 from askllm.providers import events
-from askllm.providers.api_errors import failed
 from askllm.providers.base import Attempt
-from askllm.providers.failures import damaged
+from askllm.providers.events import tokens
+from askllm.providers.failures import damaged, failed
 from askllm.providers.schemas import without_bounds
-from askllm.providers.usage import tokens
 from askllm.system.decoding import decode_as, is_damaged
 
 CLOUD = "https://ollama.com:443"

@@ -11,7 +11,7 @@ import trio
 import askllm
 from askllm.providers.codex.broker import identity, messages
 from askllm.providers.codex.broker.client import open_broker
-from askllm.system import sockets
+from askllm.system import daemon
 from askllm.system.tasks import gather
 from tests.frontends.broker.support import Pending, routes, shell
 from tests.support.world import ASKLLM, KEYS, eventually
@@ -160,7 +160,7 @@ async def test_a_stray_request_is_turned_away_and_harms_nobody(world, mock, brok
             await link.send(request)
             reply = messages.REPLIES.decode(await link.receive())
         assert isinstance(reply.error(), messages.NotServedError)
-    async with await sockets.connect(socket) as stream:
+    async with await daemon.connect(socket) as stream:
         await stream.send_all(b"hello?\r\n\r\n")
         assert b"400" in await stream.receive_some()
     await ask(world)

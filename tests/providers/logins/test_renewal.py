@@ -62,7 +62,7 @@ async def test_any_program_gets_time_to_end(world, launcher):
 
 
 async def test_a_program_that_ends_at_once_is_not_waited_for(world, monkeypatch):
-    monkeypatch.setattr("askllm.system.groups.posix.GRACE", 3600)
+    monkeypatch.setattr("askllm.system.process_group.GRACE", 3600)
     command = Command(("/bin/sh", "-c", "sleep 7200 & echo up; wait"), world.env)
     async with open_child(command) as child:
         await anext(child.lines)

@@ -18,7 +18,8 @@ from askllm.providers.codex.broker import messages
 from askllm.providers.codex.broker.identity import Identity, broker_folder
 from askllm.providers.codex.broker.messages import NotServedError
 from askllm.providers.transcript import Transcript
-from askllm.system import daemon, sockets
+from askllm.system import daemon
+from askllm.system import daemon as sockets
 from askllm.system.decoding import decode_as
 from askllm.system.folders import STATE_DIR, state_folder
 from askllm.system.search_path import OVERRIDE

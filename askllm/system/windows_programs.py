@@ -1,13 +1,16 @@
-"""Finding and starting programs on Windows, where npm installs each as a `.cmd` file.
+"""What Windows changes about finding a program and giving it text. Any system can import this.
 
-Windows runs such a file through cmd.exe, which would read `%`, `&` and newlines in our arguments
-as its own. So the shim is read, and what it would start is started directly.
+There, npm installs each program as a `.cmd` shim, a command line is short, and stdin has no path.
 """
 
 import errno
 import os
 import re
-from collections.abc import Sequence
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 
 from askllm.core.text import decode
@@ -18,6 +21,7 @@ _BATCH = (".cmd", ".bat")
 _STARTABLE = (".com", ".exe", *_BATCH)
 # The line ends `"%dp0%\node_modules\…\cli.js" %*` from npm, `"%~dp0\…" %*` from pnpm and Yarn.
 _TARGET = re.compile(r'"%(?:dp0%|~dp0)\\?([^"%]+)"\s+%\*')
+_WINDOWS_LINE = 32_767  # UTF-16 units in the whole quoted command line, with its final NUL
 
 
 def find_with_extension(program: str, folders: Sequence[str], extensions: str) -> str | None:
@@ -29,6 +33,7 @@ def find_with_extension(program: str, folders: Sequence[str], extensions: str) -
 
 
 def without_shell(argv: Sequence[str], search_path: str) -> list[str]:
+    """What a `.cmd` shim would start. cmd.exe would read `%`, `&` and newlines as its own."""
     shim, arguments = Path(argv[0]), argv[1:]
     if shim.suffix.lower() not in _BATCH:
         return list(argv)
@@ -45,3 +50,28 @@ def without_shell(argv: Sequence[str], search_path: str) -> list[str]:
     if not node:
         raise OSError(errno.ENOENT, "it needs node.exe, which is not on PATH")
     return [node, target, *arguments]
+
+
+def longest_argument(platform: str = sys.platform) -> int:
+    """The bytes of UTF-8 that one argument can always hold, beside a few short ones."""
+    # Quoting for Windows can double a text. Linux refuses 128 KiB, counting the final NUL.
+    return 15_000 if platform == "win32" else 128 * 1024 - 1
+
+
+def check_windows_line(argv: Sequence[str]) -> None:
+    """Windows reports a line that is too long as a missing file."""
+    line = subprocess.list2cmdline(argv).encode("utf-16-le", "surrogatepass")
+    if len(line) // 2 >= _WINDOWS_LINE:
+        raise OSError(errno.E2BIG, "the command line is too long")
+
+
+@contextmanager
+def as_file(data: bytes, platform: str = sys.platform) -> Iterator[tuple[str, bytes]]:
+    """A path at which a child can read `data`, and what its stdin must get for that."""
+    if platform != "win32":
+        yield "/dev/stdin", data  # which keeps it off the disk
+        return
+    with tempfile.TemporaryDirectory(prefix="askllm-", ignore_cleanup_errors=True) as folder:
+        path = Path(folder, "input.txt")
+        path.write_bytes(data)
+        yield str(path), b""

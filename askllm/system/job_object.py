@@ -10,8 +10,7 @@ from typing import Self
 
 import trio
 
-from askllm.system.arguments import check_windows_line
-from askllm.system.shims import without_shell
+from askllm.system.windows_programs import check_windows_line, without_shell
 
 assert sys.platform == "win32"
 

@@ -1,18 +1,22 @@
-"""Asking an endpoint."""
+"""Any OpenAI-compatible server that config.toml names."""
 
+import re
 from http import HTTPStatus
+from urllib.parse import urlsplit
 
 from askllm.core.errors import AskError, InvalidInputError, ModelError, UnavailableError
 from askllm.core.models import Models
 from askllm.core.question import EFFORTS, Question
 from askllm.core.settings import SavedEndpoint, Variable
-from askllm.providers import responses_api
+from askllm.providers import chat_api, events, responses_api
 from askllm.providers.base import STORED_ID, Attempt, Runtime, Spec
 from askllm.providers.chat_api import ChatParser
-from askllm.providers.endpoint import wire
-from askllm.providers.over_http import Body, HttpProvider, probe_limit
+from askllm.providers.over_http import Body, HttpProvider, probe_limit, without
 from askllm.providers.transcript import Transcript
 from askllm.system.http import Response, UnreachableError
+
+_SCHEMA_COMPLAINT = re.compile(r"response.format|schema|text\.format|structured.output", re.I)
+_SCHEMA_DROPPED = "The server refused the answer's schema, so the model was not held to it."
 
 
 class _NoSuchPageError(UnavailableError):
@@ -76,8 +80,8 @@ class Endpoint(HttpProvider):
         headers, is_chat = self._headers(), self.saved.api == "chat"
         try:
             await self.stream(
-                wire.url(self.saved.base_url, "chat/completions" if is_chat else "responses"),
-                wire.request_body(attempt, self.saved),
+                _url(self.saved.base_url, "chat/completions" if is_chat else "responses"),
+                _request_body(attempt, self.saved),
                 ChatParser() if is_chat else responses_api.parse,
                 transcript,
                 headers,
@@ -85,13 +89,13 @@ class Endpoint(HttpProvider):
             )
         except UnreachableError as error:
             raise UnreachableError(error.cause, error.remedy or self.spec.install_hint) from error
-        transcript.extend(wire.truncation_notices(attempt, transcript.tokens))
+        transcript.extend(_truncation_notices(attempt, transcript.tokens))
 
     async def list_models(self) -> list[str] | None:
         headers = self._headers()
         try:
             async with probe_limit(5, self.spec.name):
-                reply = await self.fetch(wire.url(self.saved.base_url, "models"), headers=headers)
+                reply = await self.fetch(_url(self.saved.base_url, "models"), headers=headers)
         except _NoSuchPageError:
             return None
         except UnreachableError as error:
@@ -101,7 +105,7 @@ class Endpoint(HttpProvider):
         return responses_api.model_ids(reply)
 
     def amend(self, body: Body, complaint: AskError, transcript: Transcript) -> Body | None:
-        if not (amended := wire.amended(body, complaint.cause)):
+        if not (amended := _amended(body, complaint.cause)):
             return super().amend(body, complaint, transcript)
         plainer, notices = amended
         transcript.extend(notices)
@@ -130,3 +134,49 @@ class Endpoint(HttpProvider):
         own = [each.error for each in self.settings.mistakes if each.provider == self.spec.name]
         if own:
             raise InvalidInputError(" ".join(map(str, own)))
+
+
+def _url(base_url: str, page: str) -> str:
+    """A query stays, since Azure needs one. A page that was pasted in with the address goes."""
+    address = urlsplit(base_url)
+    root = re.sub(r"/(chat/completions|responses)$", "", address.path.rstrip("/"))
+    return address._replace(path=f"{root}/{page}", fragment="").geturl()
+
+
+def _request_body(attempt: Attempt, endpoint: SavedEndpoint) -> Body:
+    effort, cap = attempt.question.effort or endpoint.reasoning_effort, endpoint.max_output_tokens
+    extras: Body
+    if endpoint.api == "chat":
+        body = chat_api.request_body(attempt)
+        extras = {"reasoning_effort": effort, "max_tokens": cap}
+    else:
+        body = responses_api.request_body(attempt)
+        extras = {"reasoning": effort and {"effort": effort}, "max_output_tokens": cap}
+    extras["temperature"] = endpoint.temperature
+    return body | {key: value for key, value in extras.items() if value is not None}
+
+
+def _amended(body: Body, complaint: str) -> tuple[Body, list[events.Notice]] | None:
+    """`body` less one field that `complaint` names, so amending again and again comes to an end."""
+    if "stream_options" in body and re.search("stream_options|include_usage", complaint):
+        return without(body, "stream_options"), []
+    if "max_tokens" in body and "max_completion_tokens" in complaint:  # OpenAI's reasoning models
+        return without(body, "max_tokens") | {"max_completion_tokens": body["max_tokens"]}, []
+    for field in ("response_format", "text"):
+        if field in body and _SCHEMA_COMPLAINT.search(complaint):
+            return without(body, field), [events.Notice(_SCHEMA_DROPPED)]
+    return None
+
+
+def _truncation_notices(attempt: Attempt, tokens: events.Tokens) -> list[events.Notice]:
+    """Ollama's /v1 drops what does not fit its window, and only the count of tokens shows it."""
+    words = sum(len(message.content.split()) for message in attempt.messages)
+    # A word takes at least about one token. Some servers count cached tokens apart.
+    if not tokens.input or words < 1000 or tokens.input + (tokens.cached or 0) > 0.8 * words:
+        return []
+    return [
+        events.Notice(
+            f"The server counted {tokens.input:,} tokens in a prompt of {words:,} words, so the "
+            "model may not have seen all of it. Send less, or raise the server's context length."
+        )
+    ]

@@ -1,19 +1,92 @@
-"""What a finished agy run printed."""
+"""The arguments and input of a headless agy run, and what it prints."""
 
-import contextlib
 import json
+import math
 import re
 from typing import Any
 
 import msgspec
+from attrs import frozen
 
 from askllm.core import errors
 from askllm.core.text import inert
 from askllm.providers import events
+from askllm.providers.events import tokens
 from askllm.providers.failures import classify, ended_early
-from askllm.providers.usage import tokens
-from askllm.system.decoding import convert_to, decode_as
+from askllm.system.decoding import decode_as
 from askllm.system.process import Output
+from askllm.system.windows_programs import longest_argument
+
+# Earlier releases take no rules against writing, and 1.5.7 and 1.5.8 approve their own tools.
+OLDEST = "1.5.9"
+_VERSION = re.compile(r"\d{1,9}\.\d{1,9}\.\d{1,9}(?:-[0-9A-Za-z][0-9A-Za-z.-]*)?")
+_ARGUMENT_BYTES = longest_argument()
+# agy drops whatever follows the first 192,000 bytes of a message, and still reports success.
+PROMPT_BYTES = 190_000
+
+# Coming first, it also keeps a prompt from being read as a flag or a slash command.
+_NOTE = (
+    "You are asked for analysis only. Change no file and run no command. "
+    "Leave files that hold secrets, such as .env and keys, unread."
+)
+_DENY_OVERLAY = {"agentMode": "", "permissions": {"deny": ["write_file(*)", "command(*)"]}}
+_TIER = re.compile(r"-(?:low|medium|x?high)$|\((?:low|medium|x?high|thinking)\)$", re.IGNORECASE)
+
+
+@frozen(kw_only=True)
+class Request:
+    prompt: str
+    model: str | None
+    effort: str | None
+    folders: tuple[str, ...]
+    seconds: int
+    sandbox: bool
+
+
+def command_line(request: Request) -> tuple[list[str], bytes]:
+    """The arguments, and what goes to stdin."""
+    prompt = f"{_NOTE}\n\n{request.prompt}"
+    argv, stdin = ["-p", prompt, "--output-format", "json"], b""
+    if len(prompt.encode()) > _ARGUMENT_BYTES or "\0" in prompt:
+        argv = ["--input-format", "stream-json", "--output-format", "stream-json"]
+        event = {"event": "user", "message": {"content": prompt}}
+        stdin = json.dumps(event, ensure_ascii=False).encode() + b"\n"
+    for folder in request.folders:
+        argv += ["--add-dir", folder]
+    if request.model:
+        argv += ["--model", request.model]
+    if request.effort:
+        argv += ["--effort", request.effort]
+    argv += ["--print-timeout", f"{request.seconds}s", "--disable-slash-commands"]
+    if request.sandbox:
+        argv.append("--sandbox")
+    argv += ["--settings", json.dumps(_DENY_OVERLAY, separators=(",", ":"))]
+    return argv, stdin
+
+
+def print_timeout(time_limit: float, margin: int) -> int:
+    """A little under our own limit, so that agy can hand over what it has so far."""
+    seconds = math.ceil(min(time_limit, 86_400))
+    return seconds - margin if seconds > margin + 1 else max(1, seconds)
+
+
+def holds_tier(model: str | None) -> bool:
+    """agy rejects `--effort` beside such a name."""
+    return bool(model and _TIER.search(model))
+
+
+def version_in(output: str) -> str | None:
+    found = _VERSION.search(output)
+    return found[0] if found else None
+
+
+def is_too_old(version: str) -> bool:
+    def rank(version: str) -> tuple[list[int], bool]:
+        numbers, _, pre_release = version.partition("-")
+        return list(map(int, numbers.split("."))), not pre_release
+
+    return rank(version) < rank(OLDEST)
+
 
 _OUT_OF_TIME = events.Finished("agy reached its time limit", timed_out=True)
 _CUT_OFF = {
@@ -77,7 +150,7 @@ def parse(output: Output) -> list[events.Event]:
         cut_off = _hinted_cut_off(envelope, stderr)
 
     if failed and not cut_off:
-        error = _failure(envelope, lines, output.status, stderr)
+        error = _failure(envelope, lines, output, stderr)
         # One failed tool call, or a stream that it recovered, marks a run that went on to answer.
         is_fatal = isinstance(error, _FATAL) or _SIGNED_OUT.search(error.cause)
         if output.status or not (text and envelope.error) or is_fatal:
@@ -113,11 +186,7 @@ def _envelope(output: Output) -> _Envelope:
     for candidate in (stdout.encode(), last_line):
         if (envelope := decode_as(_ENVELOPE, candidate)) and (envelope.status or envelope.response):
             return envelope
-    with contextlib.suppress(ValueError, RecursionError):  # 1.1.8 leaves line breaks unescaped
-        if (envelope := convert_to(_Envelope, json.loads(stdout, strict=False))) is not None:
-            return envelope
-    # Early releases print the bare answer whatever format is asked for.
-    return _Envelope() if stdout.startswith(("{", "[")) else _Envelope(response=stdout)
+    return _Envelope()
 
 
 def _denied_actions(envelope: _Envelope) -> list[str]:
@@ -131,7 +200,7 @@ def _hinted_cut_off(envelope: _Envelope, stderr: str) -> events.Finished | None:
     return _CUT_OFF["truncated"] if envelope.truncated or _TRUNCATED.search(stderr) else None
 
 
-def _failure(envelope: _Envelope, lines: list[str], status: int, stderr: str) -> errors.AskError:
+def _failure(envelope: _Envelope, lines: list[str], output: Output, stderr: str) -> errors.AskError:
     reports = [line.removeprefix(_ERROR_MARK) for line in lines if line.startswith(_ERROR_MARK)]
     report = (decode_as(_FAILURE, reports[-1].encode()) if reports else None) or _Failure()
     detail = report.short_error or str(envelope.error or "")
@@ -141,7 +210,7 @@ def _failure(envelope: _Envelope, lines: list[str], status: int, stderr: str) ->
         return classify(": ".join(filter(None, (report.status, detail))), report.http_status)
     if "flag provided but not defined" in stderr:  # Go's words, followed by pages of usage
         return errors.NotInstalledError(stderr.partition("\n")[0], "Run `agy update`.")
-    return ended_early("agy", status, stderr or envelope.response or "")
+    return ended_early("agy", output.status, stderr or envelope.response or output.stdout)
 
 
 def _silence(ending: events.Finished | None, denied: list[str], stderr: str) -> errors.AskError:
