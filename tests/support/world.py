@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 import trio
 
-import askllm
 from tests.support import programs
+from tests.support.client import connect
 from tests.support.mcp_client import open_server
 
 ASKLLM = [sys.executable, "-P", "-m", "askllm"]
@@ -110,7 +110,7 @@ class World:
     async def connect(self, **env):
         """The Python API in this process, which saves a server's start."""
         with contextlib.chdir(self.project):
-            async with askllm.connect(environ=self.env | env) as client:
+            async with connect(environ=self.env | env) as client:
                 yield client
 
     def run(self, *arguments, stdin=b"", **env):
