@@ -42,7 +42,7 @@ def _quickly(module: str, arguments: list[str]) -> int:
 
 def serve(
     view: str = "askllm.frontends.mcp.views:unified",
-    connection: str = "askllm.service.connection:connect",
+    connection: str = "askllm.service.service:open_service",
 ) -> int:
     """Serve MCP. Each name is `module:function`, to be imported with garbage collection off."""
     import gc
@@ -53,14 +53,14 @@ def serve(
     gc.disable()
     from askllm.frontends.mcp.stdio import run
 
-    make_view, open_client = map(pkgutil.resolve_name, (view, connection))
+    make_view, connect = map(pkgutil.resolve_name, (view, connection))
     gc.freeze()
     gc.enable()
-    return run(make_view, open_client)
+    return run(make_view, connect)
 
 
 def serve_provider(provider: str) -> int:
-    return serve(f"askllm.frontends.mcp.split:{provider}")
+    return serve(f"askllm.frontends.mcp.views:{provider}")
 
 
 def codex_pair_log() -> int:
@@ -99,7 +99,7 @@ def ask_antigravity_mcp() -> int:
 
 
 def antigravity_mcp() -> int:
-    return serve("askllm.frontends.mcp.scoped:view", "askllm.frontends.mcp.scoped:open_client")
+    return serve("askllm.frontends.mcp.scoped:view", "askllm.frontends.mcp.scoped:connect")
 
 
 if __name__ == "__main__":

@@ -20,8 +20,7 @@ from askllm.core.progress import Progress
 from askllm.core.receipt import Omitted, Receipt, Redaction, Sent
 from askllm.core.totals import Tally, Totals
 from askllm.features.review.result import Place, Review, ReviewFinding, SeatReport, Wording
-from askllm.service.client import Client
-from askllm.service.connection import connect
+from askllm.service.client import Client, connect
 
 __all__ = [
     "Answer",

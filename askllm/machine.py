@@ -7,21 +7,21 @@ A consumer validates a document against the schema in `schema_bundle()`, and the
 from collections.abc import Mapping
 from typing import Any
 
-from askllm.features.machine.request import parse_request
+from askllm.core.requests import MachineRequest
 from askllm.features.machine.roles import Role, role_prompt
-from askllm.features.machine.run import FailureKind, Result, dispatch
 from askllm.features.machine.schema import (
     Assertion,
     Condition,
+    FailureKind,
     Refinement,
     RefinementSet,
+    Result,
     Target,
     Violation,
     check_refinements,
     schema_bundle,
 )
-from askllm.service.client import Client
-from askllm.system.folders import working_folder
+from askllm.service.client import Client, submitted
 
 __all__ = [
     "Assertion",
@@ -42,4 +42,5 @@ __all__ = [
 
 async def run(client: Client, request: Mapping[str, Any]) -> Result:
     """What `askllm machine` prints. An invalid request raises `askllm.InvalidInputError`."""
-    return await dispatch(client.router, parse_request(request), working_folder())
+    result: Result = await submitted(client, MachineRequest(request))
+    return result

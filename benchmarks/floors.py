@@ -13,7 +13,7 @@ from askllm.providers.base import Attempt
 from askllm.providers.claude import wire as claude_wire
 from askllm.providers.codex import app_wire
 from askllm.providers.gemini import wire as gemini_wire
-from askllm.providers.grok import agent_wire
+from askllm.providers.grok import wire as grok_wire
 from askllm.system.process import Command, open_child
 from benchmarks.calls import PROMPTS
 
@@ -87,8 +87,8 @@ def gemini(world):
 
 
 def grok(world):
-    arguments = agent_wire.arguments(attempt(world, "grok-4.7"), NO_SETTINGS)
-    return over_acp(world, "grok", arguments, agent_wire.ENVIRONMENT, _meta=agent_wire.SESSION)
+    arguments = grok_wire.agent_arguments(attempt(world, "grok-4.7"), NO_SETTINGS)
+    return over_acp(world, "grok", arguments, grok_wire.AGENT_ENVIRONMENT, _meta=grok_wire.SESSION)
 
 
 @asynccontextmanager

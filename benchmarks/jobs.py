@@ -5,6 +5,7 @@ import itertools
 import sqlite3
 import time
 
+from askllm.core.question import Question
 from benchmarks.calls import ask
 from benchmarks.measure import (
     interleaved,
@@ -25,8 +26,9 @@ async def storing(world):
     async with world.connect() as llm:
 
         async def bare():
-            work = await llm.plan_ask(next(PROMPTS), provider="ollama")
-            await llm.router.ask(work.questions[0])
+            await llm.router.ask(
+                Question(provider="ollama", prompt=next(PROMPTS), workspace=world.project)
+            )
 
         async def as_job():
             assert not (await llm.ask(next(PROMPTS), provider="ollama")).warnings

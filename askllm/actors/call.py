@@ -1,10 +1,11 @@
 """One question on its way from the router to a worker and back."""
 
+import math
 import sys
 from typing import Literal
 
 import trio
-from attrs import define
+from attrs import astuple, define
 
 from askllm.core import limits
 from askllm.core.answer import CUT_OFF, Answer, Usage
@@ -52,7 +53,21 @@ class Call:
         self._attempt_start = trio.current_time()
         seconds, self._limit_variable = provider.settings.time_limit(provider.spec.timeout)
         self._limit = question.timeout or seconds
-        self.deadline = trio.current_time() + self._limit
+        self._started = trio.current_time()
+        self.clock = trio.CancelScope(deadline=self._started + self._limit)
+        self._earlier_tokens = events.Tokens()  # of the attempts that failed
+
+    @property
+    def elapsed_ms(self) -> int:
+        return round((trio.current_time() - self._started) * 1000)
+
+    def stop_clock(self) -> None:
+        """While it waits for other calls, each of which has a deadline of its own."""
+        self.clock.deadline = math.inf
+
+    def start_clock(self) -> None:
+        self._started = trio.current_time()
+        self.clock.deadline = self._started + self._limit
 
     async def wait_settled(self) -> Answer | AskError:
         await self._settled.wait()
@@ -63,6 +78,7 @@ class Call:
         if self.transcript.text:
             self._reporter.report("reset", "")
         self.model, self.was_attempted = model, True
+        self._earlier_tokens = self._tokens()
         self.transcript = Transcript(self._reporter.report)
         self._attempt_start = trio.current_time()
         return self.transcript
@@ -72,17 +88,20 @@ class Call:
         if not isinstance(ending, events.Finished):
             self.fail(BadOutputError("the reply ended before the answer did"))
         elif self.transcript.text.strip():
-            self._settle(self._answer(ending.cut_off and self._safe(ending.cut_off)))
+            cut_off = ending.cut_off and self._safe(ending.cut_off)
+            self._settle(self._answer(cut_off, timed_out=ending.timed_out))
         else:
             reason = f": {ending.cut_off}" if ending.cut_off else ""
-            self._settle(self.explained(BadOutputError(f"the answer is empty{reason}")))
+            remedy = self.provider.spec.remedies.get("token-cap", "") if ending.capped else ""
+            self._settle(self.explained(BadOutputError(f"the answer is empty{reason}", remedy)))
 
     def fail(self, error: AskError) -> None:
         """An interruption keeps the text so far. A turn that the provider failed does not."""
         if isinstance(self.transcript.ending, events.Finished):
             self.finish()
         elif self.transcript.text.strip() and not self.transcript.ending:
-            self._settle(self._answer(f"{self.quote(error)} {error.remedy}".strip()))
+            cause = f"{self.quote(error)} {error.remedy}".strip()
+            self._settle(self._answer(cause, timed_out=isinstance(error, TimedOutError)))
         else:
             self._settle(self.explained(error))
 
@@ -106,11 +125,13 @@ class Call:
         remedy = error.remedy or self.provider.explain(error, self.model)
         general = _GENERAL_REMEDIES.get(error.kind, spec.install_hint)
         retried = f" after falling back from {self.first_choice}" if self.fell_back else ""
-        return type(error)(f"{spec.title} failed{retried}: {self.quote(error)}", remedy or general)
+        told = type(error)(f"{spec.title} failed{retried}: {self.quote(error)}", remedy or general)
+        told.fell_back = self.fell_back
+        return told
 
     def usage(self) -> Usage:
-        """Of the latest attempt, so far."""
-        reported, tokens = self.transcript.model, self.transcript.tokens
+        """So far: the latest attempt's model and time, and the tokens of all."""
+        reported, tokens = self.transcript.model, self._tokens()
         model = reported.name if reported and reported.is_id else self.model
         return Usage(
             provider=self.question.provider,
@@ -123,10 +144,15 @@ class Call:
             thinking_tokens=tokens.thinking,
         )
 
+    def _tokens(self) -> events.Tokens:
+        """An attempt that was turned down reports none, and cost none."""
+        pairs = zip(astuple(self._earlier_tokens), astuple(self.transcript.tokens), strict=True)
+        return events.Tokens(*(None if new is None else (old or 0) + new for old, new in pairs))
+
     def _safe(self, words: str) -> str:
         return shortened(self.provider.runtime.scrubbed(words).strip(), limits.ERROR_CHARS)
 
-    def _answer(self, cut_off: str | None) -> Answer:
+    def _answer(self, cut_off: str | None, *, timed_out: bool) -> Answer:
         transcript, reported, usage = self.transcript, self.transcript.model, self.usage()
         warnings = [*self.warnings, *map(self._safe, transcript.notices)]
         if cut_off:
@@ -143,6 +169,7 @@ class Call:
             warnings=tuple(warnings),
             context=self.question.context,
             usage=usage,
+            timed_out=timed_out,
         )
 
     def _settle(self, result: Answer | AskError) -> None:

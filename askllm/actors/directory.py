@@ -7,7 +7,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from askllm.actors.admission import listed_as
+from askllm.actors.admission import admit, listed_as
 from askllm.context.policy import Policy, read_policy
 from askllm.core.errors import AskError, InvalidInputError, RefusedError, UnavailableError
 from askllm.core.panel import Seat, Skipped, parse_seats
@@ -21,8 +21,6 @@ from askllm.system.tasks import gather
 _log = logging.getLogger(__name__)
 
 PANEL = Variable("ASK_LLM_PANEL", "Seats to ask when a call names none, separated by commas.")
-
-_REVIEWERS = ("codex", "antigravity", "gemini", "claude", "grok", "ollama")
 
 
 @frozen
@@ -78,6 +76,12 @@ class Directory:
         policy.check_spelling({provider.spec.name for provider in self.providers})
         return policy
 
+    def check(self, question: Question) -> Provider:
+        """The provider that would take `question`, or the refusal. Starts nothing."""
+        provider = self.find(question.provider, question.harness)
+        admit(question, provider, self.policy(question.workspace))
+        return provider
+
     async def readiness(self, workspace: Path | None = None) -> list[Readiness]:
         """Probed afresh, all at once, so that a provider that appears later needs no restart."""
         return await gather(partial(self.probe, name, None, workspace) for name in self.names())
@@ -112,7 +116,9 @@ class Directory:
         found = {entry.provider: entry.obstacle for entry in await self.readiness(workspace)}
         candidates = [name for name in found if roles[name] == "always"]
         if size:
-            candidates = [name for name in _REVIEWERS if name in candidates]
+            candidates.sort(
+                key={p.spec.name: p.spec.review_rank for p in self.providers}.__getitem__
+            )
         skipped = []
         for name in candidates:
             if obstacle := found[name]:

@@ -21,7 +21,7 @@ async def run_attempts(call: Call, session_model: str | None, history: tuple[Mes
     } - {question.model, question.fallback_model}
 
     async def attempt(name: str | None) -> None:
-        time_left = call.deadline - trio.current_time()
+        time_left = call.clock.deadline - trio.current_time()
         await provider.run(Attempt(question, name, history, time_left), call.begin_attempt(name))
 
     def announce(error: AskError, substitute: str | None) -> None:

@@ -2,12 +2,10 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import trio
 from attrs import evolve
 
-from askllm.actors.admission import admit
 from askllm.actors.call import Call, seat_of
 from askllm.actors.directory import Directory
 from askllm.actors.worker import Worker
@@ -15,7 +13,6 @@ from askllm.core.answer import Answer
 from askllm.core.errors import (
     AskError,
     BadOutputError,
-    NotInstalledError,
     TimedOutError,
     UnavailableError,
 )
@@ -24,9 +21,7 @@ from askllm.core.progress import Listener, Progress
 from askllm.core.question import Question
 from askllm.core.settings import Settings
 from askllm.core.totals import Tally, Totals
-from askllm.providers.base import Provider
 from askllm.system.garbage import Sweeper
-from askllm.system.tasks import gather
 
 _log = logging.getLogger(__name__)
 
@@ -43,43 +38,23 @@ class Router:
         self.on_usage: Callable[[str, str, Tally], None] = lambda provider, model, tally: None
         self._post, self._mailbox = trio.open_memory_channel[tuple[Call, trio.Event]](0)
 
-    async def ask(self, question: Question, listener: Listener | None = None) -> Answer:
-        """Cancelling this stops the provider's work."""
-        result = (await self.consult(question, listener)).result
-        if isinstance(result, NotInstalledError):
-            ready = ", ".join(await self.directory.ready(question.workspace)) or "none"
-            raise NotInstalledError(result.cause, f"{result.remedy} Ready now: {ready}.")
-        if isinstance(result, AskError):
-            raise result
-        return result
-
-    async def fan_out(
-        self, questions: Sequence[Question], listener: Listener | None = None
-    ) -> list[Outcome]:
-        """Ask all at once. A failure is an outcome like any other, and costs the rest nothing."""
-        return await gather(partial(self.consult, question, listener) for question in questions)
-
     async def consult(self, question: Question, listener: Listener | None = None) -> Outcome:
-        seat, started = seat_of(question), trio.current_time()
+        """A failure is an outcome like any other. Cancelling this stops the provider's work."""
+        seat = seat_of(question)
         if listener:
             listener(Progress(seat, "started"))
         try:
-            result = await self._submit(question, listener)
+            call = Call(question, self.directory.check(question), listener)
+            outcome = Outcome(seat, await self._submit(call), call.elapsed_ms)
         except AskError as refusal:
-            result = refusal
-        outcome = Outcome(seat, result, round((trio.current_time() - started) * 1000))
+            outcome = Outcome(seat, refusal, 0)
+        result = outcome.result
         ending = result.kind if isinstance(result, AskError) else result.status
         size = len(question.prompt)
         _log.info("%s: %d characters, %s in %d ms", seat, size, ending, outcome.duration_ms)
         if listener:
             listener(Progress(seat, "finished", outcome=outcome))
         return outcome
-
-    def check(self, question: Question) -> Provider:
-        """The provider that would take `question`, or the refusal. Starts nothing."""
-        provider = self.directory.find(question.provider, question.harness)
-        admit(question, provider, self.directory.policy(question.workspace))
-        return provider
 
     async def run(self) -> None:
         with self._mailbox:
@@ -89,9 +64,8 @@ class Router:
                     self.workers[call.provider.spec.route].post_nowait(call, held)
                     calls.start_soon(self._see_through, call, answered)
 
-    async def _submit(self, question: Question, listener: Listener | None) -> Answer | AskError:
-        provider = self.check(question)
-        call, answered = Call(question, provider, listener), trio.Event()
+    async def _submit(self, call: Call) -> Answer | AskError:
+        answered = trio.Event()
         try:
             await self._post.send((call, answered))
             await answered.wait()
@@ -119,9 +93,9 @@ class Router:
         self.on_usage(usage.provider, usage.model, tally)
 
     async def _see_through(self, call: Call, answered: trio.Event) -> None:
-        """The deadline is kept here, so it holds while a call queues or its worker restarts."""
+        """The deadline is kept here, so it holds while a worker restarts."""
         try:
-            with trio.move_on_at(call.deadline):
+            with call.clock:
                 await call.wait_settled()
             if call.result is None:
                 call.time_out()

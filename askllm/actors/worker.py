@@ -104,7 +104,9 @@ class Worker:
     async def _serve(self, call: Call) -> None:
         try:
             with call.scope:
+                call.stop_clock()
                 async with self._in_session_order(call.question.session_id), self._slots:
+                    call.start_clock()
                     await take_turn(call, self._sessions)
                 call.finish()
         except AskError as error:

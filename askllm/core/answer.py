@@ -1,8 +1,8 @@
 """What one provider said, and what it cost."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from askllm.core.receipt import Receipt
 
@@ -22,6 +22,21 @@ class Usage:
     cached_tokens: int | None = None
     thinking_tokens: int | None = None
 
+    def __add__(self, later: Self) -> Self:
+        """The model is the later one's. A sum of which one part is unknown is unknown."""
+
+        def both(one: int | None, other: int | None) -> int | None:
+            return None if one is None or other is None else one + other
+
+        return evolve(
+            later,
+            duration_ms=self.duration_ms + later.duration_ms,
+            input_tokens=both(self.input_tokens, later.input_tokens),
+            output_tokens=both(self.output_tokens, later.output_tokens),
+            cached_tokens=both(self.cached_tokens, later.cached_tokens),
+            thinking_tokens=both(self.thinking_tokens, later.thinking_tokens),
+        )
+
 
 @frozen(kw_only=True)
 class Answer:
@@ -40,8 +55,4 @@ class Answer:
     context: Receipt | None = None  # what went along with the prompt
     dry_run: bool = False  # no model was called, and only `context` tells anything
     job_id: str | None = None
-
-
-def ran_out_of_time(answer: Answer) -> bool:
-    """Whether a time limit, askllm's or the provider's own, is what cut it off."""
-    return answer.status == "partial" and "reached its time limit" in answer.warnings[0]
+    timed_out: bool = False  # a time limit, askllm's or the provider's own, is what cut it off

@@ -2,13 +2,13 @@
 
 AskError
 ├── NotInstalledError    not-installed   install or start the provider
-├── AuthError            auth            sign in, or mend the key
+├── AuthError            auth            sign in, or fix the key
 ├── QuotaError           quota           wait, or pay
 ├── ModelError           model           name another model
 ├── SessionError         session         start a new session
 ├── TimedOutError        timeout         ask for less, or allow more time
 ├── RefusedError         refused         a guard or the provider said no
-├── InvalidInputError    invalid-input   mend the call
+├── InvalidInputError    invalid-input   fix the call
 ├── BadOutputError       bad-output      the reply was empty or unreadable
 └── UnavailableError     unavailable     try again
     └── OverloadedError                  another model may have room
@@ -21,6 +21,7 @@ class AskError(Exception):
     """A failure with its cause, in the provider's own words where it gave any, and a remedy."""
 
     kind: ClassVar[str]
+    fell_back = False  # it is the fallback model's, after the first choice had failed
 
     def __init__(self, cause: str, remedy: str = "") -> None:
         super().__init__(cause, remedy)

@@ -1,4 +1,4 @@
-"""One whole call, whether a question or a workflow, as it can be looked up later."""
+"""One whole call, whichever feature runs it, as it can be looked up later."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -34,11 +34,13 @@ class Job:
     status: Status
     project: Path
     started_at: datetime
-    title: str  # the start of the prompt
-    seats: tuple[Seat, ...]
+    title: str = ""  # the start of the prompt
+    seats: tuple[Seat, ...] = ()
     waiting: tuple[Seat, ...] = ()  # the seats that a running job still waits for
     result: Any = None  # of the kind's type, or an AskError; None in a listing
     warnings: tuple[str, ...] = ()  # about the job itself, such as that it was not saved
+    fingerprint: str | None = None  # of the request and its code; known to its own process only
+    is_repeat: bool = False  # the call that got this joined an earlier one
 
     def unwrap(self) -> Any:
         """The result, with the job's id and warnings. A job that failed raises its error."""
@@ -59,3 +61,13 @@ class Brief:
     digests: Mapping[str, str] = Factory(dict)  # of what was sent, by path
     pin: Pin | None = None  # finds the diff again once `diff` has come to mean another
     follows: str | None = None  # the job whose conversation this one carries on
+
+
+@frozen
+class Turn:
+    """An earlier job, as a follow-up needs it."""
+
+    job: Job
+    brief: Brief
+    answer: str  # what the models said
+    speakers: tuple[Seat, ...]  # the seats that answered

@@ -58,6 +58,12 @@ class Outcome:
     def error(self) -> AskError | None:
         return self.result if isinstance(self.result, AskError) else None
 
+    def unwrap(self) -> Answer:
+        """The answer, or the error raised."""
+        if isinstance(self.result, AskError):
+            raise self.result
+        return self.result
+
 
 @frozen
 class Skipped:

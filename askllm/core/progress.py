@@ -16,6 +16,8 @@ class Progress:
     kind: Literal["started", "text", "reset", "finished"]
     text: str = ""
     outcome: Outcome | None = None  # with `finished`
+    part: int = 0  # of the work, where a seat is asked about several
+    round: int = 0  # counts up when the seat is asked again, which begins with a `reset`
 
 
 Listener = Callable[[Progress], None]

@@ -96,6 +96,9 @@ def positive_number(text: str) -> float | None:
 
 
 TIMEOUT = Variable("GMCPT_TIMEOUT_MS", "Time limit for providers whose own variable is unset.")
+PROVIDER = Variable(
+    "ASK_LLM_PROVIDER", "The seat that `askllm ask` and `Client.ask` use when none is named."
+)
 DEPTH = Variable(
     "ASK_LLM_DEPTH", "Set by askllm on provider processes. Under it, askllm consults nobody."
 )

@@ -1,39 +1,43 @@
 """From a caller's prompt and code to a question for each seat, with as much code as it can take."""
 
 import contextlib
+import os
 from collections.abc import Sequence
 from functools import partial
-from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
 
 import trio
 from attrs import evolve, frozen
 
 from askllm.actors.admission import listed_as
-from askllm.actors.router import Router
+from askllm.actors.directory import Directory
 from askllm.context.attachment import BUDGET, Attachment
-from askllm.context.collect import collect
+from askllm.context.collect import collect_within_budget
 from askllm.context.secrets import redact
 from askllm.context.selection import Selection
+from askllm.context.workspace import resolve_workspace
 from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.job import Turn
 from askllm.core.question import Question
 from askllm.core.receipt import PIPED, Receipt, Redaction, Sent
-from askllm.core.settings import Settings
-from askllm.core.text import well_formed
+from askllm.core.requests import CodeRequest, PromptRequest
+from askllm.features.steps import Steps
+from askllm.system.folders import project_of
 from askllm.system.tasks import gather
 
 _LONGEST_PROMPT = 1_048_576  # Codex refuses more, and few models' windows hold it
 _ANSWER_TOKENS = 2048
 _BYTES_PER_TOKEN = 2.5  # code with line numbers is denser than prose
 _LOOKUP_SECONDS = 5
-Files = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
 async def attach(
-    router: Router, question: Question, attachment: Attachment
+    directory: Directory, question: Question, attachment: Attachment
 ) -> tuple[Question, Attachment]:
     """The question with code after its prompt, and the part of `attachment` that this is."""
-    spec = router.directory.find(question.provider, question.harness).spec
-    room = await room_for(router, question)
+    spec = directory.find(question.provider, question.harness).spec
+    room = await room_for(directory, question)
     fitted = attachment.fitted(room, listed_as(question.provider, spec))
     receipt, warnings = fitted.receipt, question.warnings
     if receipt.left_out_for_size:
@@ -42,21 +46,21 @@ async def attach(
     return evolve(question, prompt=prompt, context=receipt, warnings=warnings), fitted
 
 
-async def room_for(router: Router, question: Question) -> int:
+async def room_for(directory: Directory, question: Question) -> int:
     """How many bytes may be added to the prompt."""
     room = min(BUDGET, _LONGEST_PROMPT - len(question.prompt))
-    if most := router.directory.find(question.provider, question.harness).spec.prompt_bytes:
+    if most := directory.find(question.provider, question.harness).spec.prompt_bytes:
         room = min(room, most - len(question.prompt.encode()))
-    if tokens := await _window(router, question):
+    if tokens := await _window(directory, question):
         usable = (tokens - min(_ANSWER_TOKENS, tokens // 4)) * _BYTES_PER_TOKEN
         room = min(room, int(usable) - len(question.prompt.encode()))
     return room
 
 
-async def _window(router: Router, question: Question) -> int | None:
+async def _window(directory: Directory, question: Question) -> int | None:
     # A seat that is about to be refused is not asked even this.
     with contextlib.suppress(AskError), trio.move_on_after(_LOOKUP_SECONDS):
-        provider = router.check(question)
+        provider = directory.check(question)
         model = question.model or provider.settings.text(provider.spec.models.default)
         return await provider.context_limit(model)
     return None
@@ -83,30 +87,53 @@ class Prepared:
     context: Receipt | None  # None if there is nothing to tell
 
 
-def selection_of(files: Files | None, diff: str | None, patch: str | None) -> Selection:
-    """A blank `diff` is none: models fill in optional arguments with empty strings."""
-    names = [files] if isinstance(files, str | PathLike) else files or ()
-    return Selection(tuple(fspath(name) for name in names), (diff or "").strip() or None, patch)
+async def workspace_of(request: CodeRequest, steps: Steps[Any], turns: Sequence[Turn] = ()) -> Path:
+    """A follow-up stays where it began. Once that worktree is gone, another of its project does."""
+    caller, named = steps.caller, request.workspace
+    if turns and not named:
+        named, here = str(turns[-1].brief.workspace), caller.folder
+        if not os.path.isdir(named) and here and project_of(here) == turns[-1].job.project:
+            named = str(here)
+    return await resolve_workspace(steps.settings, named, caller.roots, folder=caller.folder)
+
+
+async def code_of(
+    steps: Steps[Any],
+    workspace: Path,
+    selection: Selection,
+    prompt: str = "",
+    *,
+    missing_ok: bool = False,
+) -> Attachment:
+    """As much as one prompt can hold."""
+    return await collect_within_budget(
+        steps.settings,
+        workspace,
+        selection,
+        prompt=prompt,
+        missing_ok=missing_ok,
+        folder=steps.caller.folder,
+    )
+
+
+def selection_of(request: CodeRequest) -> Selection:
+    return Selection(request.files, request.diff, request.patch)
 
 
 async def prepare(
-    router: Router,
-    settings: Settings,
-    template: Question,
-    questions: Sequence[Question],
-    selection: Selection,
-    piped: str = "",
+    request: PromptRequest, steps: Steps[Any], workspace: Path, questions: Sequence[Question]
 ) -> Prepared:
-    """`questions` are `template`, addressed to each seat. The code is read once for all."""
-    attachment = await collect(settings, template.workspace, selection, prompt=template.prompt)
+    """`questions` are the request's prompt, addressed to each seat. The code is read once."""
+    selection, piped = selection_of(request), request.piped
+    attachment = await code_of(steps, workspace, selection, request.prompt)
     if attachment.selection and not (attachment.pieces or attachment.omitted):
         name = "The patch" if selection.diff is None else f"The diff {selection.diff[:200]!r}"
         hints = [*attachment.warnings]
         if base := attachment.branch_base:
             hints.append(f"For this branch's commits, give the diff {base}.")
         raise InvalidInputError(f"{name} holds no changes, so no model was asked.", " ".join(hints))
-    clean = await trio.to_thread.run_sync(redact, well_formed(piped)) if piped else redact("")
-    prompt = "\n\n".join(part for part in (template.prompt, clean.text) if part.strip())
+    clean = await trio.to_thread.run_sync(redact, piped) if piped else redact("")
+    prompt = "\n\n".join(part for part in (request.prompt, clean.text) if part.strip())
 
     record = Piped(
         (Sent(PIPED, len(clean.text.encode())),) if piped else (),
@@ -118,9 +145,10 @@ async def prepare(
         return record.listed_in(receipt or attachment.receipt) if receipt or clean.found else None
 
     async def complete(question: Question) -> Question:
-        question = evolve(question, prompt=prompt, warnings=attachment.warnings)
+        warnings = (*question.warnings, *attachment.warnings)
+        question = evolve(question, prompt=prompt, warnings=warnings)
         if attachment.selection:
-            question, _ = await attach(router, question, attachment)
+            question, _ = await attach(steps.directory, question, attachment)
         return evolve(question, context=with_piped(question.context))
 
     return Prepared(

@@ -7,6 +7,7 @@ cut-off review must not turn into a clean one.
 import json
 import re
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Annotated, Any, Generic, TypeVar, get_args, get_type_hints
 
 import msgspec
@@ -27,6 +28,16 @@ _SINGLE_QUOTED = re.compile(r"'(?:[^'\\]++|\\.)*+'", re.DOTALL)
 _ESCAPE = re.compile(r'\\u[0-9a-fA-F]{4}|\\.|"', re.DOTALL)
 _QUOTES = {'"': '\\"', '\\"': '\\"', "\\'": "'"}
 _PYTHON = {"True": "true", "False": "false", "None": "null"}
+_CLAUSE_END = re.compile(r"[.!?;](?!\S)|\n|\b(?:but|however|except)\b", re.IGNORECASE)
+_DEFECT = re.compile(
+    r"\b(?:critical|bug|defect|vulnerab|injection|crash|race\b|leak|incorrect|wrong|broken|unsafe)",
+    re.IGNORECASE,
+)
+_DENIAL = re.compile(
+    r"\b(?:no|not|none|nothing|never|without|free|fix(?:es|ed)|avoids|prevents)\b|n['’]t\b"
+    r"|\b(?:check|look|review|scann|search)\w* .{0,40}?for\b",
+    re.IGNORECASE,
+)
 _LIST_OF_OBJECTS = re.compile(r"\[\s*+\{")
 _FENCE = re.compile(r"```\w*")
 _BAD_NEWS = re.compile("finding|issue|bug|problem|defect|error|vulnerab|concern", re.IGNORECASE)
@@ -79,6 +90,12 @@ def plain_key(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).lower()
 
 
+def reports_a_defect(prose: str) -> bool:
+    """Whether a clause names one and does not deny it. In doubt that is better than a pass."""
+    clauses = _CLAUSE_END.split(prose)
+    return any(_DEFECT.search(clause) and not _DENIAL.search(clause) for clause in clauses)
+
+
 def _read(text: str, form: Form[Shape]) -> Payload[Shape]:
     read: list[Payload[Shape]] = []
     doubt = None  # about something that may be the real answer, or a part of it
@@ -106,6 +123,9 @@ def _read(text: str, form: Form[Shape]) -> Payload[Shape]:
     if not (full := [each for each in read if each.count]):
         if doubt:
             raise ValueError(f"beside an empty `{form.key}` it has more, and {doubt}")
+        prose = reduce(lambda rest, each: rest.replace(each[0], "\n"), values, text)
+        if form.identity and reports_a_defect(prose):
+            raise ValueError(f"its words report a defect, but `{form.key}` is empty")
         return read[-1]
     payload = _joined(full, form)
     if is_last:

@@ -1,6 +1,7 @@
 """Choosing who is asked, and addressing a question to each seat."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -8,9 +9,10 @@ from attrs import evolve, frozen
 from askllm.actors.admission import listed_as
 from askllm.actors.directory import Directory
 from askllm.context.policy import Policy
-from askllm.core.errors import InvalidInputError
-from askllm.core.panel import Seat, Skipped, parse_seats
+from askllm.core.errors import InvalidInputError, NotInstalledError
+from askllm.core.panel import Seat, Skipped
 from askllm.core.question import EFFORTS, Question
+from askllm.core.settings import PROVIDER, Settings
 from askllm.providers.base import Spec
 
 
@@ -22,17 +24,15 @@ class Seating:
 
 async def choose_seats(
     directory: Directory,
-    named: str | Sequence[str | Seat] | None,
+    named: Sequence[str | Seat] | None,
+    workspace: Path,
     size: int | None = None,
-    workspace: Path | None = None,
 ) -> Seating:
     """The seats named, each once, or else the default panel. A misspelt seat stops the call."""
     skipped: list[Skipped] = []
     directory.policy(workspace)  # and so does a mistake in the project's file
     if named is None:
         seats, skipped = await directory.default_panel(size, workspace)
-    elif isinstance(named, str):
-        seats = parse_seats(named)
     else:
         seats = [Seat.parse(seat) if isinstance(seat, str) else seat for seat in named]
     if named is not None and not seats:
@@ -40,6 +40,29 @@ async def choose_seats(
     for seat in seats:
         directory.find(seat.provider, seat.harness)
     return Seating(tuple(dict.fromkeys(seats)), tuple(skipped))
+
+
+async def default_seat(
+    directory: Directory, settings: Settings, named: str | None, workspace: Path
+) -> Seat:
+    """The seat named, else the user's usual one, else the first that is ready."""
+    if named is not None or (named := settings.given(PROVIDER)):
+        return Seat.parse(named)
+    seats, skipped = await directory.default_panel(1, workspace)
+    if not seats:
+        obstacles = "".join(f"\n- {entry.provider}: {entry.reason}" for entry in skipped)
+        raise NotInstalledError("No provider is ready.", f"Set one up:{obstacles}")
+    return seats[0]
+
+
+@asynccontextmanager
+async def with_alternatives(directory: Directory, workspace: Path) -> AsyncIterator[None]:
+    """Where the only seat is not installed, its error says who could be asked."""
+    try:
+        yield
+    except NotInstalledError as error:
+        ready = ", ".join(await directory.ready(workspace)) or "none"
+        raise NotInstalledError(error.cause, f"{error.remedy} Ready now: {ready}.") from None
 
 
 def question_for(directory: Directory, seat: Seat, template: Question) -> Question:

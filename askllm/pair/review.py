@@ -13,6 +13,7 @@ from askllm.context.files import read_piece
 from askllm.context.git import LARGEST_FILE
 from askllm.core.errors import AskError, ModelError, QuotaError, RefusedError, UnavailableError
 from askllm.core.receipt import Omitted
+from askllm.core.requests import Caller
 from askllm.features.review.prompt import Claim
 from askllm.pair import cache, consent, journal, messages, pause, reviewer
 from askllm.pair.cache import Reply
@@ -26,7 +27,7 @@ from askllm.pair.scope import REASONS, Scope
 from askllm.pair.session import Edit, Session, Verdict
 from askllm.pair.settings import SEVERITIES, as_grave_as
 from askllm.pair.view import is_over, view_of, with_changes
-from askllm.service.connection import connect
+from askllm.service.service import open_service
 from askllm.system.log import describe_bug
 
 _log = logging.getLogger(__name__)
@@ -112,14 +113,15 @@ class Review:
         own = await trio.to_thread.run_sync(self._own_claims, piece, rows)
         if partial := is_over(piece.lines, budget):
             self._record(level="info", reason=f"over {budget} bytes, so sent as {view.note}")
-        async with connect(environ=reviewer.environment(project)) as client:
-            question = await reviewer.question_about(client, project, view, partial)
+        async with open_service(environ=reviewer.environment(project)) as service:
+            steps = service.steps_for(Caller(folder=project.root))
+            question = await reviewer.question_about(steps, project, view, partial)
             self._facts = {"reviewer": question.provider, "model": question.model}
             self._facts["reasoningEffort"] = question.effort
             if reply := cache.recall(project, question):
                 self._conclude(reply, own, rows, partial, cached=True)
                 return
-            answer = await reviewer.ask(client, project, question, self._ledger.spend)
+            answer = await reviewer.ask(steps, project, question, self._ledger.spend)
         usage = answer.usage
         self._facts["usage"] = {
             "inputTokens": usage.input_tokens,
@@ -170,7 +172,7 @@ class Review:
     def _fail(self, error: AskError) -> None:
         project, reason, failures, paused = self._project, str(error), 0, None
         # A plan may lack the fallback model, and then the quota that led to it is the news.
-        fallback_refused = isinstance(error, ModelError) and "after falling back" in error.cause
+        fallback_refused = isinstance(error, ModelError) and error.fell_back
         if isinstance(error, QuotaError) or fallback_refused:
             hint, moment = reset_of(error.cause, datetime.now().astimezone())
             until = moment.timestamp() if moment else None

@@ -4,6 +4,7 @@ import msgspec
 
 from askllm.core.errors import AskError
 from askllm.core.panel import Seat
+from askllm.core.requests import Caller
 from askllm.pair import consent, pause, reviewer
 from askllm.pair.history import FAILED, Record, records_of
 from askllm.pair.ledger import Ledger
@@ -13,7 +14,7 @@ from askllm.pair.scope import Scope
 from askllm.pair.session import sessions_of
 from askllm.pair.settings import OPTIONS
 from askllm.providers.codex.broker.client import BROKER
-from askllm.service.connection import connect
+from askllm.service.service import open_service
 from askllm.system.decoding import convert_to
 
 _RECENT = 5
@@ -89,18 +90,19 @@ async def status_of(project: Project, *, explicit_only: bool) -> Status:
 
 
 async def _add_reviewer(status: Status, project: Project) -> None:
-    async with connect(environ=reviewer.environment(project)) as client:
-        question, directory = reviewer.addressed(client, project), client.router.directory
+    async with open_service(environ=reviewer.environment(project)) as service:
+        steps = service.steps_for(Caller(folder=project.root))
+        question, directory = reviewer.addressed(steps, project), steps.directory
         models = directory.find(question.provider, question.harness).spec.models
-        model = question.model or client.settings.text(models.default) or None
-        fallback = client.settings.text(models.fallback) if models.fallback else None
+        model = question.model or steps.settings.text(models.default) or None
+        fallback = steps.settings.text(models.fallback) if models.fallback else None
         status.reviewer = str(Seat(question.provider, question.harness, model))
         status.settings |= {
             "model": model,
             "fallbackModel": question.fallback_model or fallback,
             "reasoningEffort": question.effort,
             "timeoutMs": round((question.timeout or 0) * 1000),
-            "broker": client.settings.flag(BROKER) if client.settings.given(BROKER) else None,
+            "broker": steps.settings.flag(BROKER) if steps.settings.given(BROKER) else None,
         }
         if not status.objection:  # a probe may start the program that the marker names
             ready = await directory.probe(question.provider, question.harness, project.root)

@@ -9,22 +9,26 @@ from pathlib import Path
 from attrs import evolve
 
 from askllm.core.errors import AskError, InvalidInputError
-from askllm.core.job import Brief, Job
+from askllm.core.job import Brief, Job, Origin, Turn
+from askllm.core.panel import Panel
 from askllm.core.settings import Settings
 from askllm.core.text import well_formed
+from askllm.features.brainstorm.result import Brainstorm
 from askllm.features.review.result import Review
-from askllm.service.kinds import KINDS
-from askllm.store.database import HISTORY, Database, StoreError, file_of_user
+from askllm.service.registry import KINDS
+from askllm.store.database import HISTORY, DamagedError, Database, StoreError, file_of_user
 from askllm.store.jobs import JobStore
 from askllm.store.ledger import Ledger
 from askllm.store.retention import KEPT_IN_MEMORY, Retention
 from askllm.store.sessions import Sessions
 from askllm.system.folders import project_of, working_folder
 
+_MOST_TURNS = 200
+
 
 class History:
     def __init__(self, database: Database, retention: Retention | None = None) -> None:
-        shapes = {name: kind.result for name, kind in KINDS.items()}
+        shapes = {name: kind.shape for name, kind in KINDS.items()}
         self.store = JobStore(database, shapes, retention=retention)
         self.ledger = Ledger(database)
         self._database = database
@@ -71,28 +75,51 @@ class History:
         jobs = {job.id: job for job in (*stored, *unsaved)}.values()
         return sorted(jobs, key=lambda job: job.started_at, reverse=True)[:limit]
 
-    async def latest(self, folder: Path) -> Job:
+    async def latest(self, folder: Path, us: Origin) -> Job:
         """This terminal's last job in `folder`'s project, or else the project's."""
-        own = await self._own(folder, lambda job: True)
+        own = await self._own(folder, us, lambda job: True)
         for job in [own] if own else await self.recent(folder, 1):
             return job
         raise InvalidInputError("This project has no jobs.", "`askllm history --all` lists others.")
 
-    async def latest_answer(self, folder: Path) -> Job:
+    async def latest_answer(self, folder: Path, us: Origin) -> Job:
         """The same, of the jobs that a conversation can go on from."""
-        if job := await self._own(folder, can_go_on):
+        if job := await self._own(folder, us, can_go_on):
             return job
         for job in await self.store.recent(project_of(folder), 1, lambda job, _: can_go_on(job)):
             return job
         raise InvalidInputError("This project has no answer to go on from: ask afresh.")
 
-    async def _own(self, folder: Path, keep: Callable[[Job], bool]) -> Job | None:
+    async def _own(self, folder: Path, us: Origin, keep: Callable[[Job], bool]) -> Job | None:
         """A new terminal has asked nothing yet, and takes over from the earlier ones."""
-        project, us = project_of(folder), self.store.origin
+        project = project_of(folder)
         for origin, alike in ((us, False), (us, True), (None, False)):
             if job := await self.store.latest_from(project, origin, keep, alike=alike):
                 return job
         return None
+
+    async def recall(self, job_id: str) -> list[Turn]:
+        """The conversation that ends with this job, oldest first, as far back as it is stored."""
+        job = await self.find(job_id)
+        if job.status == "running":
+            raise InvalidInputError(f"Job {job.id} is still running: wait for its result first.")
+        if not can_go_on(job):
+            raise InvalidInputError(f"Job {job.id} has no answer to go on from: ask afresh.")
+        if not (brief := await self.store.brief(job.id)):
+            raise InvalidInputError(f"Job {job.id} was not saved, so it cannot be carried on.")
+        turns = [_turn(job, brief)]
+        while (earlier := turns[0].brief.follows) and len(turns) < _MOST_TURNS:
+            try:
+                before, brief = await self.store.find(earlier), await self.store.brief(earlier)
+            except DamagedError:  # the replay says that its first turns are missing
+                break
+            if not (before and brief):
+                break
+            turns.insert(0, _turn(before, brief))
+        return turns
+
+    async def is_followed(self, job_id: str) -> bool:
+        return await self.store.is_followed(job_id)
 
     async def clear(self) -> tuple[int, int]:
         """Erase all that is stored. Gives the number of jobs removed, and of those that run on."""
@@ -122,3 +149,13 @@ def can_go_on(job: Job) -> bool:
     if isinstance(job.result, Review) and job.result.findings:
         return job.result.status != "dry-run"
     return job.status != "failed" and bool(job.seats)
+
+
+def _turn(job: Job, brief: Brief) -> Turn:
+    result = job.result.panel if isinstance(job.result, Brainstorm) else job.result
+    speakers = job.seats
+    if isinstance(result, Panel):
+        speakers = tuple(outcome.seat for outcome in result.outcomes if outcome.answer)
+    elif isinstance(result, Review):  # it may have none, and only askllm's own findings
+        speakers = tuple(report.seat for report in result.seats if report.reviewed)
+    return Turn(job, brief, said(job), speakers)

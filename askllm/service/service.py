@@ -1,20 +1,35 @@
-"""Running jobs, keeping them stored, and waiting for them wherever they run."""
+"""The one way in: `submit` runs a request as a job, and `follow` waits for any job."""
 
 import contextlib
 import math
-from collections.abc import AsyncIterator, Callable
-from typing import Any, cast
+import os
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
 
 import trio
 from attrs import evolve
 
+from askllm.actors.directory import Readiness
 from askllm.actors.router import Router
+from askllm.actors.tree import open_router
 from askllm.core.errors import AskError, UnavailableError
 from askllm.core.job import Job
+from askllm.core.panel import Seat
 from askllm.core.progress import Listener
+from askllm.core.requests import Caller, Request
+from askllm.core.settings import Settings
+from askllm.core.totals import Totals
+from askllm.features.steps import Steps
+from askllm.providers.base import Provider
+from askllm.providers.registry import create_providers
+from askllm.service.config.file import load_settings
 from askllm.service.history import History
-from askllm.service.running_job import CANCELLED, STOPPED, Run, Saver
-from askllm.service.work import R, Work
+from askllm.service.running_job import RunningJob, scrub
+from askllm.store.database import Database
+from askllm.store.retention import Retention
+from askllm.store.sessions import Sessions
 from askllm.system.tasks import background_tasks
 
 JOINABLE_FOR = 120.0
@@ -22,60 +37,49 @@ _POLL_EVERY = 0.2  # for a job that another process runs
 _ANNOUNCE_WITHIN = 0.25  # a store that is locked must not make us miss the host's deadline
 
 
-class Runner:
-    def __init__(self, router: Router, history: History, tasks: trio.Nursery) -> None:
-        self._router = router
+class Service:
+    def __init__(
+        self, router: Router, settings: Settings, history: History, tasks: trio.Nursery
+    ) -> None:
+        self.settings = settings
         self.history = history
+        self._router = router
         self._tasks = tasks
-        self._runs: dict[str, Run] = {}
-        self._unclaimed: dict[str, tuple[bytes | None, float]] = {}
-        self._awaited: set[str] = set()
-        self.last_stored: str | None = None  # the job of `run`'s latest result, if it is on disk
-        self.is_stopping = False  # for a front end that would go on to a next question
+        self._running: dict[str, RunningJob] = {}
+        self._unclaimed: dict[str, tuple[str | None, float]] = {}
 
-    async def run(self, work: Work[R]) -> R:
-        """The result, or the job's error raised. Cancelling this ends the job."""
-        self._awaited.add(job_id := self.start(work))
+    async def submit(self, request: Request, caller: Caller) -> Job:
+        """The job, once its code is collected. What is refused before that is raised.
+
+        A host that gives up on a call tends to make it again, so its repeat gets the first job.
+        A feature that stores nothing, such as the doctor, gives a job that has ended.
+        """
+        if caller.host:
+            self.meet_host(caller.host.name)
+        steps = self.steps_for(caller)
+        running = RunningJob(request, steps, self.history)
         try:
-            job = await self.follow(job_id, listener=work.on_progress)
-        finally:
-            self._awaited.remove(job_id)
-        is_stored = self.history.store.database.path and not job.warnings
-        self.last_stored = job.id if is_stored and not isinstance(job.result, AskError) else None
-        return cast(R, job.unwrap())
-
-    def interrupt(self) -> bool:
-        """Make every `run` end now with what has arrived. False if there is none."""
-        for job_id in self._awaited & self._runs.keys():
-            self._runs[job_id].scope.cancel()
-        return bool(self._awaited)
-
-    def start(self, work: Work[Any]) -> str:
-        run = Run(work)
-        try:
-            self._tasks.start_soon(self._see_through, run)
+            self._tasks.start_soon(self._see_through, running)
         except RuntimeError:  # the nursery is closed
             raise UnavailableError("askllm has shut down.", "Connect again.") from None
-        self._runs[run.job.id] = run
-        return run.job.id
+        try:
+            await steps.planned.wait()
+            if not steps.summary:
+                return _unstored(running.unstored)
+            job = running.describe(steps.summary)
+            if caller.host and (earlier := self._repeated_by(job)):
+                return evolve(job, id=earlier, is_repeat=True)
+            self._running[job.id] = running
+            steps.admitted.set()
+            return job
+        finally:
+            if not steps.admitted.is_set():
+                running.scope.cancel()
 
-    def detach(self, job_id: str) -> None:
-        """Let a job of this process go on, whoever stops waiting for it."""
-        if run := self._runs.get(job_id):
-            run.detached = True
-
-    def find_repeated(self, work: Work[Any]) -> str | None:
-        """A job of this process that `work` would only do again."""
-        self._forget_expired()
-        going = (run for run in self._runs.values() if not run.scope.cancel_called)
-        known = {run.job.id: run.work.fingerprint for run in going}
-        known |= {name: fingerprint for name, (fingerprint, _) in self._unclaimed.items()}
-        return next((name for name, its in known.items() if its and its == work.fingerprint), None)
-
-    def mark_unclaimed(self, job_id: str, work: Work[Any]) -> None:
-        """This job's answer has reached nobody, so for a while a repeat of the call gets it."""
-        self._forget_expired()
-        self._unclaimed[job_id] = work.fingerprint, trio.current_time() + JOINABLE_FOR
+    async def run(self, request: Request, caller: Caller, listener: Listener | None = None) -> Any:
+        """Submits, and gives the result or raises the error. Cancelling this ends the job."""
+        job = await self.submit(request, caller)
+        return (await self.follow(job.id, listener=listener)).unwrap() if job.id else job.result
 
     async def follow(
         self,
@@ -90,32 +94,93 @@ class Runner:
         If this is cancelled, a job of this process ends too, unless another caller waits for it,
         it is detached, or `leaving_ends_it` says no.
         """
-        if not (run := self._runs.get(job_id)):
+        if not (running := self._running.get(job_id)):
             return await self._follow_stored(job_id, deadline)
         try:
-            with run.attended(listener):
+            with running.attended(listener):
                 with trio.move_on_at(deadline):
-                    await run.ended.wait()
-                if not run.ended.is_set():
-                    run.handed_out.set()
+                    await running.ended.wait()
+                if not running.ended.is_set():
+                    running.handed_out.set()
                     with trio.move_on_after(_ANNOUNCE_WITHIN):
-                        await run.announced.wait()
-                    so_far = await run.cut_off(STOPPED)
-                    if not run.ended.is_set():
+                        await running.announced.wait()
+                    so_far = await running.so_far()
+                    if not running.ended.is_set():
                         return evolve(so_far, status="running")
         except BaseException:
-            if not (run.callers or run.detached) and leaving_ends_it():
-                run.scope.cancel()
+            if not (running.callers or running.detached) and leaving_ends_it():
+                running.scope.cancel()
             raise
         self._unclaimed.pop(job_id, None)
-        return run.job
+        return running.job
+
+    def detach(self, job_id: str) -> None:
+        """Let a job of this process go on, whoever stops waiting for it."""
+        if running := self._running.get(job_id):
+            running.detached = True
+
+    def stop(self, job_id: str) -> bool:
+        """End a job of this process, with what has arrived. False if there is none."""
+        if running := self._running.get(job_id):
+            running.scope.cancel()
+        return bool(running)
 
     async def cancel(self, job_id: str) -> None:
         """Ask a job to end, in whichever process it runs. One that has ended stays as it is."""
-        if run := self._runs.get(job_id):
-            run.scope.cancel()
-        elif (await self.history.find(job_id, with_result=False)).status == "running":
+        if self.stop(job_id):
+            return
+        if (await self.history.find(job_id, with_result=False)).status == "running":
             await self.history.store.request_cancel(job_id)
+
+    def mark_unclaimed(self, job: Job) -> None:
+        """This job's answer has reached nobody, so for a while a repeat of the call gets it."""
+        self._forget_expired()
+        self._unclaimed[job.id] = job.fingerprint, trio.current_time() + JOINABLE_FOR
+
+    def steps_for(self, caller: Caller) -> Steps[Any]:
+        return Steps(self._router, self.settings, self.history, caller)
+
+    @property
+    def totals(self) -> Totals:
+        """Since the service started."""
+        return self._router.totals
+
+    def meet_host(self, name: str) -> None:
+        self._router.directory.meet_host(name)
+
+    def provider_names(self) -> list[str]:
+        return self._router.directory.names()
+
+    def parse_seat(self, text: str) -> Seat:
+        """Raises for a provider or a harness that does not exist."""
+        seat = Seat.parse(text)
+        self._router.directory.find(seat.provider, seat.harness)
+        return seat
+
+    async def readiness(self, workspace: Path | None = None) -> list[Readiness]:
+        return await self._router.directory.readiness(workspace)
+
+    async def obstacle(self, seat: Seat, workspace: Path | None = None) -> AskError | None:
+        return (await self._router.directory.probe(seat.provider, seat.harness, workspace)).obstacle
+
+    async def find_programs(self) -> None:
+        """On a PATH without any CLI, this asks the login shell before the first call has to."""
+        providers = self._router.directory.providers
+        if programs := [each.spec.program for each in providers if each.spec.program]:
+            await providers[0].runtime.path.find(*programs)
+
+    async def _see_through(self, running: RunningJob) -> None:
+        try:
+            await running.run()
+        finally:
+            if running.steps.admitted.is_set():
+                if running.job.status != "failed" and not running.scope.cancel_called:
+                    self.mark_unclaimed(running.job)
+                del self._running[running.job.id]
+                running.ended.set()
+                running.announced.set()
+        if running.steps.admitted.is_set():
+            await running.retry_saving()
 
     async def _follow_stored(self, job_id: str, deadline: float) -> Job:
         try:
@@ -132,37 +197,46 @@ class Runner:
                 job = await self.history.find(job_id, with_result=False)
         return await self.history.find(job_id)
 
-    async def _see_through(self, run: Run) -> None:
-        job, saver = None, Saver(run, self.history)
-        try:
-            async with background_tasks() as tasks:
-                tasks.start_soon(saver.keep_saving)
-                with run.scope:
-                    job = await run.perform(self._router)
-        finally:
-            with trio.CancelScope(shield=True):
-                job = job or await run.cut_off(CANCELLED if run.scope.cancel_called else STOPPED)
-                await saver.save(evolve(job, waiting=()), running=False)
-                if job.status != "failed" and not run.scope.cancel_called:
-                    self.mark_unclaimed(job.id, run.work)
-                del self._runs[job.id]
-                run.ended.set()
-                run.announced.set()
-        await saver.retry()
+    def _repeated_by(self, job: Job) -> str | None:
+        """A job of this process that `job` would only do again."""
+        self._forget_expired()
+        going = (one.job for one in self._running.values() if not one.scope.cancel_called)
+        known = {other.id: other.fingerprint for other in going}
+        known |= {name: fingerprint for name, (fingerprint, _) in self._unclaimed.items()}
+        return next((name for name, its in known.items() if its and its == job.fingerprint), None)
 
     def _forget_expired(self) -> None:
         now = trio.current_time()
         self._unclaimed = {name: entry for name, entry in self._unclaimed.items() if entry[1] > now}
 
 
+def _unstored(result: Any) -> Job:
+    if isinstance(result, AskError):
+        raise result
+    now = datetime.now(UTC)
+    return Job(id="", kind="", status="complete", project=Path(), started_at=now, result=result)
+
+
 @contextlib.asynccontextmanager
-async def open_runner(router: Router, history: History) -> AsyncIterator[Runner]:
-    """Leaving the block ends every job, and stores what it has so far."""
-    router.on_usage = history.ledger.note
-    with contextlib.closing(history.store):
-        try:
-            async with background_tasks() as tasks:
-                tasks.start_soon(history.ledger.run)
-                yield Runner(router, history, tasks)
-        finally:
-            await history.ledger.flush()
+async def open_service(
+    *, environ: Mapping[str, str] | None = None, only: Sequence[type[Provider]] = ()
+) -> AsyncIterator[Service]:
+    """Leaving the block ends every job and every process, and stores what each job has so far.
+
+    `environ` stands in for `os.environ`, and `only` for the usual providers.
+    """
+    settings = load_settings(os.environ if environ is None else environ)
+    providers = create_providers(settings, only)
+    async with (
+        contextlib.aclosing(Database.of_user(settings)) as database,
+        open_router(providers, Sessions(database, scrub=scrub), settings) as router,
+    ):
+        history = History(database, Retention.of_user(settings))
+        router.on_usage = history.ledger.note
+        with contextlib.closing(history.store):
+            try:
+                async with background_tasks() as tasks:
+                    tasks.start_soon(history.ledger.run)
+                    yield Service(router, settings, history, tasks)
+            finally:
+                await history.ledger.flush()

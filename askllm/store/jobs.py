@@ -52,7 +52,7 @@ class JobStore:
     ) -> None:
         self.database = database
         self.retention = retention or Retention()
-        self.origin = Origin()  # of the jobs that this process saves
+
         self._shapes = shapes
         self._now = now
         self._owners = Owners(database.path and database.path.with_name("owners"))
@@ -60,7 +60,7 @@ class JobStore:
     def close(self) -> None:
         self._owners.close()
 
-    async def save(self, job: Job, brief: Brief | None, *, running: bool) -> None:
+    async def save(self, job: Job, brief: Brief | None, *, running: bool, origin: Origin) -> None:
         """`job.status` is that of its result. A brief need only be given when it is new."""
 
         def write(db: sqlite3.Connection) -> bool:
@@ -90,8 +90,8 @@ class JobStore:
                 db.execute("REPLACE INTO turns VALUES (?, ?)", (job.id, job.result.session_id))
             if brief:
                 db.execute("REPLACE INTO briefs VALUES (?, ?)", (job.id, codec.encode(brief)))
-                origin = job.id, self.origin.asker, self.origin.session
-                db.execute("REPLACE INTO origins VALUES (?, ?, ?)", origin)
+                asker = job.id, origin.asker, origin.session
+                db.execute("REPLACE INTO origins VALUES (?, ?, ?)", asker)
             if brief or not running:
                 self._prune(db, job.id)
             return not running and self.retention.calls_for_compacting(db)

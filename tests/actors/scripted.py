@@ -1,5 +1,6 @@
 """A provider whose behaviour is a test's function, for use on the virtual clock."""
 
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from askllm.actors.tree import open_router
@@ -9,6 +10,7 @@ from askllm.core.settings import Settings, Variable
 from askllm.providers import events
 from askllm.providers.base import Provider, Runtime, Spec, timeout_variable
 from askllm.system.search_path import SearchPath
+from tests.support.client import AskingRouter
 
 LIMIT = 100
 
@@ -42,10 +44,12 @@ class Scripted(Provider):
         pass
 
 
-def router_of(environ=None, **behaviours):
+@asynccontextmanager
+async def router_of(environ=None, **behaviours):
     settings = Settings(environ or {})
     providers = [Scripted(name, behaviour, settings) for name, behaviour in behaviours.items()]
-    return open_router(providers, NoSessions(), settings)
+    async with open_router(providers, NoSessions(), settings) as router:
+        yield AskingRouter(router)
 
 
 def question(provider, prompt="hello", **more):

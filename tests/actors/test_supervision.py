@@ -114,7 +114,26 @@ async def test_eight_run_at_once_and_only_a_full_queue_refuses(autojump_clock):
     (refused,) = [outcome for outcome in outcomes if outcome.error]
     assert (refused.error.kind, refused.duration_ms) == ("unavailable", 0)
     assert all(o.answer.text == str(n) for n, o in enumerate(outcomes) if o.answer)
-    assert sum(outcome.duration_ms == 1000 for outcome in outcomes) == limits.CALLS_AT_ONCE
+    assert trio.current_time() == capacity / limits.CALLS_AT_ONCE
+
+
+async def test_a_calls_time_starts_when_it_has_a_slot(autojump_clock):
+    async with router_of(a=echo_after_a_second) as router:
+        outcomes = await router.fan_out([question("a", timeout=1.5)] * 20)
+    assert {(o.answer.status, o.duration_ms) for o in outcomes} == {("complete", 1000)}
+    assert trio.current_time() == 3
+
+
+async def test_usage_adds_up_over_the_attempts(autojump_clock):
+    async def counted(provider, attempt, transcript):
+        transcript.add(events.Tokens(input=100, output=3))
+        if attempt.model == "big":
+            raise askllm.QuotaError("used up")
+        return "done"
+
+    async with router_of(a=counted) as router:
+        usage = (await router.ask(question("a"))).usage
+    assert (usage.model, usage.input_tokens, usage.output_tokens) == ("small", 200, 6)
 
 
 async def test_turns_of_one_session_run_in_order(autojump_clock):

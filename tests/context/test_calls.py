@@ -28,13 +28,13 @@ async def test_every_provider_gets_the_code_which_is_read_once(project, world, m
     world.install(*SEATS)
     head = project.commit({"a.py": "alpha = 1\n", "b.py": "beta = 1  # @c.py\n", "c.py": "gamma\n"})
     project.write({"a.py": "alpha = 2\n"})
-    collect, collections = attaching.collect, []
+    collect, collections = attaching.collect_within_budget, []
 
     async def counted(*arguments, **options):
         collections.append(await collect(*arguments, **options))
         return collections[-1]
 
-    monkeypatch.setattr(attaching, "collect", counted)
+    monkeypatch.setattr(attaching, "collect_within_budget", counted)
     async with world.connect() as llm:
         panel = await llm.ask_many("Why @b.py?", providers=SEATS, diff="working")
     assert (len(panel.answers), len(collections)) == (len(SEATS), 1)
@@ -300,12 +300,13 @@ async def test_slow_diffs_do_not_hold_up_a_call_that_names_files(project, world,
 async def test_an_ended_job_that_nobody_fetched_keeps_no_code(project, world):
     project.write({"a.py": "alpha = 1\n"})
     async with world.connect() as llm:
-        work = await llm.plan_ask("Why?", provider="ollama", files=["a.py"])
-        job_id, held = llm.jobs.start(work), weakref.ref(work)
-        del work
-        await eventually(lambda: llm.jobs._unclaimed)
+        call = partial(llm.submit, "Why?", provider="ollama", files=["a.py"], host="any")
+        job = await call()
+        held = weakref.ref(llm.service._running[job.id].steps)
+        await eventually(lambda: llm.service._unclaimed)
         await trio.testing.wait_all_tasks_blocked()
         gc.collect()
         assert held() is None
-        repeat = await llm.plan_ask("Why?", provider="ollama", files=["a.py"])
-        assert llm.jobs.find_repeated(repeat) == job_id
+        assert (await call()).id == job.id
+        project.write({"a.py": "alpha = 2\n"})
+        assert not (await call()).is_repeat

@@ -1,5 +1,6 @@
 """A model's JSON is read as it was meant, and never out of half an answer."""
 
+import contextlib
 import json
 
 import pytest
@@ -202,3 +203,17 @@ def test_no_schema_that_goes_to_a_model_has_bounds():
     roles = map(payload_schema, ("review", "verify", "brainstorm"))
     text = json.dumps([SCHEMA, as_json.SCHEMA, *roles])
     assert [word for word in ('"min', '"max', '"exclusive', '"pattern') if word in text] == []
+
+
+@pytest.mark.parametrize(
+    ("words", "is_a_pass"),
+    [
+        ("I looked for bugs. There are no bugs, and nothing is wrong.", True),
+        ("The change fixes the crash.", True),
+        ("That is what I would say if it were fine. But there is a critical bug in pay.py.", False),
+        ("No leaks, but the total is wrong.", False),
+    ],
+)
+def test_no_findings_beside_words_that_report_a_defect_is_no_pass(words, is_a_pass):
+    with contextlib.nullcontext() if is_a_pass else pytest.raises(BadOutputError):
+        assert read_opinion(f'{{"findings": [], "summary": "ok"}} {words}').count == 0

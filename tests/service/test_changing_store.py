@@ -27,22 +27,22 @@ async def test_clearing_erases_the_file_after_history_was_turned_off(world):
 
 async def test_jobs_go_to_a_new_file_once_the_old_one_is_moved_away(world):
     async with world.connect() as llm, world.connect() as other:
-        llm.jobs.start(await llm.plan_ask("[[stall]]", provider="ollama"))
+        await llm.submit("[[stall]]", provider="ollama")
         await llm.ask("Before.", provider="ollama")
         await eventually(lambda: list(world.home.glob("state/owners/*")))
         (world.home / "state").rename(world.home / "old")
         answer = await llm.ask("After.", provider="ollama")
-        assert (await other.jobs.follow(answer.job_id)).result.text == answer.text
+        assert (await other.service.follow(answer.job_id)).result.text == answer.text
 
-        going = llm.jobs.start(await llm.plan_ask("[[stall]] again", provider="ollama"))
+        going = (await llm.submit("[[stall]] again", provider="ollama")).id
         await eventually(lambda: sql(world, f"SELECT 1 FROM jobs WHERE id = '{going}'"))
-        assert (await other.jobs.history.find(going)).status == "running"
+        assert (await other.history.find(going)).status == "running"
 
 
 async def test_an_end_that_met_a_locked_store_is_stored_later(world, monkeypatch):
     monkeypatch.setattr(database, "_BUSY_SECONDS", 0.01)
     async with world.connect() as llm:
-        await llm.jobs.history.recent(None, 1)
+        await llm.history.recent(None, 1)
         with contextlib.closing(sqlite3.connect(world.home / "state/askllm.db")) as holder:
             holder.execute("BEGIN IMMEDIATE")
             answer = await llm.ask("hi", provider="ollama")
@@ -67,13 +67,13 @@ async def test_a_lasting_lock_is_waited_for_only_once(tmp_path, monkeypatch):
 
 async def test_a_repeat_does_not_keep_joining_an_erased_job(world):
     async with world.connect() as llm:
-        work = await llm.plan_ask("hi", provider="ollama")
-        job_id = (await llm.jobs.run(work)).job_id
-        llm.jobs.mark_unclaimed(job_id, work)
-        await llm.jobs.history.clear()
+        job = await llm.submit("hi", provider="ollama", host="any")
+        await llm.service.follow(job.id)
+        llm.service.mark_unclaimed(job)
+        await llm.history.clear()
         with pytest.raises(InvalidInputError):
-            await llm.jobs.follow(job_id)
-        assert llm.jobs.find_repeated(work) is None
+            await llm.service.follow(job.id)
+        assert not (await llm.submit("hi", provider="ollama", host="any")).is_repeat
 
 
 async def test_any_later_call_overwrites_an_expired_session(world):
@@ -88,6 +88,6 @@ async def test_a_file_in_the_first_format_is_upgraded(world):
     stored.lay_out(world)
     stored.restore(world, (stored.HERE / "database-1.sql").read_text("utf-8"))
     async with world.connect() as llm:
-        first = (await llm.jobs.history.recent(None, 9))[-1]
+        first = (await llm.history.recent(None, 9))[-1]
         assert not (await llm.ask("On.", continue_from=first.id, session_id="")).warnings
     assert sql(world, "PRAGMA user_version") == [(len(STEPS),)]

@@ -4,7 +4,7 @@ import pytest
 
 import askllm
 from askllm.core.settings import Variable
-from askllm.service.config import config_path, load_settings
+from askllm.service.config.file import config_path, load_settings
 
 ENDPOINT = '[providers.team]\nbase_url = "http://127.0.0.1:9/v1"\nmodel = "big"\n'
 

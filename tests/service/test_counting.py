@@ -9,7 +9,7 @@ import askllm
 from askllm.core.answer import Usage
 from askllm.core.totals import Tally
 from askllm.features.ask.wording import answer_text, token_counts
-from askllm.frontends.cli.terminal.usage import print_usage
+from askllm.frontends.cli.terminal.history import print_usage
 from askllm.frontends.results.usage import totals_text
 from askllm.pair.ledger import Ledger, Spent
 from askllm.pair.project import Project
@@ -31,7 +31,7 @@ async def test_unknown_tokens_and_failures_are_told_apart_from_zero(world):
         assert "Calls: 1\n- Failures: 1\n- Input tokens: unknown\n- Output tokens: unknown" in text
         await llm.ask("hi", provider="ollama")
         assert f"Input tokens: {INPUT_TOKENS} + unknown" in totals_text(llm.usage())
-        assert totals_of(await llm.jobs.history.ledger.since(60)) == llm.usage()
+        assert totals_of(await llm.history.ledger.since(60)) == llm.usage()
 
 
 async def test_a_call_that_runs_out_of_time_is_a_failure_of_unknown_cost(world):

@@ -21,7 +21,7 @@ TABLES = ("jobs", "briefs", "turns", "origins", "sessions", "usage")
 async def test_whatever_one_cell_holds_the_rest_is_read(world, table):
     async with world.connect() as llm:
         bad, good = [await llm.ask("hi", provider="ollama", session_id="") for _ in range(2)]
-        history = llm.jobs.history
+        history = llm.history
         await history.ledger.flush()
         with stored.database(world) as db:
             columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
@@ -38,7 +38,7 @@ async def test_whatever_one_cell_holds_the_rest_is_read(world, table):
                     assert 1 <= tally.calls <= 2
                     for go_on in ({"continue_from": bad.job_id}, {"session_id": bad.session_id}):
                         with contextlib.suppress(askllm.AskError):
-                            await llm.plan_ask("Well?", provider="ollama", **go_on)
+                            await llm.ask("Well?", provider="ollama", dry_run=True, **go_on)
                 db.execute(f"UPDATE {table} SET {column} = ? {which}", (before,))
 
 
@@ -97,7 +97,7 @@ async def test_what_is_only_in_the_log_of_a_read_only_copy_is_read_too(world, si
     (copy := world.home / "copy").mkdir(0o700)
     async with world.connect() as llm:
         await llm.ask("In the log.", provider="ollama")
-        await llm.jobs.history.ledger.flush()
+        await llm.history.ledger.flush()
         for suffix in ("", *(f"-{side}" for side in side_files)):
             shutil.copy(world.home / f"state/askllm.db{suffix}", copy)
     world.env["ASK_LLM_STATE_DIR"] = str(copy)

@@ -16,7 +16,7 @@ async def test_a_reviews_finished_seat_is_shown_survives_a_kill_and_can_be_discu
     async with world.serve(ASK_LLM_WAIT_MS="200") as server, world.connect() as llm:
         job_id = (await server.call("review", **arguments)).fields["jobId"]
         assert (await server.call("review", **arguments)).fields["jobId"] == job_id
-        while not (await llm.jobs.history.find(job_id)).result.findings:
+        while not (await llm.history.find(job_id)).result.findings:
             await server.call("get-result", jobId=job_id)
         so_far = await server.call("get-result", jobId=job_id)
         server.process.send_signal(signal.SIGKILL)

@@ -9,7 +9,7 @@ import threading
 import pytest
 import trio
 
-from askllm.frontends.mcp.cancellation import Departures
+from askllm.frontends.mcp.cancellation import Cancellations
 from tests.mock import big_text, say
 from tests.support.mcp_client import Result
 from tests.support.world import eventually
@@ -116,12 +116,12 @@ async def test_an_answer_that_crossed_the_hosts_timeout_is_given_to_its_repeat(w
 async def test_an_unclaimed_answer_waits_two_minutes(world, mock_clock):
     mock_clock.rate = 1
     async with world.connect() as llm:
-        work = await llm.plan_ask("hi", provider="ollama")
-        job_id = llm.jobs.start(work)
-        await eventually(lambda: llm.jobs._unclaimed)
-        assert llm.jobs.find_repeated(work) == job_id
+        first = await llm.submit("hi", provider="ollama", host="any")
+        await eventually(lambda: llm.service._unclaimed)
+        assert (await llm.submit("hi", provider="ollama", host="any")).id == first.id
+        assert not (await llm.submit("hi", provider="ollama", host="any", timeout=9)).is_repeat
         mock_clock.jump(121)
-        assert llm.jobs.find_repeated(work) is None
+        assert not (await llm.submit("hi", provider="ollama", host="any")).is_repeat
 
 
 @pytest.mark.parametrize(
@@ -136,9 +136,9 @@ async def test_an_unclaimed_answer_waits_two_minutes(world, mock_clock):
     ],
 )
 def test_a_cancels_reason_is_read(reason, timed_out):
-    departures, params = Departures(), {"requestId": 7, "reason": reason}
-    departures.overhear(json.dumps({"method": "notifications/cancelled", "params": params}))
-    assert (departures.timed_out(7), departures.timed_out(8)) == (timed_out, False)
+    cancellations, params = Cancellations(), {"requestId": 7, "reason": reason}
+    cancellations.overhear(json.dumps({"method": "notifications/cancelled", "params": params}))
+    assert (cancellations.timed_out(7), cancellations.timed_out(8)) == (timed_out, False)
 
 
 async def test_a_users_cancel_ends_the_job_once_no_other_caller_waits(world, mock):

@@ -4,7 +4,6 @@ import contextlib
 import sqlite3
 
 import pytest
-from attrs import evolve
 
 import askllm
 
@@ -14,14 +13,16 @@ def alter(world, statement, *values):
         assert db.execute(statement, values).rowcount == 1
 
 
-async def test_a_bug_in_a_job_is_an_error_that_quotes_nothing(world, caplog):
-    async def perform(listener):
+@pytest.mark.parametrize("step", ["prepare_question", "_ask"])
+async def test_a_bug_in_a_job_is_an_error_that_quotes_nothing(world, caplog, monkeypatch, step):
+    async def perform(*arguments):
         raise KeyError("private words")
 
     async with world.connect() as llm:
-        work = evolve(await llm.plan_ask("hi", provider="ollama"), perform=perform)
-        with pytest.raises(askllm.UnavailableError, match="KeyError in perform") as raised:
-            await llm.jobs.run(work)
+        with monkeypatch.context() as patch:
+            patch.setattr(f"askllm.features.ask.run.{step}", perform)
+            with pytest.raises(askllm.UnavailableError, match="KeyError in perform") as raised:
+                await llm.ask("hi", provider="ollama")
         assert (await llm.ask("hi", provider="ollama")).text == "ok"
     assert "KeyError" in caplog.text
     assert "private words" not in f"{raised.value} {caplog.text}"
@@ -36,7 +37,7 @@ async def test_an_unreadable_job_is_named_and_a_search_passes_over_it(world, cha
         alter(world, f"UPDATE jobs SET {change} WHERE id = ?", bad.job_id)
         with pytest.raises(askllm.AskError, match=f"{bad.job_id}.*{words}"):
             await llm.ask("Go on.", continue_from=bad.job_id)
-        assert [job.id for job in await llm.jobs.history.recent(None, 9, "needle")] == [good.job_id]
+        assert [job.id for job in await llm.history.recent(None, 9, "needle")] == [good.job_id]
 
 
 async def test_a_damaged_session_is_never_continued_without_its_history(world, mock):

@@ -52,8 +52,8 @@ async def test_past_the_size_the_oldest_go_and_the_file_shrinks(world, mock):
     mock.script = lambda request: "[[stall]]" if request.prompt == "runs" else "[[big:200000]]"
     config = str(world.write(world.home / "config.toml", "[history]\nmegabytes = 1"))
     async with world.connect() as llm:
-        running = llm.jobs.start(await llm.plan_ask("runs", provider="ollama"))
-        await llm.jobs.follow(running, deadline=0)
+        running = (await llm.submit("runs", provider="ollama")).id
+        await llm.service.follow(running, deadline=0)
         for number in range(12):
             await llm.ask(str(number), provider="ollama")
         kept = await titles_after_a_call(world, ASK_LLM_CONFIG=config)
@@ -68,7 +68,7 @@ async def test_old_conversations_make_room_before_newer_jobs_do(world):
         for _ in range(12):
             last = await llm.ask("old", provider="ollama", files="a.py", session_id="")
         await llm.ask("Still there?", provider="ollama", session_id=last.session_id)
-        assert 3 < len(await llm.jobs.history.recent(None, 99)) < 13
+        assert 3 < len(await llm.history.recent(None, 99)) < 13
 
 
 def test_every_checkout_of_a_repository_is_one_project(world):

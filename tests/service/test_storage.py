@@ -15,7 +15,7 @@ import trio
 
 import askllm
 from askllm.core.errors import QuotaError
-from askllm.core.job import Brief, Job
+from askllm.core.job import Brief, Job, Origin
 from askllm.store.database import Database
 from askllm.store.jobs import JobStore
 from askllm.system.tasks import gather
@@ -41,7 +41,7 @@ async def test_eight_servers_writing_at_once_lose_nothing(world):
     results = [one for some in await gather(partial(serve, n) for n in range(8)) for one in some]
     assert not any("warnings" in result for result in results)
     async with world.connect() as llm:
-        history = llm.jobs.history
+        history = llm.history
         texts = {(await history.find(one["jobId"])).result.text for one in results}
         (tally,) = (await history.ledger.since(3600)).values()
     assert texts == {f"{name}.{n}" for name in range(8) for n in range(10)}
@@ -79,7 +79,7 @@ async def test_a_spoilt_store_costs_a_warning_and_is_kept(world, spoil, remedy):
     async with world.connect() as llm:
         answer = await llm.ask("hi", provider="ollama")
         panel = await llm.ask_many("hi", providers="ollama")
-        assert (await llm.jobs.follow(answer.job_id)).unwrap() == answer
+        assert (await llm.service.follow(answer.job_id)).unwrap() == answer
     assert (answer.text, panel.answers[0].text) == ("ok", "ok")
     for (warning,) in (answer.warnings, panel.warnings):
         assert all(words in warning for words in ("was not saved", str(path), remedy))
@@ -128,7 +128,7 @@ async def test_secrets_and_attached_code_are_not_stored(world, mock):
         await llm.ask(f"Is {KEY} my own words?", provider="ollama", files="a.py")
         await llm.ask(f"And {KEY}?", provider="ollama", session_id="")
         state = world.home / "state"
-        llm.jobs.start(await llm.plan_ask("[[stall]]", provider="ollama"))
+        await llm.submit("[[stall]]", provider="ollama")
         await eventually(lambda: list(state.glob("owners/*")))
         modes = {stat.S_IMODE(path.stat().st_mode) for path in (state, *state.rglob("*"))}
     assert KEY in mock.asked()[0].prompt
@@ -141,11 +141,11 @@ async def test_secrets_and_attached_code_are_not_stored(world, mock):
 async def test_clearing_leaves_no_text_in_the_file_and_spares_a_running_job(world):
     async with world.connect() as llm:
         await llm.ask(f"my question {say('its answer')}", provider="ollama", session_id="")
-        running = llm.jobs.start(await llm.plan_ask("[[stall]]", provider="ollama"))
-        while not await llm.jobs.history.store.find(running):  # noqa: ASYNC110
+        running = (await llm.submit("[[stall]]", provider="ollama")).id
+        while not await llm.history.store.find(running):  # noqa: ASYNC110
             await trio.sleep(0.02)
         assert b"its answer" in on_disk(world)
-        assert await llm.jobs.history.clear() == (1, 1)
+        assert await llm.history.clear() == (1, 1)
         assert not any(text in on_disk(world) for text in (b"my question", b"its answer"))
 
 
@@ -158,11 +158,11 @@ async def test_a_job_expires_after_ninety_days(tmp_path):
     now, brief = time.time(), Brief(prompt="", workspace=Path("/caf\udce9"))
     async with contextlib.aclosing(Database(tmp_path / "askllm.db")) as database:
         store = JobStore(database, {"ask": askllm.Answer}, lambda: now)
-        await store.save(job("old", 89.9), brief, running=False)
+        await store.save(job("old", 89.9), brief, running=False, origin=Origin())
         assert type((await store.find("old")).result) is QuotaError
         assert await store.brief("old") == brief
         now += 0.2 * 24 * 3600
         assert await store.find("old") is None
-        await store.save(job("new", 0), brief, running=False)
+        await store.save(job("new", 0), brief, running=False, origin=Origin())
         assert await store.brief("old") is None
         assert [found.id for found in await store.recent(brief.workspace, 10)] == ["new"]

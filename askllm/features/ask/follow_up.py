@@ -1,124 +1,153 @@
-"""Carrying a job's conversation on: in its own session where that is possible, else by replay."""
+"""Carrying a job's conversation on, in its own session or by telling a model all of it again."""
 
-import os
+import contextlib
+import hashlib
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from attrs import evolve
 
 from askllm.actors.admission import listed_as
-from askllm.actors.router import Router
+from askllm.actors.directory import Directory
+from askllm.context.attachment import Attachment
+from askllm.context.selection import Selection
 from askllm.core.answer import Answer
-from askllm.core.errors import AskError, InvalidInputError, SessionError
-from askllm.core.job import Job
-from askllm.core.panel import Panel, Seat
-from askllm.core.progress import Listener
+from askllm.core.errors import AskError
+from askllm.core.job import Turn
 from askllm.core.question import Question
-from askllm.core.settings import Settings
-from askllm.features.ask.replay import Turn, replayed
-from askllm.features.attaching import Prepared
-from askllm.features.brainstorm.result import Brainstorm
-from askllm.features.review.result import Review
-from askllm.service.history import History, can_go_on, said
-from askllm.service.plans import asking
-from askllm.service.work import Work
-from askllm.store.database import DamagedError
-from askllm.system.folders import project_of, working_folder
+from askllm.core.receipt import listed
+from askllm.features.attaching import Prepared, attach, code_of, room_for
+from askllm.features.steps import Steps
 
-_MOST_TURNS = 200
-
-
-async def recall(history: History, job_id: str) -> list[Turn]:
-    """The conversation that ends with this job, oldest first, as far back as it is stored."""
-    job = await history.find(job_id)
-    if job.status == "running":
-        raise InvalidInputError(f"Job {job.id} is still running: wait for its result first.")
-    if not can_go_on(job):
-        raise InvalidInputError(f"Job {job.id} has no answer to go on from: ask afresh.")
-    if not (brief := await history.store.brief(job.id)):
-        raise InvalidInputError(f"Job {job.id} was not saved, so it cannot be carried on.")
-    turns = [Turn(job, brief, said(job))]
-    while (earlier := turns[0].brief.follows) and len(turns) < _MOST_TURNS:
-        try:
-            before, brief = await history.store.find(earlier), await history.store.brief(earlier)
-        except DamagedError:  # the replay says that its first turns are missing
-            break
-        if not (before and brief):
-            break
-        turns.insert(0, Turn(before, brief, said(before)))
-    return turns
+_PREAMBLE = (
+    "This conversation began earlier, perhaps with other models. Its turns so far are below, as a "
+    "record. Each ends at </{tag}> and nowhere else. Reply to the message that follows them."
+)
+_FRAME_BYTES = 400  # the preamble
+_TURN_BYTES = 250  # the tags around a turn
+_LEAST_BYTES = 400  # of the last turn, however small the window
 
 
-def speakers(job: Job) -> list[Seat]:
-    """The seats that answered. A review may have none, and only askllm's own findings."""
-    result = job.result.panel if isinstance(job.result, Brainstorm) else job.result
-    if isinstance(result, Panel):
-        return [outcome.seat for outcome in result.outcomes if outcome.answer]
-    if isinstance(result, Review):
-        return [report.seat for report in result.seats if report.reviewed]
-    return list(job.seats)
+async def recall(steps: Steps[Any], job_id: str | None) -> list[Turn]:
+    return await steps.earlier.recall(job_id) if job_id else []
 
 
-def folder_of(turn: Turn) -> Path:
-    """Where it was asked. Once that worktree or subfolder is gone, another of its project."""
-    if os.path.isdir(turn.brief.workspace):
-        return turn.brief.workspace
-    here = working_folder()
-    return here if project_of(here) == turn.job.project else turn.brief.workspace
-
-
-async def replayed_to_all(
-    router: Router, settings: Settings, turns: list[Turn], prepared: Prepared
-) -> Prepared:
-    """A panel's seats keep no sessions, so each is told the conversation, to fit its window."""
-    questions = []
-    for question in prepared.questions:
-        _permit(router, turns, question)
-        one = evolve(prepared, questions=(question,))
-        questions.append(await replayed(router, settings, turns, one))
-    receipts = [question.context for question in questions if question.context]
-    fullest = max(receipts, key=lambda receipt: len(receipt.sent), default=prepared.context)
-    return evolve(prepared, questions=tuple(questions), context=fullest)
-
-
-async def carrying_on(
-    router: Router, settings: Settings, history: History, turns: list[Turn], prepared: Prepared
-) -> Work[Answer]:
-    (question,), last = prepared.questions, turns[-1].job
-    if question.session_id:
-        raise InvalidInputError("`continueFrom` and `sessionId` exclude each other: give one.")
-    _permit(router, turns, question)
-    replay = await replayed(router, settings, turns, prepared)
-    native = _in_its_session(router, question, turns[-1])
-    # A session that has moved on holds turns that are no part of this conversation.
-    if not native or await history.store.is_followed(last.id):
-        return evolve(asking(router, replay, prepared.prompt), follows=last.id)
-
-    async def perform(listener: Listener) -> Answer:
-        try:
-            return await router.ask(native, listener)
-        except SessionError:
-            gone = f"The session of job {last.id} is gone, so its conversation was replayed."
-            return await router.ask(evolve(replay, warnings=(gone, *replay.warnings)), listener)
-
-    # A repeat of this call finds the job followed, and so comes to the replay.
-    work = asking(router, native, prepared.prompt)
-    return evolve(work, perform=perform, follows=last.id, identity=(replay,))
-
-
-def _permit(router: Router, turns: list[Turn], question: Question) -> None:
-    spec = router.directory.find(question.provider, question.harness).spec
-    for workspace in {turn.brief.workspace for turn in turns}:  # the answers quote its code
-        router.directory.policy(workspace).permit(listed_as(question.provider, spec))
-
-
-def _in_its_session(router: Router, question: Question, turn: Turn) -> Question | None:
+def in_its_session(directory: Directory, question: Question, turn: Turn) -> Question | None:
     answer = turn.job.result
     if not (isinstance(answer, Answer) and answer.session_id and answer.status == "complete"):
         return None
     native = evolve(question, session_id=answer.session_id)
     try:
-        harness = router.check(native).spec.harness
+        harness = directory.check(native).spec.harness
     except AskError:
         return None
     here = (question.provider, harness, question.workspace, question.session_id)
     return native if here == (answer.provider, answer.harness, turn.brief.workspace, None) else None
+
+
+async def replayed(
+    steps: Steps[Any], turns: Sequence[Turn], prepared: Prepared, question: Question
+) -> Question:
+    """A prepared question, after the earlier turns and with their code as well as its own."""
+    directory = steps.directory
+    spec = directory.find(question.provider, question.harness).spec
+    for workspace in {turn.brief.workspace for turn in turns}:  # the answers quote its code
+        directory.policy(workspace).permit(listed_as(question.provider, spec))
+    code, changes = await _gathered_again(steps, turns, prepared.attachment)
+    room = await room_for(directory, evolve(question, prompt=prepared.prompt))
+    for_code = min(sum(piece.cost for piece in code.pieces), room // 2)
+    record, cuts = _record(turns, room - for_code - _FRAME_BYTES)
+    # What was left out for size is decided afresh, now that there is less room.
+    warnings = (*cuts, *changes, *prepared.attachment.warnings)
+    bare = evolve(question, prompt=f"{record}\n\n{prepared.prompt}", warnings=warnings)
+    if not code.pieces:
+        return bare
+    whole, fitted = await attach(directory, evolve(bare, context=None), code)
+    if not (fitted.pieces or prepared.attachment.selection):  # the record alone is worth an answer
+        return evolve(bare, warnings=whole.warnings)
+    return evolve(whole, context=prepared.piped.listed_in(fitted.receipt))
+
+
+def _record(turns: Sequence[Turn], room: int) -> tuple[str, list[str]]:
+    """The newest turns that fit, and warnings of what is missing."""
+    kept: list[Turn] = []
+    for turn in reversed(turns):
+        room -= len(turn.brief.prompt.encode()) + len(turn.answer.encode()) + _TURN_BYTES
+        if room < 0:
+            break
+        kept.insert(0, turn)
+    warnings = []
+    if turns[0].brief.follows:
+        warnings.append("The replay was shortened: its first turns are no longer stored.")
+    if not kept:
+        kept = [_squeezed(turns[-1], -room)]
+        warnings.append("The replay was shortened to fit: the middle of its last turn is left out.")
+    if dropped := len(turns) - len(kept):
+        oldest = f"oldest {dropped} turns are" if dropped > 1 else "oldest turn is"
+        warnings.append(f"The replay was shortened to fit: its {oldest} left out.")
+
+    # To close its own delimiter, a turn would have to hold its own hash.
+    content = "\0".join(f"{turn.brief.prompt}\0{turn.answer}" for turn in kept)
+    tag = f"earlier-{hashlib.sha256(content.encode()).hexdigest()[:24]}"
+    parts = [_PREAMBLE.format(tag=tag)]
+    for turn in kept:
+        speakers = ", ".join(seat.provider for seat in turn.job.seats) or "askllm"
+        note = ' note="incomplete"' if turn.job.status == "partial" else ""
+        parts.append(f'<{tag} from="user">\n{turn.brief.prompt}\n</{tag}>')
+        parts.append(f'<{tag} from="{speakers}"{note}>\n{turn.answer}\n</{tag}>')
+    return "\n\n".join(parts), warnings
+
+
+def _squeezed(turn: Turn, excess: int) -> Turn:
+    prompt, answer = turn.brief.prompt.encode(), turn.answer.encode()
+    room = max(len(prompt) + len(answer) - excess, _LEAST_BYTES)
+    for_prompt = min(len(prompt), max(room // 2, room - len(answer)))
+    brief = evolve(turn.brief, prompt=_ends(prompt, for_prompt))
+    return evolve(turn, brief=brief, answer=_ends(answer, room - for_prompt))
+
+
+def _ends(text: bytes, size: int) -> str:
+    if len(text) <= size:
+        return text.decode()
+    return (text[: size // 2] + b"\n[left out]\n" + text[-(size // 2) :]).decode(errors="ignore")
+
+
+async def _gathered_again(
+    steps: Steps[Any], turns: Sequence[Turn], new: Attachment
+) -> tuple[Attachment, list[str]]:
+    """The new turn's code and then the earlier turns', and warnings of how theirs has changed."""
+    found: dict[Selection, Attachment] = {}
+    changed, gone = set(), set()
+    for brief in (turn.brief for turn in reversed(turns) if turn.brief.digests):
+        # A job that an earlier release stored has no pin, and its `diff` is all that is known.
+        selection = Selection(brief.files, None if brief.pin else brief.diff, pin=brief.pin)
+        if selection not in found:
+            found[selection] = await _what_is_left(steps, new.root, selection)
+        then, now = brief.digests, found[selection].inventory.digests
+        if brief.pin and not brief.pin.compared:  # a patch's ids are only its author's word
+            pieces = found[selection].pieces
+            kept = (p for p in pieces if p.kind == "file" or now[p.path] == then.get(p.path))
+            found[selection] = evolve(found[selection], pieces=tuple(kept))
+            now = found[selection].inventory.digests
+        gone |= then.keys() - now.keys()
+        changed |= {path for path in now if now[path] != then.get(path)}
+    every = (new, *found.values())
+    unique = {(piece.label, piece.body): piece for each in every for piece in each.pieces}
+    code = evolve(
+        new,
+        commit=next((each.commit for each in every if each.commit), None),
+        compared=next((each.compared for each in every if each.compared), None),
+        pieces=tuple(unique.values()),
+        omitted=tuple(entry for each in every for entry in each.omitted),
+    )
+    news = {"Changed since the earlier turn, and sent as it is now": changed}
+    news["Part of an earlier turn, but no longer to be had"] = gone
+    return code, [f"{what}: {listed(paths)}." for what, paths in news.items() if paths]
+
+
+async def _what_is_left(steps: Steps[Any], root: Path, selection: Selection) -> Attachment:
+    for part in (selection, Selection(selection.files)):  # the diff's revision may be gone
+        with contextlib.suppress(AskError):
+            return await code_of(steps, root, part, missing_ok=True)
+    return Attachment(root=root)

@@ -1,23 +1,91 @@
-"""A dry run: each question is admitted or refused as it would be, and no model is called."""
+"""One question to one provider: choose the seat, attach the code, recall the past, and ask."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime
+from typing import Any
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from askllm.actors.call import seat_of
-from askllm.actors.router import Router
+from askllm.actors.directory import Directory
+from askllm.context.attachment import Attachment
 from askllm.core.answer import Answer, Usage
-from askllm.core.errors import AskError
-from askllm.core.panel import Outcome, Panel
+from askllm.core.errors import InvalidInputError, SessionError
+from askllm.core.job import Turn
 from askllm.core.question import Question
 from askllm.core.receipt import Receipt
-from askllm.features.seating import Seating
+from askllm.core.requests import AskRequest, ScopedRequest
+from askllm.features.ask.follow_up import in_its_session, recall, replayed
+from askllm.features.attaching import Prepared, prepare, workspace_of
+from askllm.features.seating import default_seat, with_alternatives
+from askllm.features.steps import Steps
+from askllm.providers.antigravity.scope import resolve_scope
 
 
-def rehearse(router: Router, question: Question) -> Answer:
-    """An answer with a receipt and no text. The receipt is given even if nothing would be sent."""
-    router.check(evolve(question, context=None))
+@frozen
+class Plan:
+    question: Question
+    replay: Question | None = None  # for when the session that `question` continues is gone
+    dry_run: bool = False
+
+
+async def run(request: AskRequest, steps: Steps[Plan]) -> Answer:
+    turns = await recall(steps, request.continue_from)
+    prepared = await prepare_question(request, steps, turns)
+    plan = await _follow_up(steps, turns, prepared) if turns else Plan(prepared.questions[0])
+    plan = evolve(plan, dry_run=request.dry_run)
+    check(steps.directory, plan.question, dry_run=plan.dry_run)
+    asked = [] if plan.dry_run else [plan.question]
+    await steps.begin(
+        plan, "ask", prepared.prompt, prepared.attachment, asked, request.continue_from
+    )
+    return await _ask(steps)
+
+
+async def run_scoped(request: ScopedRequest, steps: Steps[Plan]) -> Answer:
+    """Nothing is attached, and the answer is shown as its text alone."""
+    folder = resolve_scope(steps.settings, request.workspace)
+    question = Question(
+        provider="antigravity", prompt=request.prompt, workspace=folder, effort=request.effort
+    )
+    code = Attachment(root=folder)
+    await steps.begin(Plan(question), "ask-plain", request.prompt, code, [question])
+    return await _ask(steps)
+
+
+async def result(steps: Steps[Plan]) -> Answer:
+    question = steps.plan.question
+    return dry_answer(question) if steps.plan.dry_run else steps.outcomes(question)[-1].unwrap()
+
+
+async def prepare_question(request: AskRequest, steps: Steps[Any], turns: list[Turn]) -> Prepared:
+    """An earlier turn's seat and workspace are the defaults."""
+    workspace = await workspace_of(request, steps, turns)
+    named = request.provider
+    if named is None and turns:
+        named = next(map(str, turns[-1].speakers), None)
+    seat = await default_seat(steps.directory, steps.settings, named, workspace)
+    question = Question(
+        provider=seat.provider,
+        prompt=request.prompt,
+        workspace=workspace,
+        harness=request.harness or seat.harness,
+        model=request.model or seat.model,
+        session_id=request.session_id,
+        effort=request.effort,
+        include_dirs=request.include_dirs,
+        preferred=request.preferred,
+        sandbox=request.sandbox,
+        no_fallback=request.no_fallback,
+        timeout=request.timeout,
+    )
+    return await prepare(request, steps, workspace, [question])
+
+
+def check(directory: Directory, question: Question, *, dry_run: bool) -> None:
+    """What would be refused never becomes a job. A dry run shows why nothing would be sent."""
+    directory.check(evolve(question, context=None) if dry_run else question)
+
+
+def dry_answer(question: Question) -> Answer:
+    """A receipt and no text."""
     return Answer(
         provider=question.provider,
         text="",
@@ -29,20 +97,25 @@ def rehearse(router: Router, question: Question) -> Answer:
     )
 
 
-def rehearse_panel(
-    router: Router, seating: Seating, questions: Sequence[Question], context: Receipt
-) -> Panel:
-    def outcome(question: Question) -> Outcome:
-        try:
-            return Outcome(seat_of(question), rehearse(router, question), 0)
-        except AskError as refusal:
-            return Outcome(seat_of(question), refusal, 0)
+async def _follow_up(steps: Steps[Plan], turns: list[Turn], prepared: Prepared) -> Plan:
+    """In the provider's own session where that is possible, else by replay."""
+    (question,), last = prepared.questions, turns[-1]
+    if question.session_id:
+        raise InvalidInputError("`continueFrom` and `sessionId` exclude each other: give one.")
+    replay = await replayed(steps, turns, prepared, question)
+    native = in_its_session(steps.directory, question, last)
+    # A session that has moved on holds turns that are no part of this conversation.
+    if not native or await steps.earlier.is_followed(last.job.id):
+        return Plan(replay)
+    gone = f"The session of job {last.job.id} is gone, so its conversation was replayed."
+    return Plan(native, evolve(replay, warnings=(gone, *replay.warnings)))
 
-    return Panel(
-        outcomes=tuple(map(outcome, questions)),
-        skipped=seating.skipped,
-        dispatched_at=datetime.now(UTC),
-        duration_ms=0,
-        context=context,
-        dry_run=True,
-    )
+
+async def _ask(steps: Steps[Plan]) -> Answer:
+    plan = steps.plan
+    if not plan.dry_run:
+        outcome = await steps.ask(plan.question)
+        if plan.replay and isinstance(outcome.error, SessionError):
+            await steps.ask(plan.replay)
+    async with with_alternatives(steps.directory, plan.question.workspace):
+        return await result(steps)

@@ -1,96 +1,40 @@
 """Holding a brainstorm: a comparison with stricter seating, and a tally."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
-from attrs import evolve
-
-from askllm.core.errors import InvalidInputError
-from askllm.core.panel import Outcome, Seat
-from askllm.core.progress import Listener
-from askllm.core.question import Effort
+from askllm.core.question import Question
+from askllm.core.requests import BrainstormRequest
+from askllm.features.attaching import prepare, workspace_of
+from askllm.features.brainstorm.participants import parse_participants
 from askllm.features.brainstorm.result import Brainstorm, is_routed, tally
-from askllm.features.seating import choose_seats
-from askllm.service.client import Client
-from askllm.service.kinds import BRAINSTORM
-from askllm.service.work import Work
+from askllm.features.compare import run as compare
+from askllm.features.compare.run import Plan
+from askllm.features.seating import choose_seats, question_for
+from askllm.features.steps import Steps
 
 _DEFAULT_SEATS = 2
-ROUTE = "provider@harness:model"
 
 
-async def brainstorm(
-    client: Client,
-    topic: str,
-    *,
-    participants: Sequence[str] | None = None,
-    piped: str = "",
-    files: Sequence[str] | None = None,
-    diff: str | None = None,
-    patch: str | None = None,
-    workspace: Path | None = None,
-    roots: Sequence[Path] = (),
-    effort: Effort | None = None,
-    on_progress: Listener | None = None,
-) -> Brainstorm:
+async def run(request: BrainstormRequest, steps: Steps[Plan]) -> Brainstorm:
     """Routed participants think hard unless `effort` says otherwise, and never fall back."""
-    named = None if participants is None else parse_participants(participants)
-    seating = await choose_seats(client.router.directory, named, _DEFAULT_SEATS, workspace)
+    named = None if request.participants is None else parse_participants(request.participants)
+    workspace = await workspace_of(request, steps)
+    seating = await choose_seats(steps.directory, named, workspace, _DEFAULT_SEATS)
+    compare.require_prompt(request)
     routed = any(map(is_routed, seating.seats))
-    comparing = await client.plan_ask_many(
-        topic,
-        providers=seating.seats or None,  # with nobody ready, this gives each one's reason
-        piped=piped,
-        files=files,
-        diff=diff,
-        patch=patch,
+    template = Question(
+        provider="",
+        prompt=request.prompt,
         workspace=workspace,
-        roots=roots,
-        effort=effort or ("high" if routed else None),
+        effort=request.effort or ("high" if routed else None),
         no_fallback=routed,
+        timeout=request.timeout,
     )
-
-    async def conclude(outcomes: Sequence[Outcome]) -> Brainstorm:
-        panel = await comparing.conclude(outcomes)
-        return tally(evolve(panel, skipped=seating.skipped))
-
-    work = Work(
-        kind=BRAINSTORM,
-        prompt=comparing.prompt,
-        workspace=comparing.workspace,
-        questions=comparing.questions,
-        code=comparing.code,
-        conclude=conclude,
-        on_progress=on_progress,
-    )
-    return await client.jobs.run(work)
+    questions = [question_for(steps.directory, seat, template) for seat in seating.seats]
+    prepared = await prepare(request, steps, workspace, questions)
+    plan = Plan(prepared, seating.skipped)
+    await steps.begin(plan, "brainstorm", prepared.prompt, prepared.attachment, prepared.questions)
+    await steps.ask_all(prepared.questions)
+    return await result(steps)
 
 
-def parse_participants(entries: Sequence[str]) -> list[Seat]:
-    """All bare or all routed. Whether a provider or a route exists is for the router to say."""
-    seats = [_parse(entry.strip()) for entry in entries if entry.strip()]
-    if not seats:
-        raise InvalidInputError("The list of participants is empty: name some, or leave it out.")
-    routed = [seat for seat in seats if is_routed(seat)]
-    if not routed:
-        return seats
-    if bare := [str(seat) for seat in seats if not is_routed(seat)]:
-        raise InvalidInputError(
-            "Mixed brainstorm participant lists are not supported.",
-            f"Write {', '.join(bare)} as {ROUTE} too, or leave out every route.",
-        )
-    names = [str(seat).lower() for seat in routed]
-    if twice := next((name for name in names if names.count(name) > 1), None):
-        raise InvalidInputError(f"{twice} is named twice, but has only one voice: name it once.")
-    if len(routed) < 2:
-        raise InvalidInputError(f"A routed panel needs two participants or more: add a {ROUTE}.")
-    return routed
-
-
-def _parse(entry: str) -> Seat:
-    _, colon, model = entry.partition(":")
-    if colon and model.strip().lower() in ("", "auto"):
-        raise InvalidInputError(
-            f"{entry[:80]!r} names no exact model.", "`askllm models` lists the ids."
-        )
-    return Seat.parse(entry)
+async def result(steps: Steps[Plan]) -> Brainstorm:
+    return tally(await compare.result(steps))

@@ -122,3 +122,8 @@ def _outcome_text(outcome: Outcome) -> str:
     if isinstance(result, AskError):
         return f"\n### {outcome.seat} ✗ ({took})\n\n**Failed:** {result}"
     return f"\n### {outcome.seat} ✓ ({took} · {result.model})\n\n{answer_body(result)}"
+
+
+def panel_record(panel: Panel) -> str:
+    """What the models said, for a follow-up's model and for searching."""
+    return "\n\n".join(f"{o.seat}:\n{o.answer.text}" for o in panel.outcomes if o.answer)

@@ -7,11 +7,11 @@ from functools import partial
 from attrs import evolve, frozen
 
 from askllm.actors.directory import Directory
+from askllm.context.policy import Policy
 from askllm.context.secrets import redact
 from askllm.core.errors import RefusedError
 from askllm.features.doctor import probe
 from askllm.features.doctor.result import ProviderReport
-from askllm.features.doctor.run import project_policy
 from askllm.features.seating import require_access
 from askllm.hosts.adding import Wishes, plan_setup
 from askllm.hosts.detection import Presence, detect, locate
@@ -50,11 +50,11 @@ class Survey:
     barred: frozenset[str]  # the programs that the project forbids starting
 
     @classmethod
-    async def take(cls, directory: Directory) -> "Survey":
+    async def take(cls, directory: Directory, policy: Policy) -> "Survey":
         runtime, examined = directory.providers[0].runtime, directory.names()
         installation = await Installation.find(runtime.settings.environ, runtime.path)
         look = partial(detect, seconds=probe.SECONDS)
-        barred = _barred_programs(directory)
+        barred = _barred_programs(directory, policy)
         unasked = barred | {host for host, name in _ALSO_PROVIDERS.items() if name in examined}
         found = await gather(
             partial(locate if host.id in unasked else look, host, installation) for host in HOSTS
@@ -69,8 +69,7 @@ class Survey:
         return [_report(each, self.installation, each.host.id in silent) for each in found]
 
 
-def _barred_programs(directory: Directory) -> frozenset[str]:
-    policy, _ = project_policy(directory)
+def _barred_programs(directory: Directory, policy: Policy) -> frozenset[str]:
     barred = set()
     for spec in (provider.spec for provider in directory.providers):
         try:

@@ -2,37 +2,50 @@
 
 import contextlib
 import tempfile
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from attrs import evolve
 
 from askllm.actors.directory import Directory
-from askllm.actors.router import Router
 from askllm.context.policy import FILE_NAME, Policy, Rules
 from askllm.core.errors import AskError
+from askllm.core.models import provider_of
 from askllm.core.question import Question
-from askllm.core.settings import Settings
+from askllm.core.requests import DoctorRequest
 from askllm.core.text import shortened
 from askllm.features.doctor import environment
 from askllm.features.doctor.examination import Examination, examine
+from askllm.features.doctor.hosts import HostReport, Survey
 from askllm.features.doctor.result import Check, ProviderReport, Report, status_of
+from askllm.features.steps import Steps
 from askllm.providers.base import Provider
-from askllm.providers.cursor.families import family_of
-from askllm.system.folders import working_folder
 from askllm.system.tasks import gather, plain_nursery
 
 _SECONDS = 120
 
 
-async def diagnose(router: Router, settings: Settings, *, live: bool = False) -> Report:
+async def run(request: DoctorRequest, steps: Steps[None]) -> tuple[Report, list[HostReport]]:
     """Probes afresh. Only `live` calls a model."""
-    directory = router.directory
+    policy, of_project = _project_policy(steps)
+    looks: list[Callable[[], Awaitable[Any]]]
+    looks = [partial(_diagnose, steps, policy, of_project, live=request.live)]
+    if request.hosts:
+        looks.append(partial(Survey.take, steps.directory, policy))
+    report, *surveys = await gather(looks)
+    return report, surveys[0].reports(report.providers) if surveys else []
+
+
+async def _diagnose(
+    steps: Steps[None], policy: Policy, of_project: list[Check], *, live: bool
+) -> Report:
+    directory, settings = steps.directory, steps.settings
     runtime = directory.providers[0].runtime
     names = [*directory.names(), *(p.spec.name for p in directory.providers if p.spec.answers_for)]
-    policy, of_project = project_policy(directory)
-    node = "none"
+    node, of_live = "none", dict[str, Check]()
 
     async def find_node() -> None:
         nonlocal node
@@ -41,7 +54,12 @@ async def diagnose(router: Router, settings: Settings, *, live: bool = False) ->
     async def look_at(name: str) -> Examination:
         with tempfile.TemporaryDirectory(prefix="askllm-") as folder:
             examined = await _examine_named(directory, name, Path(folder), policy)
-            return await exercise(router, examined, Path(folder)) if live else examined
+            if not live:
+                return examined
+            check = of_live[name] = await _live_check(steps, examined, Path(folder))
+            passed = check.status == "pass"
+            states = evolve(examined.report.states, exercised="yes" if passed else "no")
+            return evolve(examined, report=evolve(examined.report, states=states))
 
     async with plain_nursery() as nursery:
         nursery.start_soon(find_node)
@@ -50,16 +68,14 @@ async def diagnose(router: Router, settings: Settings, *, live: bool = False) ->
     path = await runtime.path.value()
     rows = tuple(examined.report for examined in found)
     of_node = environment.node_check(node, rows)
-    of_providers = [check for examined in found for check in examined.checks]
-    of_live = [check for check in of_providers if check.name.startswith("Live: ")]
     checks = (
         of_node,
         environment.path_check(path),
-        *(check for check in of_providers if check not in of_live),
+        *(check for examined in found for check in examined.checks),
         *environment.settings_checks(settings),
         *of_project,
         _anyone_ready(rows),
-        *of_live,
+        *(of_live[name] for name in names if live),
     )
     return Report(
         status=status_of(check.status for check in checks),
@@ -72,9 +88,9 @@ async def diagnose(router: Router, settings: Settings, *, live: bool = False) ->
     )
 
 
-def project_policy(directory: Directory) -> tuple[Policy, list[Check]]:
+def _project_policy(steps: Steps[None]) -> tuple[Policy, list[Check]]:
     try:
-        return directory.policy(), []
+        return steps.directory.policy(steps.caller.place), []
     except AskError as error:
         nobody = Policy((Rules(Path(FILE_NAME), providers=(), exclude=None),))
         return nobody, [Check(FILE_NAME, "fail", error.cause, error.remedy or None)]
@@ -125,32 +141,25 @@ def _anyone_ready(rows: tuple[ProviderReport, ...]) -> Check:
     return Check("Usable providers", "fail", "none", "Set up any one of the providers above.")
 
 
-async def exercise(router: Router, examined: Examination, folder: Path) -> Examination:
-    check = await _live_check(router, examined, folder)
-    states = evolve(examined.report.states, exercised="yes" if check.status == "pass" else "no")
-    report = evolve(examined.report, states=states)
-    return evolve(examined, report=report, checks=(*examined.checks, check))
-
-
-async def _live_check(router: Router, examined: Examination, folder: Path) -> Check:
+async def _live_check(steps: Steps[None], examined: Examination, folder: Path) -> Check:
     spec, name = examined.provider.spec, f"Live: {examined.report.name}"
     if not examined.report.ready:
         return Check(name, "skip", examined.checks[0].message)
     chosen = examined.provider.settings.given(spec.models.default)
     # Cursor has no default model, and the embedded one would first download gigabytes.
-    if not chosen and (spec.answers_for or spec.name == "local"):
+    if not chosen and (spec.answers_for or spec.downloads_model):
         return Check(name, "skip", "no model is chosen", f"Set {spec.models.default.name}.")
     question = Question(
-        provider=(family_of(chosen) or spec.answers_for[0]) if spec.answers_for else spec.name,
+        provider=(provider_of(chosen) or spec.answers_for[0]) if spec.answers_for else spec.name,
         harness=spec.harness,
         prompt="This is a connection test. Answer with the single word: ready",
-        workspace=working_folder() if spec.needs_trusted_folder else folder,
-        effort="low" if spec.name == "codex" else None,
+        workspace=steps.caller.place if spec.needs_trusted_folder else folder,
+        effort=spec.ping_effort,
         no_fallback=True,
         ephemeral=True,
         timeout=_SECONDS,
     )
-    outcome = await router.consult(question)
+    outcome = await steps.ask(question)
     result = outcome.result
     if isinstance(result, AskError):
         return Check(name, "fail", shortened(result.cause, 300), result.remedy or None)

@@ -4,18 +4,43 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+import trio
 from attrs import evolve
 
 from askllm.core import limits
 from askllm.core.answer import Answer
 from askllm.core.errors import BadOutputError, InvalidInputError
 from askllm.core.question import Question
+from askllm.core.requests import EditRequest
 from askllm.core.text import decode, shortened
+from askllm.features.ask.run import prepare_question
 from askllm.features.edits import as_blocks, as_json
 from askllm.features.edits.result import Edit, Proposal, Reading
 from askllm.features.model_json import without_thinking
+from askllm.features.seating import with_alternatives
+from askllm.features.second_ask import ask_for_form, in_form
+from askllm.features.steps import Steps
 
 _HOLDS_TO_A_SCHEMA = ("codex",)
+
+
+async def run(request: EditRequest, steps: Steps[Question]) -> Proposal:
+    prepared = await prepare_question(request, steps, turns=[])
+    question = asking_for_edits(prepared.questions[0])
+    steps.directory.check(question)
+    await steps.begin(question, "edit", prepared.prompt, prepared.attachment, [question])
+    await ask_for_form(steps, question, _count)
+    async with with_alternatives(steps.directory, question.workspace):
+        return await result(steps)
+
+
+async def result(steps: Steps[Question]) -> Proposal:
+    answer = in_form(steps, steps.plan, _count).unwrap()
+    return await trio.to_thread.run_sync(proposal_in, answer, steps.plan.workspace)
+
+
+def _count(answer: Answer) -> int:
+    return len(edits_in(answer).edits)
 
 
 def asking_for_edits(question: Question) -> Question:

@@ -49,7 +49,8 @@ _RULES = {
 _SEE_SCHEMA = "`askllm machine-schema` prints the request's schema."
 
 
-def decode_request(data: bytes) -> Request:
+def read_document(data: bytes) -> Any:
+    """The JSON of a request that `parse_request` takes."""
     if len(data) > MAX_BYTES:
         raise InvalidInputError(f"The request is over {MAX_BYTES // 2**20} MiB.", "Send less.")
     if not (text := decode(data)).strip():
@@ -58,7 +59,8 @@ def decode_request(data: bytes) -> Request:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InvalidInputError(f"The request is not JSON: {error}", _SEE_SCHEMA) from error
-    return parse_request(document)
+    parse_request(document)
+    return document
 
 
 def parse_request(document: Any) -> Request:

@@ -4,12 +4,12 @@ import contextlib
 import hashlib
 import logging
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
-from askllm.actors.router import Router
-from askllm.core.answer import Answer, Usage, ran_out_of_time
+from askllm.actors.directory import Directory
+from askllm.core.answer import Answer, Usage
 from askllm.core.errors import (
     AskError,
     BadOutputError,
@@ -19,17 +19,15 @@ from askllm.core.errors import (
 )
 from askllm.core.panel import Outcome
 from askllm.core.question import Question
+from askllm.core.requests import MachineRequest
 from askllm.core.text import inert, well_formed
-from askllm.features.machine.request import Request
+from askllm.features.machine.request import Request, parse_request
 from askllm.features.machine.roles import payload_schema, read_role, role_prompt
-from askllm.features.second_ask import consult_for_form
+from askllm.features.machine.schema import FailureKind, Result
+from askllm.features.second_ask import ask_for_form, in_form
+from askllm.features.steps import Steps
 
 _log = logging.getLogger(__name__)
-
-Result = dict[str, Any]
-FailureKind = Literal[
-    "rate_limited", "auth_failed", "unavailable", "timeout", "schema_invalid", "tool_unavailable"
-]
 
 _KINDS: dict[str, FailureKind] = {
     "quota": "rate_limited",
@@ -48,19 +46,23 @@ _MESSAGES: dict[FailureKind, str] = {
 }
 
 
-async def dispatch(router: Router, request: Request, workspace: Path) -> Result:
+async def run(given: MachineRequest, steps: Steps[None]) -> Result:
     """A provider's failure is a result. Only a fault in the request is raised."""
-    question = _question(router, request, workspace)
-    outcome = await consult_for_form(
-        router, question, lambda answer: read_role(request.role, answer.text).count
-    )
+    request = parse_request(given.document)
+    question = _question(steps.directory, request, steps.caller.place)
+
+    def count(answer: Answer) -> int:
+        return read_role(request.role, answer.text).count
+
+    await ask_for_form(steps, question, count)
+    outcome = in_form(steps, question, count)
     notes = outcome.answer.warnings if outcome.answer else (str(outcome.error),)
     for note in notes:  # a result has no room for causes and remedies
         _log.warning("%s", inert(note))
     return result_of(request, outcome)
 
 
-def _question(router: Router, request: Request, workspace: Path) -> Question:
+def _question(directory: Directory, request: Request, workspace: Path) -> Question:
     question = Question(
         provider=request.provider,
         prompt=role_prompt(request.role, well_formed(request.prompt)),
@@ -71,12 +73,12 @@ def _question(router: Router, request: Request, workspace: Path) -> Question:
         output_schema=payload_schema(request.role),
     )
     try:
-        router.directory.find(request.provider)
+        directory.find(request.provider)
     except InvalidInputError:  # the fault is in the settings, and the call will report it
         return question
     # Admitted ahead of the call, to tell a bad request from one that the provider turned down.
     with contextlib.suppress(RefusedError, NotInstalledError):
-        router.check(question)
+        directory.check(question)
     return question
 
 
@@ -112,7 +114,7 @@ def _judge(request: Request, result: Answer | AskError) -> tuple[Any, FailureKin
     if isinstance(result, AskError):
         return None, _KINDS.get(result.kind, "unavailable")
     if result.status != "complete":  # an object ahead of the cut may have been only a draft
-        return None, "timeout" if ran_out_of_time(result) else "schema_invalid"
+        return None, "timeout" if result.timed_out else "schema_invalid"
     try:
         payload = read_role(request.role, result.text)
     except BadOutputError as flaw:

@@ -11,6 +11,11 @@ Target = Literal["request", "result", "failure"]
 
 _MISSING = object()
 
+Result = dict[str, Any]
+FailureKind = Literal[
+    "rate_limited", "auth_failed", "unavailable", "timeout", "schema_invalid", "tool_unavailable"
+]
+
 
 def bundle_line() -> str:
     """The bundle in the form that is hashed: keys sorted, no whitespace."""

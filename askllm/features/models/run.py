@@ -1,40 +1,33 @@
-"""Which models each provider has, and how that is shown."""
+"""Asking providers about themselves: which models they have, and whether they can be reached."""
 
 from functools import partial
 from pathlib import Path
 
-from attrs import frozen
-
 from askllm.actors.directory import Directory
 from askllm.context.policy import Policy
-from askllm.core.errors import AskError
-from askllm.core.json_fields import Json
+from askllm.core.errors import AskError, NotInstalledError, TimedOutError
 from askllm.core.panel import Seat
 from askllm.core.question import Question
-from askllm.features.ask.wording import error_fields
+from askllm.core.requests import ModelsRequest, PingRequest
+from askllm.features.models.result import Catalogue
 from askllm.features.seating import require_access
+from askllm.features.steps import Steps
 from askllm.providers.base import Provider
+from askllm.system.process import capture
 from askllm.system.tasks import gather
 
 
-@frozen
-class Catalogue:
-    seat: str  # as `-p` takes it
-    ids: tuple[str, ...]
-    default: str | None  # what a call gets when it names none, whether or not it is in `ids`
-    listed: bool  # the provider gave the ids; else they are only those that askllm knows
-    error: AskError | None = None  # why it gave none, though it can
-
-
-async def list_catalogues(directory: Directory, seat: Seat | None = None) -> list[Catalogue]:
+async def run(request: ModelsRequest, steps: Steps[None]) -> list[Catalogue]:
     """One seat's, or everyone's. Calls no model."""
+    directory = steps.directory
+    seat = None if request.provider is None else Seat.parse(request.provider)
     harnesses = {p.spec.name: p for p in directory.providers if p.spec.answers_for}
     if seat is None:
         providers = {name: directory.find(name) for name in directory.names()} | harnesses
     else:
         named = harnesses.get(seat.provider) or directory.find(seat.provider, seat.harness)
         providers = {str(Seat(seat.provider, seat.harness)): named}
-    policy = directory.policy()
+    policy = directory.policy(steps.caller.place)
     return await gather(partial(_catalogue, *entry, policy) for entry in providers.items())
 
 
@@ -45,8 +38,7 @@ async def _catalogue(seat: str, provider: Provider, policy: Policy) -> Catalogue
         models = await provider.models_for(Question(provider=seat, prompt="", workspace=Path()))
         ids = await provider.list_models()
     except AskError as failure:
-        cause = provider.runtime.scrubbed(failure.cause)
-        error = type(failure)(cause, failure.remedy or provider.explain(failure, None))
+        error = _explained(provider, failure, None)
     variables = filter(None, (models.default, models.fallback, models.preferred))
     known = [provider.settings.text(variable) for variable in variables]
     return Catalogue(
@@ -58,26 +50,52 @@ async def _catalogue(seat: str, provider: Provider, policy: Policy) -> Catalogue
     )
 
 
-def catalogue_fields(catalogue: Catalogue) -> Json:
-    return {
-        "provider": catalogue.seat,
-        "source": "listed" if catalogue.listed else "known",
-        "default": catalogue.default,
-        "models": [{"id": name, "default": _is_default(name, catalogue)} for name in catalogue.ids],
-    } | (error_fields(catalogue.error) if catalogue.error else {})
+async def ping(request: PingRequest, steps: Steps[None]) -> str:
+    """What follows "Pong" on a server with one provider. Calls no model."""
+    provider = steps.directory.find(request.provider, request.harness)
+    if request.provider == "grok":
+        return await _grok_models(provider)
+    if request.provider == "ollama":
+        return await _pulled_models(provider)
+    return f"({'; '.join(await _version_notes(steps.directory, provider))})"
 
 
-def catalogue_text(catalogue: Catalogue) -> str:
-    source = "" if catalogue.listed else " (only the ids that askllm knows)"
-    lines = [f"{catalogue.seat}{source if catalogue.ids else ''}"]
-    for name in catalogue.ids:
-        lines.append(f"  * {name} (default)" if _is_default(name, catalogue) else f"    {name}")
-    if catalogue.default and not any(_is_default(name, catalogue) for name in catalogue.ids):
-        lines.append(f"  ! The default, {catalogue.default}, is not in this list.")
-    if catalogue.error:
-        lines.append(f"  ! Not listed: {catalogue.error}")
-    return "\n".join(lines)
+async def _version_notes(directory: Directory, cli: Provider) -> list[str]:
+    notes = []
+    try:
+        output = await capture(await cli.command("--version"))
+        if output.status:
+            raise NotInstalledError(f"`{cli.spec.program} --version` failed: {output.stderr}")
+        notes.append(f"{cli.spec.program} {output.stdout.strip()}")
+        obstacle = (await directory.probe(cli.spec.name)).obstacle
+    except TimedOutError:
+        return [f"{cli.spec.program} is slow to start"]
+    except AskError as error:
+        obstacle = error
+    return [*notes, f"warning: {obstacle}"] if obstacle else notes
 
 
-def _is_default(name: str, catalogue: Catalogue) -> bool:
-    return catalogue.default in (name, name.removesuffix(":latest"))  # Ollama's implied tag
+async def _pulled_models(ollama: Provider) -> str:
+    try:
+        pulled = await ollama.list_models()
+    except AskError as error:
+        return f"Ollama lists no models: {error.cause}. {ollama.spec.install_hint}"
+    if not pulled:
+        wanted = ollama.settings.text(ollama.spec.models.default)
+        return f"No model is pulled: run `ollama pull {wanted}`."
+    return f"Available models: {', '.join(pulled)}"
+
+
+async def _grok_models(grok: Provider) -> str:
+    wanted = grok.settings.text(grok.spec.models.default)
+    try:
+        listed = await grok.list_models() or []
+    except AskError as error:
+        raise _explained(grok, error, wanted) from None
+    verdict = f"The default model, {wanted}, is {'' if wanted in listed else 'not '}listed."
+    return f"{verdict} Models on {grok.spec.harness}: {', '.join(listed) or 'none'}"
+
+
+def _explained(provider: Provider, error: AskError, model: str | None) -> AskError:
+    cause = provider.runtime.scrubbed(error.cause)
+    return type(error)(cause, error.remedy or provider.explain(error, model))

@@ -14,11 +14,14 @@ from functools import cached_property
 from itertools import accumulate, islice
 from typing import Self
 
+import trio
 from attrs import evolve, frozen
 
 from askllm.context.attachment import Attachment, Line
+from askllm.context.files import read_text
+from askllm.core.settings import Settings
 from askllm.core.text import shortened
-from askllm.features.review.result import Citation, Place
+from askllm.features.review.result import Citation, Place, ReviewFinding, Wording
 
 _TOKEN = re.compile(r"\w+|\S")
 _GAP = "\0"
@@ -212,3 +215,20 @@ def _before_the_change(run: Sequence[Line]) -> list[tuple[int, str]]:
         if line.mark == "-":
             return list(enumerate((each.text for each in lines), line.number - index))
     return []
+
+
+async def check_quotations(
+    settings: Settings, code: Attachment, wordings: Sequence[Wording]
+) -> list[ReviewFinding]:
+    sources = await trio.to_thread.run_sync(Sources, code)
+    on_disk = {}
+    for path in {sources.path_of(wording.file) for wording in wordings if wording.file}:
+        if text := await read_text(settings, code.root, path):
+            on_disk[path] = Source.of_text(path, text)
+
+    def check(wording: Wording) -> ReviewFinding:
+        trio.from_thread.check_cancelled()
+        citation, place = sources.cite(wording.evidence, wording.file, wording.line, on_disk)
+        return ReviewFinding(wordings=(wording,), citation=citation, place=place)
+
+    return await trio.to_thread.run_sync(lambda: [check(each) for each in wordings])

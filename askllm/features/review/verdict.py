@@ -1,23 +1,20 @@
-"""Hearing the reviewers: asking them, then reading, checking and merging what they said."""
+"""From each reviewer's answer to its report, and from the findings to the review's verdict."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterable
 
-import trio
 from attrs import evolve
 
 from askllm.context.attachment import Hazard
-from askllm.context.files import read_text
 from askllm.context.secrets import redact
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError, BadOutputError
+from askllm.core.models import family_of
 from askllm.core.panel import Outcome
-from askllm.core.progress import Listener
 from askllm.core.receipt import Reason, Receipt
 from askllm.core.text import shortened
-from askllm.features.review.citations import Source, Sources
-from askllm.features.review.families import kinship_warnings
-from askllm.features.review.merging import merge, rank
+from askllm.features.review.merging import rank
+from askllm.features.review.plan import Assignment, Plan
 from askllm.features.review.prompt import read_opinion
 from askllm.features.review.result import (
     ASKLLM,
@@ -28,9 +25,6 @@ from askllm.features.review.result import (
     Status,
     Wording,
 )
-from askllm.features.review.run import Assignment, Plan
-from askllm.features.second_ask import consult_for_form
-from askllm.system.tasks import gather
 
 _RESPONSE_CHARS = 20_000
 _LINE_CHARS = 400
@@ -55,26 +49,7 @@ _HAZARDS = {
 }
 
 
-async def perform(plan: Plan, listener: Listener) -> Review:
-    def count(answer: Answer) -> int:
-        return read_opinion(answer.text).count
-
-    asks = (partial(consult_for_form, plan.router, q, count, listener) for q in plan.questions)
-    return await conclude(plan, await gather(asks))
-
-
-async def conclude(plan: Plan, outcomes: Sequence[Outcome]) -> Review:
-    """`outcomes` answer `plan.questions`, in order. Calls no model, and may be repeated."""
-    if plan.dry_run:
-        return _review(plan, [_unasked(plan, each) for each in plan.assignments], [])
-    read = [_read(plan, *pair) for pair in zip(plan.assignments, outcomes, strict=True)]
-    reports = [report for report, _ in read]
-    wordings = [wording for _, said in read for wording in said]
-    findings = await _checked(plan, wordings) if wordings else []
-    return _review(plan, reports, [_with_dissent(finding, reports) for finding in findings])
-
-
-def _unasked(plan: Plan, assignment: Assignment) -> SeatReport:
+def unasked(plan: Plan, assignment: Assignment) -> SeatReport:
     known = set(plan.attachment.omitted)
     return SeatReport(
         seat=assignment.seat,
@@ -85,8 +60,10 @@ def _unasked(plan: Plan, assignment: Assignment) -> SeatReport:
     )
 
 
-def _read(plan: Plan, assignment: Assignment, outcome: Outcome) -> tuple[SeatReport, list[Wording]]:
-    report = evolve(_unasked(plan, assignment), status="failed", duration_ms=outcome.duration_ms)
+def read_answer(
+    plan: Plan, assignment: Assignment, outcome: Outcome
+) -> tuple[SeatReport, list[Wording]]:
+    report = evolve(unasked(plan, assignment), status="failed", duration_ms=outcome.duration_ms)
     answer = outcome.result
     if isinstance(answer, AskError):
         return evolve(report, error=answer, warnings=()), []
@@ -132,21 +109,6 @@ def _clean(text: str) -> str:
     return redact(text).text
 
 
-async def _checked(plan: Plan, wordings: list[Wording]) -> list[ReviewFinding]:
-    sources = await trio.to_thread.run_sync(Sources, plan.attachment)
-    on_disk = {}
-    for path in {sources.path_of(wording.file) for wording in wordings if wording.file}:
-        if text := await read_text(plan.settings, plan.attachment.root, path):
-            on_disk[path] = Source.of_text(path, text)
-
-    def check(wording: Wording) -> ReviewFinding:
-        trio.from_thread.check_cancelled()
-        citation, place = sources.cite(wording.evidence, wording.file, wording.line, on_disk)
-        return ReviewFinding(wordings=(wording,), citation=citation, place=place)
-
-    return await trio.to_thread.run_sync(lambda: merge([check(each) for each in wordings]))
-
-
 def _with_dissent(finding: ReviewFinding, reports: list[SeatReport]) -> ReviewFinding:
     """Silence counts only from a seat that saw the file."""
     if not (place := finding.place):
@@ -179,10 +141,10 @@ def own_finding(hazard: Hazard) -> ReviewFinding:
     return ReviewFinding(wordings=(wording,), citation="verified", place=place)
 
 
-def _review(plan: Plan, reports: list[SeatReport], findings: list[ReviewFinding]) -> Review:
-    code, status = plan.attachment, _status(plan, reports)
+def verdict(plan: Plan, reports: list[SeatReport], findings: list[ReviewFinding]) -> Review:
+    code, status, least = plan.attachment, _status(plan, reports), plan.request.min_confidence
     findings = sorted([*map(own_finding, dict.fromkeys(code.hazards)), *findings], key=rank)
-    shown = [finding for finding in findings if finding.confidence >= plan.min_confidence]
+    shown = [finding for finding in findings if finding.confidence >= least]
     warnings = [*code.warnings, *plan.warnings, *kinship_warnings(reports)]
     warnings += _omission_warnings(code.receipt, reports)
     if code.receipt.sent and not reports:
@@ -224,9 +186,22 @@ def _status(plan: Plan, reports: list[SeatReport]) -> Status:
     unseen = any(e.by_change or e.reason in ("size", "unreadable") for e in receipt.omitted)
     if not (receipt.sent or unseen or plan.attachment.hazards):
         return "empty"
-    if plan.dry_run:
+    if plan.request.dry_run:
         return "dry-run"
     if receipt.sent and not any(report.reviewed for report in reports):
         return "failed"
     whole = all(report.status == "complete" for report in reports)
     return "complete" if whole and not unseen else "partial"
+
+
+def kinship_warnings(seats: Iterable[SeatReport]) -> list[str]:
+    """Two models of one family tend to miss the same things."""
+    kin = defaultdict(list)
+    for report in seats:
+        if report.model and not report.error:
+            kin[family_of(report.model)].append(str(report.seat))
+    return [
+        f"{' and '.join(names)} are one model family ({name}), so their agreement says little."
+        for name, names in kin.items()
+        if len(names) > 1
+    ]

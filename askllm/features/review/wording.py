@@ -135,3 +135,19 @@ def all_warnings(review: Review) -> list[str]:
 def names(seats: Iterable[Seat], conjunction: str = "and") -> str:
     *rest, last = map(str, seats)
     return f"{', '.join(rest)} {conjunction} {last}" if rest else last
+
+
+def review_record(review: Review) -> str:
+    """What the models said, for a follow-up's model and for searching."""
+    parts = [f"{report.seat}: {report.summary}" for report in review.seats if report.summary]
+    sent = {entry.path for entry in review.context.sent}
+    for number, finding in enumerate(review.findings, 1):
+        if finding.is_own and finding.lead.file not in sent:  # a replay must not name it either
+            parts.append(f"Finding {number} ({finding.severity}, by askllm): {finding.title}")
+            continue
+        parts += (
+            f"Finding {number} ({said.severity}, {said.file or 'no file'}, by {said.seat}): "
+            f"{said.title}\nEvidence: {said.evidence}\nRecommendation: {said.recommendation}"
+            for said in finding.wordings
+        )
+    return "\n\n".join(parts)

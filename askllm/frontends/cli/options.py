@@ -1,8 +1,11 @@
 """Arguments that several commands take."""
 
+import re
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
+
+from askllm.core.errors import InvalidInputError
 
 Words = Annotated[
     str,
@@ -13,12 +16,13 @@ Words = Annotated[
 Seats = Annotated[
     str | None,
     Parameter(
-        name=["--providers", "-p"], help="Seats, each provider[@harness][:model], with commas."
+        name=["--providers", "-p"],
+        help="Who to ask, with commas: codex,gemini. Each may name a model: claude:sonnet.",
     ),
 ]
 Effort = Annotated[
     Literal["low", "medium", "high", "xhigh", "max", "ultra"] | None,
-    Parameter(name="--effort", help="Reasoning effort, for providers that have one."),
+    Parameter(name="--effort", help="How hard the model thinks. Not every provider takes this."),
 ]
 Json = Annotated[bool, Parameter(name="--json", help="Print the result as JSON.")]
 Files = Annotated[
@@ -35,7 +39,8 @@ Diff = Annotated[
     Parameter(
         name="--diff",
         allow_leading_hyphen=True,
-        help="Attach changes: working, staged, a base such as main, A..B, or - for a piped patch.",
+        help="Send changes: working (all that is uncommitted), staged, a base branch such as main, "
+        "A..B, or - for a piped patch.",
     ),
 ]
 Workspace = Annotated[
@@ -49,3 +54,12 @@ Format = Annotated[
 DryRun = Annotated[
     bool, Parameter(name="--dry-run", help="List what would be sent, and call no model.")
 ]
+DAY = 24 * 3600
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
+
+
+def span_seconds(text: str) -> float:
+    if not (found := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)\s*([smhdw])", text.strip().lower())):
+        raise InvalidInputError(f"--since is {text[:80]!r}: write a span such as 12h, 7d or 4w.")
+    return float(found[1]) * _SECONDS[found[2]]

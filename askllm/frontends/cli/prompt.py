@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import TypedDict
 
+from askllm.context.files import LeftOutError, split_lines
 from askllm.core.errors import InvalidInputError
 from askllm.core.text import decode
 from askllm.frontends.cli import output, piping
@@ -23,21 +24,20 @@ _PIPELINE_SECONDS = 5
 _IDLE_SECONDS = 2
 
 
-class Attached(TypedDict):
-    """What goes with a prompt, as the arguments of a call.
+class Prompt(TypedDict):
+    """A prompt and what goes with it, as the fields of a request.
 
     Piped text is kept apart: it is filtered for secrets, and an `@` in it names no file.
     """
 
+    prompt: str
     piped: str
-    files: Sequence[str] | None
+    files: Sequence[str]
     diff: str | None
     patch: str | None
 
 
-def read_prompt(
-    words: Sequence[str], files: Sequence[str] | None, diff: str | None
-) -> tuple[str, Attached]:
+def read_prompt(words: Sequence[str], files: Sequence[str] = (), diff: str | None = None) -> Prompt:
     # A prompt may begin with a Markdown bullet, but a misspelt flag must not cost quota.
     verbatim = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
     for word in words:
@@ -47,7 +47,14 @@ def read_prompt(
     prompt, piped = " ".join(words), read_piped() if patch is None else ""
     if not (prompt.strip() or piped.strip()):
         raise InvalidInputError("There is no prompt: give one as an argument, or pipe it in.")
-    return prompt, Attached(piped=piped, files=files, diff=diff, patch=patch)
+    return Prompt(prompt=prompt, piped=piped, files=files, diff=diff, patch=patch)
+
+
+def read_piped() -> str:
+    try:
+        return "\n".join(split_lines(piping.read_all())).strip("\n") if piping.is_piped() else ""
+    except LeftOutError:
+        raise InvalidInputError("Piped input is binary: pipe in text.") from None
 
 
 def read_patch(diff: str | None) -> tuple[str | None, str | None]:
@@ -82,14 +89,3 @@ def _patch_text(data: bytes) -> str:
     if b"\0" in data[:4]:
         return decode(data)
     return "".join(map(decode, _NEXT_FILE.split(data.replace(b"\0", rb"\x00"))))
-
-
-def read_piped() -> str:
-    from askllm.context.files import LeftOutError, split_lines
-
-    if not piping.is_piped():
-        return ""
-    try:
-        return "\n".join(split_lines(piping.read_all())).strip("\n")
-    except LeftOutError:
-        raise InvalidInputError("Piped input is binary: pipe in text.") from None

@@ -4,16 +4,19 @@ import os
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TypedDict
+from typing import Any
+
+from attrs import evolve
 
 from askllm.context.selection import split_range
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.job import Origin
+from askllm.core.progress import Listener
+from askllm.core.requests import Caller, CodeRequest, Request
 from askllm.core.settings import Settings
 from askllm.frontends.cli import exits, output
 from askllm.providers.warmth import WARM
-from askllm.service.client import Client
-from askllm.service.connection import connect
+from askllm.service.service import Service, open_service
 from askllm.system import log
 from askllm.system.folders import working_folder
 from askllm.system.stdio import terminal_session
@@ -24,62 +27,89 @@ _CONVERSATIONS = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
 _AGENT_MARKS = ("GEMINI_CLI", "GROK_AGENT", "OPENCODE", "CURSOR_AGENT")
 
 
-class Place(TypedDict):
-    """Where a call works, as its arguments."""
+class Connection:
+    """The service, as the person at this terminal calls it."""
 
-    workspace: Path | None
-    roots: Sequence[Path]
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self.caller = Caller.here(origin=_origin(os.environ))
+        self.is_stopping = False  # for a command that would go on to a next question
+        self.last_stored: str | None = None  # the latest result's job, if it is on disk
+        self._awaited: str | None = None
+
+    async def run(self, request: Request, listener: Listener | None = None) -> Any:
+        """The result, or its error raised. A person's own choice of workspace is not confined."""
+        caller = self.caller
+        if isinstance(request, CodeRequest) and request.workspace:
+            caller = evolve(caller, roots=(Path(request.workspace),))
+        job = await self.service.submit(request, caller)
+        if not job.id:
+            return job.result
+        self._awaited = job.id
+        try:
+            job = await self.service.follow(job.id, listener=listener)
+        finally:
+            self._awaited = None
+        is_stored = self.service.history.store.database.path and not job.warnings
+        self.last_stored = job.id if is_stored and not isinstance(job.result, AskError) else None
+        return job.unwrap()
+
+    def interrupt(self) -> bool:
+        """Make `run` end now with what has arrived. False if it has no job yet."""
+        if self._awaited:
+            self.service.stop(self._awaited)
+        return bool(self._awaited)
 
 
-def with_client(
-    work: Callable[[Client], Awaitable[int]],
+def with_service(
+    work: Callable[[Connection], Awaitable[int]],
     *,
     lasting: bool = False,
     on_error: Callable[[AskError], int] = exits.of_error,
 ) -> int:
     """Only `lasting` work keeps processes warm: a single question would never use them.
 
-    A signal ends the work's jobs, so that it shows what has arrived as it shows any cut-off result.
+    A signal ends the work's job, so that it shows what has arrived as it shows any cut-off result.
     """
     log.configure(Settings(os.environ))  # first, since reading config.toml may log
     environ = None if lasting else {**os.environ, WARM.name: "off"}
-    client: Client | None = None
+    connection: Connection | None = None
 
     def wind_up() -> bool:
-        if not (client and client.jobs.interrupt()):
+        if not (connection and connection.interrupt()):
             return False
-        client.jobs.is_stopping = True
+        connection.is_stopping = True
         return True
 
     async def main() -> int:
-        nonlocal client
-        async with connect(environ=environ) as client:
-            client.jobs.history.store.origin = _origin(os.environ)
+        nonlocal connection
+        async with open_service(environ=environ) as service:
+            connection = Connection(service)
             # All is said inside the block, since leaving it waits for the CLIs to end.
             try:
-                return await work(client)
+                return await work(connection)
             except AskError as error:
                 return on_error(error)
             finally:
-                _sign_off(client)
+                _sign_off(connection)
 
     return exits.of_async(main, wind_up)
 
 
-def place_of(named: str | None) -> Place:
-    """`--workspace`. A model's choice of folder is confined; a person's own is not."""
-    if not (named and named.strip()):
-        return Place(workspace=None, roots=())
-    folder = Path(os.path.realpath(with_home(os.environ, named)))
+def named_folder(workspace: str | None) -> Path | None:
+    """The value of `--workspace`."""
+    if not (workspace and workspace.strip()):
+        return None
+    folder = Path(os.path.realpath(with_home(os.environ, workspace)))
     if not os.path.isdir(folder):
-        raise InvalidInputError(f"--workspace is {named[:200]!r}, which is not a folder.")
-    return Place(workspace=folder, roots=(folder,))
+        raise InvalidInputError(f"--workspace is {workspace[:200]!r}, which is not a folder.")
+    return folder
 
 
-def files_in(place: Place, files: Sequence[str] | None) -> list[str] | None:
+def files_in(folder: Path | None, files: Sequence[str] | None) -> list[str]:
     """A path that leads into the workspace from here, as a shell completes it, means that file."""
-    if not (files and (folder := place["workspace"])):
-        return None if files is None else list(files)
+    if not (files and folder):
+        return list(files or ())
 
     def placed(entry: str) -> str:
         path = Path(os.path.normpath(working_folder() / entry))
@@ -97,11 +127,11 @@ def _origin(environ: Mapping[str, str]) -> Origin:
     return Origin("person", terminal_session())
 
 
-def _sign_off(client: Client) -> None:
-    job_id = client.jobs.last_stored
+def _sign_off(connection: Connection) -> None:
+    job_id = connection.last_stored
     if isinstance(sys.stdout, output.Guarded):
         sys.stdout.job_id = job_id
     sys.stdout.flush()
-    if client.jobs.is_stopping:
+    if connection.is_stopping:
         kept = f" What had arrived is kept: askllm show {job_id}" if job_id else ""
         output.print_aside(f"askllm: interrupted.{kept}")

@@ -28,6 +28,25 @@ SessionId = Annotated[str, about('"" opens a session; a returned id continues it
 IncludeDirs = Annotated[
     list[str], msgspec.Meta(max_length=limits.INCLUDE_DIRS), about("More relative folders to read.")
 ]
+Files = Annotated[list[str], about("Paths, folders, globs or path:10-40 to attach.")]
+Diff = Annotated[
+    str, about("working (uncommitted), staged, a base such as main, A..B, or REV^! (one commit).")
+]
+Workspace = Annotated[str, about("Path of the project's folder.")]
+DryRun = Annotated[bool, about("Only list what would be sent.")]
+Background = Annotated[bool, about("Return a jobId at once.")]
+
+_RENAMED = {"reasoning_effort": "effort", "thinking_depth": "effort"}
+
+
+def request_fields(arguments: Arguments) -> dict[str, Any]:
+    """The arguments that were given, as the fields of a request. `background` is none of those."""
+    given = msgspec.structs.asdict(arguments).items()
+    return {
+        _RENAMED.get(name, name): value
+        for name, value in given
+        if value is not None and name != "background"
+    }
 
 
 def input_schema(shape: type[Arguments], choices: Mapping[str, list[str]]) -> Json:

@@ -22,7 +22,7 @@ class _Notice(msgspec.Struct):
     params: _Params
 
 
-class Departures:
+class Cancellations:
     """Shown each line before the SDK is, so the reason is known by the time a handler unwinds."""
 
     def __init__(self) -> None:

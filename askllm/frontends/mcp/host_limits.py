@@ -1,10 +1,10 @@
 """How long each host waits for a call, and how much of a result it shows its model."""
 
-import math
 import re
 
-from attrs import evolve, frozen
+from attrs import evolve
 
+from askllm.core.requests import Limits
 from askllm.core.settings import Settings, Variable, positive_number
 
 WAIT = Variable(
@@ -15,17 +15,6 @@ PAGE = Variable(
 )
 
 SMALLEST_PAGE = 1000
-
-
-@frozen
-class Limits:
-    """A page is measured in UTF-8 bytes, which is safe whether a host counts those, characters
-    or UTF-16 units, and follows tokens more closely than either."""
-
-    seconds: float = math.inf
-    page_bytes: float = math.inf
-    page_lines: float = math.inf  # of the text
-    shows_both: bool = False  # the text and the fields, which then share a page's bytes
 
 
 _HOSTS = (  # by the first words of `clientInfo.name`, in lower case

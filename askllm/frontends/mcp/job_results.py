@@ -5,7 +5,6 @@ import math
 import secrets
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any
 
 import trio
 from attrs import evolve, frozen
@@ -13,15 +12,11 @@ from attrs import evolve, frozen
 from askllm.core.errors import InvalidInputError
 from askllm.core.job import Job
 from askllm.core.json_fields import present
-from askllm.frontends.mcp.arguments import about
-from askllm.frontends.mcp.caller import Caller
-from askllm.frontends.mcp.host_limits import SMALLEST_PAGE, Limits
-from askllm.frontends.mcp.tool import Reply, Request
+from askllm.core.requests import Limits, Request
+from askllm.frontends.mcp.host_limits import SMALLEST_PAGE
+from askllm.frontends.mcp.tool import Reply, ToolCall
 from askllm.frontends.results.jobs import shown
 from askllm.frontends.results.paging import Page, paginate
-from askllm.service.work import Work
-
-Background = Annotated[bool, about("Return a jobId at once.")]
 
 _NOTICES = 400  # bytes of each page that are kept for what is added here
 _NOTICE_LINES = 2
@@ -42,25 +37,25 @@ _books: dict[tuple[str, Limits], _Book] = {}
 
 
 async def run_job(
+    call: ToolCall,
     request: Request,
-    work: Work[Any],
-    background: bool | None = None,
+    background: bool | None,
     show: Callable[[Job], Page] = shown,
 ) -> Reply:
-    """Start the work, or join the job that is already doing it.
+    """Start the job, or join the one that is already doing this.
 
     `get-result` knows nothing of `show`, so what that gives must be `shown` or need no pages.
     """
-    jobs = request.client.jobs
-    repeated = jobs.find_repeated(work)
-    job_id = repeated or jobs.start(work)
+    service = call.service
+    submitted = await service.submit(request, await call.caller())
     if background:
-        jobs.detach(job_id)
-    job = await follow(request, job_id, 0 if background and work.questions else math.inf)
+        service.detach(submitted.id)
+    job = await follow(call, submitted.id, 0 if background and submitted.seats else math.inf)
     if job.status in ("complete", "partial"):
-        request.caller.if_undelivered(partial(jobs.mark_unclaimed, job_id, work))
-    reply = reply_with(request, job, 1, show)
-    if not repeated:
+        undelivered = partial(service.mark_unclaimed, submitted)
+        call.cancellations.watch(call.context.request_id, undelivered)
+    reply = reply_with(call, job, 1, show)
+    if not submitted.is_repeat:
         return reply
     fields = reply.fields and reply.fields | {
         "warnings": [_JOINED, *reply.fields.get("warnings", ())]
@@ -68,48 +63,47 @@ async def run_job(
     return evolve(reply, text=f"[Warning: {_JOINED}]\n{reply.text}", fields=fields)
 
 
-async def follow(request: Request, job_id: str, seconds: float = math.inf) -> Job:
+async def follow(call: ToolCall, job_id: str, seconds: float = math.inf) -> Job:
     """Wait for as long as the host allows, or for `seconds` if that is shorter."""
-    caller = request.caller
-    return await request.client.jobs.follow(
+    return await call.service.follow(
         job_id,
-        deadline=min(caller.deadline, trio.current_time() + seconds),
-        listener=request.on_progress,
-        leaving_ends_it=lambda: not caller.timed_out(),
+        deadline=min(call.deadline, trio.current_time() + seconds),
+        listener=call.on_progress,
+        leaving_ends_it=lambda: not call.cancellations.timed_out(call.context.request_id),
     )
 
 
-async def fetch(request: Request, job_id: str, page: int) -> Reply:
-    if book := _books.get((job_id, request.caller.limits)):
+async def fetch(call: ToolCall, job_id: str, page: int) -> Reply:
+    if book := _books.get((job_id, call.host.limits)):
         if book.is_job:
-            await request.client.jobs.history.find(job_id, with_result=False)  # it may be erased
+            await call.service.history.find(job_id, with_result=False)  # it may be erased
         return _page_of(book, page)
-    return reply_with(request, await follow(request, job_id), page)
+    return reply_with(call, await follow(call, job_id), page)
 
 
-def reply_with(request: Request, job: Job, page: int, show: Callable[[Job], Page] = shown) -> Reply:
-    pages = pages_for(request, show(job))
+def reply_with(call: ToolCall, job: Job, page: int, show: Callable[[Job], Page] = shown) -> Reply:
+    pages = pages_for(call, show(job))
     if job.status == "running":  # its pages would shift, so only the first is given
         more = " This shows only the start of what is finished." if pages[1:] else ""
         advice = (
             f"Call get-result with {_arguments(job.id)} for the result; do not ask again.{more}"
         )
         return _with_advice(pages[0], "", advice, {})
-    return _page_of(_kept(request.caller, _Book(job.id, pages, job.status == "failed")), page)
+    return _page_of(_kept(call.host.limits, _Book(job.id, pages, job.status == "failed")), page)
 
 
-def fitted(caller: Caller, reply: Reply) -> Reply:
+def fitted(limits: Limits, reply: Reply) -> Reply:
     """The first page of any other reply that the host would cut, such as a report or an error."""
     whole = Page(reply.text, reply.fields)
-    if not _paginate(whole, caller.limits, spare=0)[1:]:
+    if not _paginate(whole, limits, spare=0)[1:]:
         return reply
-    pages = _paginate(whole, caller.limits)
+    pages = _paginate(whole, limits)
     book = _Book(f"reply-{secrets.token_hex(4)}", pages, reply.is_error, is_job=False)
-    return evolve(_page_of(_kept(caller, book), 1), error_kind=reply.error_kind)
+    return evolve(_page_of(_kept(limits, book), 1), error_kind=reply.error_kind)
 
 
-def pages_for(request: Request, whole: Page) -> list[Page]:
-    return _paginate(whole, request.caller.limits)
+def pages_for(call: ToolCall, whole: Page) -> list[Page]:
+    return _paginate(whole, call.host.limits)
 
 
 def _paginate(whole: Page, limits: Limits, spare: int = _NOTICES) -> list[Page]:
@@ -118,9 +112,9 @@ def _paginate(whole: Page, limits: Limits, spare: int = _NOTICES) -> list[Page]:
     return paginate(whole, room, limits.page_lines - (_NOTICE_LINES if spare else 0))
 
 
-def _kept(caller: Caller, book: _Book) -> _Book:
+def _kept(limits: Limits, book: _Book) -> _Book:
     if book.pages[1:]:
-        _books[book.id, caller.limits] = book
+        _books[book.id, limits] = book
         alike = [key for key, other in _books.items() if other.is_job == book.is_job]
         for key in alike[:-_BOOKS_KEPT]:
             del _books[key]

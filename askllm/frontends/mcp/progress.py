@@ -36,6 +36,8 @@ class Reporter:
         if progress.kind == "text":
             self._newest = seat
             self._news.set()
+        elif progress.kind == "started":  # it may be asked again
+            self._finished.discard(seat)
         elif progress.kind == "finished":
             self._finished.add(seat)
             if len(self._finished) < len(self._previews):

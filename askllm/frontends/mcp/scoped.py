@@ -4,21 +4,15 @@ from functools import partial
 from typing import Annotated, Literal
 
 import msgspec
-from attrs import evolve
 
-from askllm.core.question import Question
-from askllm.core.text import well_formed
-from askllm.frontends.mcp.arguments import Arguments, about
-from askllm.frontends.mcp.job_results import Background, run_job
-from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool, View
-from askllm.providers.antigravity.scope import resolve_scope
+from askllm.core.requests import ScopedRequest
+from askllm.frontends.mcp.arguments import Arguments, Background, about, request_fields
+from askllm.frontends.mcp.job_results import run_job
+from askllm.frontends.mcp.tool import Hints, Reply, Tool, ToolCall, View
 from askllm.providers.antigravity.scoped import ScopedAntigravity
-from askllm.service import connection
-from askllm.service.client import Client
-from askllm.service.kinds import PLAIN_ASK
-from askllm.service.plans import asking
+from askllm.service.service import Service, open_service
 
-open_client = partial(connection.open_client, only=(ScopedAntigravity,))
+connect = partial(open_service, only=(ScopedAntigravity,))
 
 
 class ScopedArguments(Arguments):
@@ -34,15 +28,8 @@ class ScopedArguments(Arguments):
     background: Background | None = None
 
 
-async def _ask(request: Request, arguments: ScopedArguments) -> Reply:
-    question = Question(
-        provider="antigravity",
-        prompt=well_formed(arguments.prompt),
-        workspace=resolve_scope(request.client.settings, arguments.workspace),
-        effort=arguments.thinking_depth,
-    )
-    work = evolve(asking(request.client.router, question, question.prompt), kind=PLAIN_ASK)
-    return await run_job(request, work, arguments.background)
+async def _ask(call: ToolCall, arguments: ScopedArguments) -> Reply:
+    return await run_job(call, ScopedRequest(**request_fields(arguments)), arguments.background)
 
 
 ASK_ANTIGRAVITY = Tool(
@@ -59,7 +46,7 @@ ASK_ANTIGRAVITY = Tool(
 )
 
 
-def view(client: Client) -> View:
+def view(service: Service) -> View:
     return View(
         name="askllm-antigravity-mcp",
         instructions="Second opinions from Antigravity on this project. A call can take minutes.",

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from typing import Any
 
 import mcp_types as types
+import trio
 from attrs import evolve
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -13,18 +14,19 @@ from mcp.shared.exceptions import MCPError
 from askllm import __version__
 from askllm.core.errors import AskError
 from askllm.core.json_fields import present
+from askllm.core.requests import Host
 from askllm.core.text import well_formed
 from askllm.frontends.mcp.arguments import decode_arguments, input_schema
-from askllm.frontends.mcp.caller import Caller, caller_of
-from askllm.frontends.mcp.cancellation import Departures
+from askllm.frontends.mcp.cancellation import Cancellations
+from askllm.frontends.mcp.host_limits import limits_for
 from askllm.frontends.mcp.job_results import fitted
 from askllm.frontends.mcp.progress import Reporter
 from askllm.frontends.mcp.prompts import describe_prompt, fill_prompt
 from askllm.frontends.mcp.roots import question_about_roots
-from askllm.frontends.mcp.tool import Reply, Request, Tool, View
+from askllm.frontends.mcp.tool import Reply, Tool, ToolCall, View
 from askllm.frontends.mcp.tools.get_result import GET_RESULT
 from askllm.frontends.results.usage import totals_fields
-from askllm.service.client import Client
+from askllm.service.service import Service
 from askllm.system.log import report_bug
 
 Context = ServerRequestContext[Any]
@@ -39,27 +41,32 @@ _USAGE = types.Resource(
 )
 
 
-def build_server(view: View, client: Client, departures: Departures) -> Server[Any]:
+def build_server(view: View, service: Service, cancellations: Cancellations) -> Server[Any]:
     view = evolve(view, tools=(*view.tools, GET_RESULT))  # every server can hand out a job's id
 
-    def meet_host(context: Context) -> None:
-        if params := context.session.client_params:
-            client.router.directory.meet_host(params.client_info.name)
-
     async def list_tools(context: Context, params: Any) -> types.ListToolsResult:
-        meet_host(context)
-        offered = {"provider": client.router.directory.names()}  # which depends on the host
+        service.meet_host(_host_of(context, service).name)
+        offered = {"provider": service.provider_names()}  # which depends on the host
         tools = [evolve(t, choices=offered) if "provider" in t.choices else t for t in view.tools]
         return types.ListToolsResult(tools=[describe(tool) for tool in tools])
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> Any:
-        meet_host(context)
+        host = _host_of(context, service)
+        service.meet_host(host.name)
         # The tools that report progress are those that work in a project.
         needs_roots = any(tool.name == params.name and tool.reports_progress for tool in view.tools)
         if needs_roots and (question := question_about_roots(context)):
             return question
-        caller = caller_of(context, client.settings, departures)
-        return _result(fitted(caller, await _call(view, client, caller, context, params)))
+        reporter = Reporter(params.name, context.session.report_progress)
+        call = ToolCall(
+            service=service,
+            host=host,
+            deadline=trio.current_time() + host.limits.seconds,
+            on_progress=reporter.hear,
+            context=context,
+            cancellations=cancellations,
+        )
+        return _result(fitted(host.limits, await _call(view, call, reporter, params)))
 
     async def list_prompts(context: Context, params: Any) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[describe_prompt(tool) for tool in view.prompts])
@@ -73,7 +80,7 @@ def build_server(view: View, client: Client, departures: Departures) -> Server[A
     async def read_resource(context: Context, params: types.ReadResourceRequestParams) -> Any:
         if params.uri != _USAGE.uri:
             raise MCPError(types.INVALID_PARAMS, f"The only resource is {_USAGE.uri}.")
-        text = json.dumps(totals_fields(client.usage()), indent=2)
+        text = json.dumps(totals_fields(service.totals), indent=2)
         contents = types.TextResourceContents(uri=_USAGE.uri, mime_type=_USAGE.mime_type, text=text)
         return types.ReadResourceResult(contents=[contents])
 
@@ -110,12 +117,14 @@ def describe(tool: Tool[Any]) -> types.Tool:
     return types.Tool.model_validate(present(description))
 
 
+def _host_of(context: Context, service: Service) -> Host:
+    params = context.session.client_params
+    name, version = (params.client_info.name, params.client_info.version) if params else ("", "")
+    return Host(name, limits_for(name, version, service.settings))
+
+
 async def _call(
-    view: View,
-    client: Client,
-    caller: Caller,
-    context: Context,
-    params: types.CallToolRequestParams,
+    view: View, call: ToolCall, reporter: Reporter, params: types.CallToolRequestParams
 ) -> Reply:
     tool = next((tool for tool in view.tools if tool.name == params.name), None)
     if not tool:
@@ -127,10 +136,9 @@ async def _call(
         return Reply(f"{_INVALID}Input validation error: {refusal}", is_error=True)
 
     prefix = view.error_prefix.format(tool=tool.name)
-    reporter = Reporter(tool.name, context.session.report_progress)
     async with reporter.reporting() if tool.reports_progress else nullcontext():
         try:
-            reply = await tool.run(Request(client, reporter.hear, context, caller), arguments)
+            reply = await tool.run(call, arguments)
         except Exception as raised:
             error = raised if isinstance(raised, AskError) else report_bug(raised, tool.name)
             reply = Reply(f"{prefix}{error}", is_error=True, error_kind=error.kind)

@@ -9,13 +9,11 @@ from typing import Any, Self
 import trio
 from mcp.server.stdio import stdio_server
 
-from askllm.frontends.mcp.cancellation import Departures
+from askllm.frontends.mcp.cancellation import Cancellations
 from askllm.frontends.mcp.intake import Refusal, request_lines, screened
 from askllm.frontends.mcp.server import build_server
 from askllm.frontends.mcp.tool import View
-from askllm.service.client import Client
-from askllm.service.connection import connect
-from askllm.store.database import HISTORY
+from askllm.service.service import Service, open_service
 from askllm.system import log
 from askllm.system.outbox import Outbox
 from askllm.system.signals import run_until_signalled
@@ -27,17 +25,17 @@ _log = logging.getLogger(__name__)
 _IO_ERROR = 74  # as in sysexits.h
 # What is taken in while a write to the host is stuck. A request counts for its reply too.
 _INTAKE_BYTES = 8 * 2**20
-_REPLY_BYTES = 32 * 2**10
+_REPLY_BYTES = 128 * 2**10
 
 
 def run(
-    make_view: Callable[[Client], View],
-    open_client: Callable[[], AbstractAsyncContextManager[Client]] = connect,
+    make_view: Callable[[Service], View],
+    connect: Callable[[], AbstractAsyncContextManager[Service]] = open_service,
 ) -> int:
     async def main() -> int:
-        async with claim_stdio() as stream, open_client() as client:
-            log.configure(client.settings)
-            failure = await serve(stream, make_view(client), client)
+        async with claim_stdio() as stream, connect() as service:
+            log.configure(service.settings)
+            failure = await serve(stream, make_view(service), service)
         if failure:
             _log.error("stdout cannot be written (%s).", failure.strerror)
         return _IO_ERROR if failure else 0
@@ -48,17 +46,14 @@ def run(
     return max(0, trio.run(run_until_signalled, main))  # a signal is how hosts say goodbye
 
 
-async def serve(stream: trio.abc.Stream, view: View, client: Client) -> OSError | None:
+async def serve(stream: trio.abc.Stream, view: View, service: Service) -> OSError | None:
     """Gives the failure of a write, if that is what ended it."""
-    departures = Departures()
-    server = build_server(view, client, departures)
-    outbox = Outbox(may_use_disk=client.settings.flag(HISTORY))
+    cancellations = Cancellations()
+    server = build_server(view, service, cancellations)
+    outbox = Outbox()
     async with background_tasks() as tasks, outbox.sending(stream):
-        # On a PATH without any CLI, the login shell is asked before the first call has to.
-        providers = client.router.directory.providers
-        if programs := [each.spec.program for each in providers if each.spec.program]:
-            tasks.start_soon(providers[0].runtime.path.find, *programs)
-        wire: Any = _Wire(stream, outbox, departures)
+        tasks.start_soon(service.find_programs)
+        wire: Any = _Wire(stream, outbox, cancellations)
         async with stdio_server(wire, wire) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
     return outbox.failure
@@ -67,11 +62,13 @@ async def serve(stream: trio.abc.Stream, view: View, client: Client) -> OSError 
 class _Wire:
     """A stream, as the two text files that the SDK expects."""
 
-    def __init__(self, stream: trio.abc.Stream, outbox: Outbox, departures: Departures) -> None:
+    def __init__(
+        self, stream: trio.abc.Stream, outbox: Outbox, cancellations: Cancellations
+    ) -> None:
         self._lines = request_lines(stream.receive_some)
         self._outbox = outbox
         self._intake = 0
-        self._departures = departures
+        self._cancellations = cancellations
 
     def __aiter__(self) -> Self:
         return self
@@ -80,7 +77,7 @@ class _Wire:
         while True:
             line = screened(await self._next_line())
             if not isinstance(line, Refusal):
-                self._departures.overhear(line)
+                self._cancellations.overhear(line)
                 return line
             await self.write(line.reply)
 

@@ -8,9 +8,11 @@ from mcp.server.context import ServerRequestContext
 
 from askllm.core.json_fields import Json
 from askllm.core.progress import Listener
+from askllm.core.requests import Caller, Host
 from askllm.frontends.mcp.arguments import A
-from askllm.frontends.mcp.caller import Caller
-from askllm.service.client import Client
+from askllm.frontends.mcp.cancellation import Cancellations
+from askllm.frontends.mcp.roots import host_roots
+from askllm.service.service import Service
 
 
 @frozen
@@ -21,14 +23,18 @@ class Reply:
     error_kind: str | None = None
 
 
-@frozen
-class Request:
-    """One call of a tool."""
-
-    client: Client
+@frozen(kw_only=True)
+class ToolCall:
+    service: Service
+    host: Host
+    deadline: float  # on Trio's clock: the host gives up soon after
     on_progress: Listener
     context: ServerRequestContext[Any]
-    caller: Caller
+    cancellations: Cancellations
+
+    async def caller(self) -> Caller:
+        """For work in a project. This may ask the host for its roots."""
+        return Caller.here(roots=await host_roots(self.context), host=self.host)
 
 
 @frozen(kw_only=True)
@@ -48,7 +54,7 @@ class Tool(Generic[A]):
     description: str
     hints: Hints
     arguments: type[A]
-    run: Callable[[Request, A], Awaitable[Reply]]
+    run: Callable[[ToolCall, A], Awaitable[Reply]]
     output_schema: Json | None = None
     choices: Mapping[str, list[str]] = Factory(dict)  # enums that are known only at run time
     reports_progress: bool = False

@@ -1,7 +1,7 @@
 """How each kind of job is shown, and a list of jobs."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 
 from attrs import evolve, frozen
 
@@ -15,13 +15,12 @@ from askllm.features.compare.wording import panel_fields, panel_text
 from askllm.features.edits.wording import proposal_fields, proposal_text
 from askllm.features.review import report
 from askllm.frontends.results.paging import Page
-from askllm.service import kinds
-from askllm.service.work import Kind, R
+
+R = TypeVar("R")
 
 
 @frozen
 class Shape(Generic[R]):
-    kind: Kind[R]
     text: Callable[[R], str]
     fields: Callable[[R], Json] | None
     so_far: Callable[[Job], Page]  # a running job's finished seats, in the same shape
@@ -51,15 +50,14 @@ def _review_so_far(job: Job) -> Page:
     return Page(report.review_text(so_far), report.review_fields(so_far))
 
 
-_SHAPES: list[Shape[Any]] = [
-    Shape(kinds.ASK, answer_text, answer_fields, _answer_so_far),
-    Shape(kinds.PLAIN_ASK, plain_text, None, lambda job: Page("")),
-    Shape(kinds.EDIT, proposal_text, proposal_fields, _answer_so_far),
-    Shape(kinds.COMPARE, panel_text, panel_fields, _panel_so_far),
-    Shape(kinds.BRAINSTORM, brainstorm_text, brainstorm_fields, _panel_so_far),
-    Shape(kinds.REVIEW, report.review_text, report.review_fields, _review_so_far),
-]
-SHAPES = {shape.kind.name: shape for shape in _SHAPES}
+SHAPES: dict[str, Shape[Any]] = {  # by the job's kind
+    "ask": Shape(answer_text, answer_fields, _answer_so_far),
+    "ask-plain": Shape(plain_text, None, lambda job: Page("")),
+    "edit": Shape(proposal_text, proposal_fields, _answer_so_far),
+    "compare": Shape(panel_text, panel_fields, _panel_so_far),
+    "brainstorm": Shape(brainstorm_text, brainstorm_fields, _panel_so_far),
+    "review": Shape(report.review_text, report.review_fields, _review_so_far),
+}
 
 
 def shown(job: Job) -> Page:

@@ -74,7 +74,7 @@ async def test_turns_that_named_a_session_are_part_of_the_conversation(world, mo
         await llm.ask("Another branch.", continue_from=first.job_id)
         assert "My second words." not in mock.asked()[-1].text
 
-        await llm.jobs.history.store.clear()
+        await llm.history.store.clear()
         third = await llm.ask("My third words.", provider="ollama", session_id=first.session_id)
         other = await llm.ask("And that.", provider="grok", continue_from=third.job_id)
     assert other.warnings == ("The replay was shortened: its first turns are no longer stored.",)
@@ -86,12 +86,12 @@ async def test_a_turn_that_waited_follows_the_one_that_it_waited_for(world, mock
         session = (await llm.ask("My first words.", provider="ollama", session_id="")).session_id
         mock.script = lambda request: gate.wait(60) and say("ok")
         for words in ("My second words.", "My third words."):
-            last = llm.jobs.start(await llm.plan_ask(words, provider="ollama", session_id=session))
-            await llm.jobs.follow(last, deadline=0)
-        while not await llm.jobs.history.store.brief(last):  # noqa: ASYNC110
+            last = (await llm.submit(words, provider="ollama", session_id=session)).id
+            await llm.service.follow(last, deadline=0)
+        while not await llm.history.store.brief(last):  # noqa: ASYNC110
             await trio.sleep(0.02)
         gate.set()
-        await llm.jobs.follow(last)
+        await llm.service.follow(last)
         await llm.ask("Challenge that.", provider="grok", continue_from=last)
     assert all(f"My {n} words." in mock.asked()[-1].text for n in ("first", "second", "third"))
 
@@ -140,9 +140,9 @@ async def test_what_cannot_be_carried_on_is_refused(world, mock):
         private = await llm.ask("hi", provider="ollama", workspace="private", session_id="")
         with pytest.raises(QuotaError):
             await llm.ask("[[quota]]", provider="grok")
-        failed, _ = await llm.jobs.history.recent(None, 2)
-        running = llm.jobs.start(await llm.plan_ask("[[stall]]", provider="ollama"))
-        await llm.jobs.follow(running, deadline=0)
+        failed, _ = await llm.history.recent(None, 2)
+        running = (await llm.submit("[[stall]]", provider="ollama")).id
+        await llm.service.follow(running, deadline=0)
         for words, arguments in {
             "There is no job": {"continue_from": "job-nonesuch"},
             "has no answer": {"continue_from": failed.id},

@@ -8,8 +8,8 @@ import pytest
 from askllm.core.answer import Answer, Usage
 from askllm.core.errors import InvalidInputError
 from askllm.core.models import SOL
+from askllm.core.requests import BrainstormRequest
 from askllm.features.brainstorm.result import attribute
-from askllm.features.brainstorm.run import brainstorm
 from askllm.features.brainstorm.wording import brainstorm_fields
 from tests.mock import say
 from tests.mock.replies import Reply
@@ -23,7 +23,8 @@ OLLAMA = "ollama@ollama-cli:llama4:8b"
 
 async def hold(world, *participants, topic="How to cache?"):
     async with world.connect() as client:
-        return brainstorm_fields(await brainstorm(client, topic, participants=participants or None))
+        request = BrainstormRequest(prompt=topic, participants=participants or None)
+        return brainstorm_fields(await client.run(request))
 
 
 def run_runner(world, *routes, stdin="How to cache?"):

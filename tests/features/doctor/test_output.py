@@ -8,7 +8,7 @@ import toon_format
 from askllm.features.doctor.run import diagnose
 from askllm.features.doctor.toon import report_toon
 from askllm.features.doctor.wording import report_text
-from askllm.frontends.cli.doctor_options import UsageError, parse_options
+from askllm.frontends.cli.doctor import UsageError, parse_options
 from tests.features.doctor.stand_ins import codex, own_report
 from tests.support import programs
 from tests.support.world import KEYS, executable

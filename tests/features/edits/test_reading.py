@@ -4,15 +4,13 @@ import json
 import os
 
 import pytest
-import trio
 
 from askllm.core.answer import Answer, Usage
 from askllm.core.errors import BadOutputError
 from askllm.features.edits import as_blocks
-from askllm.features.edits.result import Edit, Proposal, chunked
+from askllm.features.edits.result import Edit, chunked
 from askllm.features.edits.run import compare, proposal_in
 from askllm.features.edits.wording import Chunk, chunk_fields, chunk_text
-from askllm.frontends.mcp.tools.edits import Shelf
 
 
 def block(place, old, new, fence="```"):
@@ -124,15 +122,6 @@ def test_a_files_edits_stay_together_unless_they_alone_fill_a_chunk():
         "c",
         "d",
     ]
-
-
-async def test_fifty_sets_of_chunks_are_kept_for_ten_minutes(autojump_clock):
-    shelf, proposal = Shelf(), Proposal(answer("text"), (edit(new="x" * 15_000),) * 2)
-    keys = [shelf.put(proposal).key for _ in range(51)]
-    await trio.sleep(599)
-    assert [len(shelf.get(key)) for key in keys] == [0] + [2] * 50
-    await trio.sleep(2)
-    assert shelf.get(keys[-1]) == []
 
 
 def part(side, file, code):

@@ -48,6 +48,7 @@ async def test_gemini_edits_come_in_chunks_whose_key_is_no_path(world, mock):
     assert "Total edits: 6\nFiles affected: 6\n- 0.txt: 1 edit\n" in first.text
     assert f"- **cacheKey**: `{key}`\n- **chunkIndex**: `2`" in first.text
     assert "### Edit 1: 3.txt" in second.text
+    assert key == first.fields["jobId"]
     assert "cacheKey" not in second.text
     edits = first.fields["edits"] + second.fields["edits"]
     assert {edit["file"]: edit["newCode"] for edit in edits} == parts

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from askllm import BadOutputError, InvalidInputError, machine
-from askllm.features.machine.request import decode_request
+from askllm.features.machine.request import read_document
 from askllm.features.machine.roles import read_role
 from tests.features.machine.documents import BUNDLE, PAYLOADS, request
 from tests.support import programs
@@ -71,10 +71,10 @@ def test_we_accept_exactly_the_requests_that_the_bundle_does(field, value):
     document = changed(request(writerProvider="claude"), field, value)
     valid = Validator(BUNDLE["request"]).is_valid(document)
     if valid and not machine.check_refinements("request", document):
-        assert decode_request(json.dumps(document).encode()).prompt == document["prompt"]
+        assert read_document(json.dumps(document).encode())["prompt"] == document["prompt"]
     else:
         with pytest.raises(InvalidInputError, match=f"`{field}`"):
-            decode_request(json.dumps(document).encode())
+            read_document(json.dumps(document).encode())
 
 
 @pytest.mark.parametrize("role", PAYLOADS)

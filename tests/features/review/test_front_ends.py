@@ -7,10 +7,10 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
-from askllm.frontends.cli.reviewing import show_review
 from tests.features.review.scene import SEATS, change, commit, finding, git, payload, script
 from tests.mock import say
 from tests.support import programs
+from tests.support.in_process import run_here
 from tests.support.terminal import run_on_terminal, unstyled
 from tests.support.world import ASKLLM
 
@@ -199,8 +199,7 @@ async def test_the_tool_gives_the_whole_review_in_each_half(world):
     assert failed.fields["seats"][0]["errorKind"] == "auth"
 
 
-async def test_a_review_that_cannot_start_does_not_pass_for_a_finding(world, monkeypatch, capsys):
+def test_a_review_that_cannot_start_does_not_pass_for_a_finding(world, monkeypatch):
     monkeypatch.setattr("os.defpath", "")
-    async with world.connect(PATH="") as llm:
-        status = await show_review(lambda _: llm.review(), "text", "low", of_patch=False)
-    assert (status, "needs git" in capsys.readouterr().err) == (3, True)
+    done = run_here(world, "review", "--fail-on", "low", PATH="")
+    assert (done.returncode, "needs git" in done.stderr) == (3, True)

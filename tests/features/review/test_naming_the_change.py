@@ -42,6 +42,8 @@ def test_the_argument_is_a_base_a_commit_or_a_path(world):
     elsewhere = shell(world, f"cd /; {REVIEW} --dry-run --commit HEAD --workspace {world.project}")
     assert sent(elsewhere.stdout) == ["later.py"]
     assert world.run("review", "main", "--diff", "main").returncode == 2
+    git(world, "branch", "shop")
+    assert "--diff shop or --file shop" in world.run("review", "shop").stderr
 
 
 @pytest.mark.parametrize("maker", ["git diff main", "(sleep 1; git diff main)", "git log -2 -p"])

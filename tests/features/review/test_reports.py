@@ -21,8 +21,8 @@ from askllm.features.review.result import Review
 from askllm.features.review.run import Assignment, Plan
 from askllm.features.review.sarif import review_sarif
 from askllm.features.review.verdict import conclude
+from askllm.features.review.wording import review_record
 from askllm.frontends.cli.terminal.review import print_review
-from askllm.service.kinds import REVIEW
 from askllm.store import codec
 from tests.features.review.scene import finding, payload
 
@@ -85,7 +85,7 @@ async def test_a_hazard_is_a_finding_whatever_the_models_do(formats, said, dry_r
     for text in formats(review):
         assert "a file that holds secrets" in text
         assert "1 finding (1 high)" in text
-    assert ".env" not in REVIEW.said(review)
+    assert ".env" not in review_record(review)
 
 
 async def test_a_hazard_is_high_only_if_it_is_certain_and_recorded():

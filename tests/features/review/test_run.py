@@ -5,7 +5,7 @@ import json
 import pytest
 
 import askllm
-from askllm.features.review.families import family
+from askllm.core.models import family_of
 from askllm.features.review.report import review_fields, review_text
 from tests.context.made_up_keys import made_up
 from tests.features.review.scene import SEATS, change, commit, finding, git, payload, script
@@ -269,7 +269,7 @@ async def test_two_seats_of_one_family_draw_a_warning(world):
     [("opus", "claude-sonnet-5"), ("gpt-oss:20b", "o3"), ("qwen3.8:27b", "Qwen/Qwen3-4B")],
 )
 def test_kin_are_known_under_any_provider(one, other):
-    assert family(one) == family(other) != family("llama4:8b")
+    assert family_of(one) == family_of(other) != family_of("llama4:8b")
 
 
 async def test_a_dry_run_gives_the_receipt_alone(world):

@@ -7,8 +7,7 @@ import pytest
 from rich.console import Console
 
 import askllm
-from askllm.frontends.cli.app import build_app
-from askllm.frontends.cli.overview import overview
+from askllm.frontends.cli.app import build_app, overview
 
 
 @pytest.mark.parametrize("width", [80, 100, 200])

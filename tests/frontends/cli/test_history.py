@@ -24,7 +24,7 @@ async def jobs(world):
         await llm.ask_many("100% sure?", providers="ollama:llama4:8b,grok", workspace="sub")
         with contextlib.suppress(AuthError):
             await llm.ask("[[auth]]", provider="grok")
-        return [job.id for job in reversed(await llm.jobs.history.recent(None, 3))]
+        return [job.id for job in reversed(await llm.history.recent(None, 3))]
 
 
 async def test_history_lists_searches_and_clears(world, jobs):

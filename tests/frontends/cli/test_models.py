@@ -2,8 +2,7 @@
 
 import json
 
-from askllm.core.panel import Seat
-from askllm.features.models.run import list_catalogues
+from askllm.core.requests import ModelsRequest
 from tests.mock.server import OLLAMA_MODELS, XAI_MODELS
 
 
@@ -25,8 +24,8 @@ def test_listed_ids_are_told_from_known_ones_and_defaults_are_marked(world, mock
 async def test_real_gemini_and_grok_list_without_calling_a_model(world, mock):
     world.install("gemini", "grok@grok-cli")
     async with world.connect() as client:
-        (gemini,) = await list_catalogues(client.router.directory, Seat("gemini"))
-        (grok,) = await list_catalogues(client.router.directory, Seat("grok", "grok-cli"))
+        (gemini,) = await client.run(ModelsRequest("gemini"))
+        (grok,) = await client.run(ModelsRequest("grok@grok-cli"))
     assert (gemini.listed, grok.listed) == (True, True)
     assert {gemini.default, "gemini-3.8-flash"} <= set(gemini.ids)
     assert set(grok.ids) == set(XAI_MODELS)

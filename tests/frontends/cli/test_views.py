@@ -8,9 +8,8 @@ from attrs import evolve
 
 from askllm.core.panel import Seat
 from askllm.core.totals import Tally
-from askllm.frontends.cli.terminal.history import print_job
+from askllm.frontends.cli.terminal.history import print_job, print_usage
 from askllm.frontends.cli.terminal.pair import show_status
-from askllm.frontends.cli.terminal.usage import print_usage
 from askllm.frontends.results.jobs import shown
 from askllm.pair.status import LastHook, Paused, Status
 from askllm.store.ledger import totals_of
@@ -26,7 +25,7 @@ def screen(capsys, monkeypatch):
 
 
 async def stored(llm, result):
-    return await llm.jobs.history.find(result.job_id)
+    return await llm.history.find(result.job_id)
 
 
 async def test_a_comparison_marks_who_failed_or_was_cut_off_or_skipped(world, screen):

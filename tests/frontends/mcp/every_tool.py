@@ -2,7 +2,8 @@
 
 from attrs import evolve
 
-from askllm.frontends.mcp import scoped, split, views
+from askllm.frontends.mcp import scoped, views
+from askllm.frontends.mcp import views as split
 from tests.support.servers import PROVIDERS
 
 

@@ -7,8 +7,8 @@ from itertools import product
 import pytest
 
 from askllm.core.settings import SavedEndpoint
-from askllm.service.config import load_settings
-from askllm.service.kinds import KINDS
+from askllm.service.config.file import load_settings
+from askllm.service.registry import KINDS
 from askllm.store.migrations import STEPS
 from askllm.store.sessions import Sessions
 from tests.store.formats import stored
@@ -54,7 +54,7 @@ async def test_its_conversations_go_on(world, mock, name):
 async def test_a_job_of_every_kind_and_ending_goes_on_unless_it_failed(world, mock):
     restored(world, RELEASED)
     async with world.connect() as llm:
-        jobs = await llm.jobs.history.recent(None, 100)
+        jobs = await llm.history.recent(None, 100)
         endings = set(product(KINDS, ("complete", "partial", "failed")))
         assert {(job.kind, job.status) for job in jobs} == endings
         for job in jobs:
@@ -76,7 +76,7 @@ async def test_a_session_that_a_cli_keeps_is_asked_for_with_its_model(world, moc
     kept = job_that_asked(restored(world, RELEASED), "Keep this thread.")
     world.install("codex")
     async with world.connect() as llm:
-        sessions = Sessions(llm.jobs.history.store.database)
+        sessions = Sessions(llm.history.store.database)
         assert (await sessions.find("codex", kept["sessionId"])).model == "gpt-kept"
         answer = await llm.ask("Why?", continue_from=kept["jobId"])
     assert f"The session of job {kept['jobId']} is gone" in answer.warnings[0]

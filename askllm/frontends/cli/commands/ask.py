@@ -1,18 +1,30 @@
-"""`askllm ask`"""
+"""`askllm ask`, `compare`, `brainstorm` and `repl`"""
 
-from typing import TYPE_CHECKING, Annotated
+import os
+from functools import partial
+from pathlib import Path
+from typing import Annotated, TypeVar
 
+from attrs import evolve
 from cyclopts import Parameter
 
-from askllm.frontends.cli import options
+from askllm.core.answer import Answer
+from askllm.core.progress import Listener
+from askllm.core.requests import AskRequest, BrainstormRequest, CompareRequest
+from askllm.features.ask.wording import session_line
+from askllm.frontends.cli import options, output
+from askllm.frontends.cli.argv import split_job
+from askllm.frontends.cli.prompt import read_prompt
+from askllm.frontends.cli.repl.loop import converse
+from askllm.frontends.cli.results import errors_as_json, show_answer, show_brainstorm, show_panel
+from askllm.frontends.cli.running import Connection, files_in, named_folder, with_service
+from askllm.frontends.results.jobs import who
+from askllm.system.folders import project_of
 
-if TYPE_CHECKING:
-    from askllm.core.answer import Answer
-    from askllm.core.progress import Listener
-    from askllm.service.client import Client
+Continuable = TypeVar("Continuable", AskRequest, CompareRequest)
 
 
-def command(
+def ask(
     *words: options.Words,
     provider: Annotated[str | None, Parameter(alias="-p")] = None,
     model: Annotated[str | None, Parameter(alias="-m")] = None,
@@ -32,50 +44,137 @@ def command(
     Parameters
     ----------
     provider
-        A provider, or a seat such as grok@grok-cli. Default: the first that is ready.
+        Who to ask: codex, claude:sonnet or grok@grok-cli, say. Default: the first that is ready.
     model
         A model other than the provider's default.
     session
         The id of a session to continue, or "new" to open one.
     carry_on
-        Go on from the job whose id follows, or else from this terminal's last answer.
+        Follow up on this terminal's last answer, or on the job whose id comes next.
     """
-    from askllm.features.ask.wording import session_line
-    from askllm.frontends.cli import output
-    from askllm.frontends.cli.argv import split_job
-    from askllm.frontends.cli.asking import errors_as_json, job_to_continue, show_answer
-    from askllm.frontends.cli.prompt import read_prompt
-    from askllm.frontends.cli.running import files_in, place_of, with_client
+    job, said = split_job(words, carry_on)
+    folder = named_folder(workspace)
+    request = AskRequest(
+        **read_prompt(said, files_in(folder, files), diff),
+        workspace=folder,
+        provider=provider,
+        model=model,
+        effort=effort,
+        session_id="" if session == "new" else session,
+        dry_run=dry_run,
+    )
 
-    named, said = split_job(words, carry_on)
-    place = place_of(workspace)
-    prompt, attached = read_prompt(said, files_in(place, files), diff)
-
-    async def work(client: "Client") -> int:
-        job, where = None, place
+    async def work(connection: Connection) -> int:
         with errors_as_json(json):
-            if carry_on:
-                names_code = bool(files or diff or "@" in prompt)
-                job, where = await job_to_continue(client, named, place, names_code=names_code)
+            whole = await _continuing(connection, request, job) if carry_on else request
 
-        async def ask(listener: "Listener | None") -> "Answer":
-            answer = await client.ask(
-                prompt,
-                provider=provider,
-                model=model,
-                effort=effort,
-                session_id="" if session == "new" else session,
-                continue_from=job,
-                dry_run=dry_run,
-                on_progress=listener,
-                **where,
-                **attached,
-            )
+        async def answered(listener: Listener | None) -> Answer:
+            answer: Answer = await connection.run(whole, listener)
             # JSON and a terminal show the id anyway.
             if session == "new" and answer.session_id and not (json or output.on_terminal()):
                 output.print_aside(session_line(answer))
             return answer
 
-        return await show_answer(ask, json)
+        return await show_answer(answered, json)
 
-    return with_client(work)
+    return with_service(work)
+
+
+def compare(
+    *words: options.Words,
+    providers: options.Seats = None,
+    files: options.Files = None,
+    diff: options.Diff = None,
+    workspace: options.Workspace = None,
+    dry_run: options.DryRun = False,
+    effort: options.Effort = None,
+    carry_on: Annotated[bool, Parameter(name=["--continue", "-c"])] = False,
+    json: options.Json = False,
+) -> int:
+    """Ask several providers at once; by default, all that are ready.
+
+    Exit status: 0 all answered, 1 none did, 2 bad usage, 3 some failed or were cut off.
+
+    Parameters
+    ----------
+    carry_on
+        Follow up on this terminal's last answer, or on the job whose id comes next.
+    """
+    job, said = split_job(words, carry_on)
+    folder = named_folder(workspace)
+    request = CompareRequest(
+        **read_prompt(said, files_in(folder, files), diff),
+        workspace=folder,
+        providers=providers,
+        effort=effort,
+        dry_run=dry_run,
+    )
+
+    async def work(connection: Connection) -> int:
+        whole = await _continuing(connection, request, job) if carry_on else request
+        return await show_panel(partial(connection.run, whole), json)
+
+    return with_service(work)
+
+
+def brainstorm(
+    *words: options.Words,
+    participants: Annotated[str | None, Parameter(alias=["-p", "--providers"])] = None,
+    files: options.Files = None,
+    diff: options.Diff = None,
+    workspace: options.Workspace = None,
+    effort: options.Effort = None,
+    json: options.Json = False,
+) -> int:
+    """Ask several models for ideas, without showing them each other's answers.
+
+    Exit status: 0 complete, 1 nobody answered, 2 bad usage, 3 partial.
+
+    Parameters
+    ----------
+    participants
+        Who to ask, with commas: codex,gemini. To pin each model, write provider@harness:model, as
+        in grok@xai-api:grok-4.7. Default: the first two that are ready.
+    """
+    folder = named_folder(workspace)
+    request = BrainstormRequest(
+        **read_prompt(words, files_in(folder, files), diff),
+        workspace=folder,
+        participants=participants,
+        effort=effort,
+    )
+    return with_service(lambda connection: show_brainstorm(partial(connection.run, request), json))
+
+
+def repl(*, workspace: options.Workspace = None) -> int:
+    """Chat with the providers, and switch between them.
+
+    /help lists the commands. Exit status: 0 at /quit or the end of input, 1 no provider is ready.
+    """
+    return with_service(partial(converse, workspace=named_folder(workspace)), lasting=True)
+
+
+async def _continuing(
+    connection: Connection, request: Continuable, named: str | None
+) -> Continuable:
+    """With the job that `--continue` means, and its place. A job that we chose is named."""
+    history, caller = connection.service.history, connection.caller
+    here = Path(request.workspace or caller.place)
+    if named:
+        job = await history.find(named, with_result=False)
+    else:
+        job = await history.latest_answer(here, caller.origin)
+    brief, elsewhere = await history.store.brief(job.id), ""
+    if brief and not request.workspace and not here.is_relative_to(brief.workspace):
+        names_code = request.files or request.diff or request.patch or "@" in request.prompt
+        if names_code and project_of(here) == job.project:  # this worktree's code, not that one's
+            request = evolve(request, workspace=here)
+        elif os.path.isdir(brief.workspace):
+            request, elsewhere = (
+                evolve(request, workspace=brief.workspace),
+                f", in {brief.workspace}",
+            )
+    if not named:
+        facts = f"{job.kind} {who(job)}{elsewhere}"
+        output.print_aside(f"askllm: continuing {job.id} ({facts}): {job.title}")
+    return evolve(request, continue_from=job.id)

@@ -1,18 +1,29 @@
-"""`askllm history`"""
+"""`askllm history`, `show` and `usage`: what is stored."""
 
-from typing import TYPE_CHECKING, Annotated
+import contextlib
+import math
+from typing import Annotated
 
 from cyclopts import App, Parameter, validators
 
+from askllm.core.errors import UnavailableError
+from askllm.core.json_fields import timestamp
 from askllm.frontends.cli import options, output
+from askllm.frontends.cli.options import DAY, span_seconds
+from askllm.frontends.cli.repl import HISTORY_FILE
+from askllm.frontends.cli.results import show_job
+from askllm.frontends.cli.running import Connection, named_folder, with_service
+from askllm.frontends.results.jobs import listing_fields, who
+from askllm.frontends.results.usage import totals_fields, totals_text
+from askllm.service.history import erase
+from askllm.store.database import DamagedError
+from askllm.store.ledger import DAYS_KEPT, totals_of
+from askllm.system.folders import state_folder
 
-if TYPE_CHECKING:
-    from askllm.service.client import Client
-
-command = App(help="List and search past calls, or erase them.")
+history = App(help="List and search past calls, or erase them.")
 
 
-@command.default
+@history.default
 def _list(
     *search: str,
     everywhere: Annotated[bool, Parameter(name="--all")] = False,
@@ -25,20 +36,16 @@ def _list(
     Parameters
     ----------
     search
-        Words that the prompt, the seats or the answer must hold.
+        List only calls whose prompt, provider or answer has these words.
     everywhere
         List the jobs of every project.
     limit
         The most to list.
     """
-    from askllm.core.json_fields import timestamp
-    from askllm.frontends.cli.running import place_of, with_client
-    from askllm.frontends.results.jobs import listing_fields, who
-    from askllm.system.folders import working_folder
 
-    async def work(client: "Client") -> int:
-        folder = None if everywhere else place_of(workspace)["workspace"] or working_folder()
-        jobs = await client.jobs.history.recent(folder, limit, " ".join(search))
+    async def work(connection: Connection) -> int:
+        folder = None if everywhere else named_folder(workspace) or connection.caller.place
+        jobs = await connection.service.history.recent(folder, limit, " ".join(search))
         if json:
             output.print_json(listing_fields(jobs))
         elif not output.on_terminal():
@@ -54,26 +61,96 @@ def _list(
             print(f"No {'job matches' if search else 'jobs'}{where}")
         return 0
 
-    return with_client(work)
+    return with_service(work)
 
 
-@command.command
+@history.command
 def clear() -> int:
     """Erase the stored jobs, sessions and usage of every project, and the REPL's history."""
-    from askllm.core.errors import UnavailableError
-    from askllm.frontends.cli.repl import HISTORY_FILE
-    from askllm.frontends.cli.running import with_client
-    from askllm.service.history import erase
-    from askllm.system.folders import state_folder
 
-    async def work(client: "Client") -> int:
-        removed, running = await erase(client.settings)
+    async def work(connection: Connection) -> int:
+        removed, running = await erase(connection.service.settings)
         try:
-            (state_folder(client.settings) / HISTORY_FILE).unlink(missing_ok=True)
+            (state_folder(connection.service.settings) / HISTORY_FILE).unlink(missing_ok=True)
         except OSError as error:
             raise UnavailableError(f"The REPL's history stays: {error}", "Delete it.") from error
         kept = f" Kept {running} still running." if running else ""
         print(f"Erased {removed:,} job{'' if removed == 1 else 's'}, sessions and usage.{kept}")
         return 0
 
-    return with_client(work)
+    return with_service(work)
+
+
+def show(
+    job: str = "last",
+    /,
+    *,
+    wait: bool = False,
+    cancel: bool = False,
+    format: Annotated[
+        options.Format, Parameter(help="How to print it. sarif is for reviews.")
+    ] = "text",
+    json: Annotated[bool, Parameter(help="The same as --format json.")] = False,
+    workspace: options.Workspace = None,
+) -> int:
+    """Show an earlier answer or review again.
+
+    Exit status: 0 complete, 1 failed, 2 no such job, 3 partial or still running.
+
+    Parameters
+    ----------
+    job
+        An id from `askllm history` or from a result. `last` is this terminal's last job, or else
+        the project's.
+    wait
+        Wait for a running job to end.
+    cancel
+        End a running job first.
+    """
+
+    async def work(connection: Connection) -> int:
+        job_id, stored, brief = job.strip(), connection.service.history, None
+        if job_id == "last":
+            folder = named_folder(workspace) or connection.caller.place
+            job_id = (await stored.latest(folder, connection.caller.origin)).id
+        if cancel:
+            await connection.service.cancel(job_id)
+        found = await connection.service.follow(
+            job_id, deadline=math.inf if wait or cancel else -math.inf
+        )
+        with contextlib.suppress(DamagedError):  # the result is still worth showing
+            brief = await stored.store.brief(job_id)
+        return show_job(found, brief, "json" if json else format)
+
+    return with_service(work)
+
+
+def usage(*, since: str = "7d", json: options.Json = False) -> int:
+    """Show calls, failures, tokens, time and fallbacks, by provider and model.
+
+    Parameters
+    ----------
+    since
+        How far back to look, such as 30m, 12h, 7d or 4w.
+    """
+    seconds, span = span_seconds(since), since.strip().lower()
+    if seconds > DAYS_KEPT * DAY:
+        output.print_warnings([f"Usage is kept for only {DAYS_KEPT} days."])
+        span = f"{DAYS_KEPT}d"
+
+    async def work(connection: Connection) -> int:
+        tallies = await connection.service.history.ledger.since(seconds)
+        totals = totals_of(tallies)
+        if json:
+            output.print_json({"since": span} | totals_fields(totals))
+        elif not tallies:
+            print(f"No call was answered in the last {span}.")
+        elif output.on_terminal():
+            from askllm.frontends.cli.terminal.history import print_usage
+
+            print_usage(tallies, totals, span)
+        else:
+            output.print_text(totals_text(totals, f"Usage in the last {span}"))
+        return 0
+
+    return with_service(work)

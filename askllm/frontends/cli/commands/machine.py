@@ -1,42 +1,58 @@
-"""`askllm machine`"""
+"""`askllm machine` and `machine-schema`, for which a failed write has a status of its own."""
 
 import json
+import os
 import sys
 
-from askllm.frontends.cli import piping
+from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.requests import MachineRequest
+from askllm.features.machine.request import MAX_BYTES, read_document
+from askllm.features.machine.schema import bundle_line
+from askllm.frontends.cli import exits, output, piping
+from askllm.frontends.cli.running import Connection, with_service
+from askllm.system.log import describe_bug
+
+BROKEN = 3
 
 
-def command() -> int:
-    """Answer one JSON request from stdin with one line of JSON.
+def machine() -> int:
+    """For programs: answer one JSON request from stdin with one line of JSON.
 
     Exit status: 0 a result, even a failed one, 2 an invalid request, 3 askllm itself failed.
     """
-    from askllm.features.machine.request import MAX_BYTES, decode_request
+    document = read_document(sys.stdin.buffer.read(MAX_BYTES + 1) if piping.is_piped() else b"")
 
-    request = decode_request(sys.stdin.buffer.read(MAX_BYTES + 1) if piping.is_piped() else b"")
-
-    from askllm.core.errors import AskError, InvalidInputError
-    from askllm.features.machine.run import dispatch
-    from askllm.frontends.cli.exits import of_error
-    from askllm.frontends.cli.machine_io import BROKEN, write_line
-    from askllm.frontends.cli.output import print_aside
-    from askllm.frontends.cli.running import with_client
-    from askllm.service.client import Client
-    from askllm.system.folders import working_folder
-    from askllm.system.log import describe_bug
-
-    async def answer(client: Client) -> int:
-        result = await dispatch(client.router, request, working_folder())
+    async def answer(connection: Connection) -> int:
+        result = await connection.run(MachineRequest(document))
         return write_line(json.dumps(result, separators=(",", ":")))
 
     def fail(error: Exception) -> int:
         if isinstance(error, InvalidInputError):
-            return of_error(error)
+            return exits.of_error(error)
         cause = error if isinstance(error, AskError) else describe_bug(error)
-        print_aside(f"askllm: the request could not be dispatched: {cause}")
+        output.print_aside(f"askllm: the request could not be dispatched: {cause}")
         return BROKEN
 
     try:
-        return with_client(answer, on_error=fail)
+        return with_service(answer, on_error=fail)
     except Exception as error:
         return fail(error)
+
+
+def machine_schema() -> int:
+    """Print the JSON Schemas of `machine`, on one line.
+
+    Exit status: 0 printed, 3 the write failed.
+    """
+    return write_line(bundle_line())
+
+
+def write_line(line: str) -> int:
+    try:
+        # Not through `sys.stdout`, which would keep the text and fail again at exit.
+        with os.fdopen(os.dup(1), "wb") as stdout:
+            stdout.write(f"{line}\n".encode())
+    except OSError as error:
+        print(f"askllm: stdout cannot be written: {error.strerror}.", file=sys.stderr)
+        return BROKEN
+    return 0

@@ -13,8 +13,8 @@ from cyclopts import App, Parameter
 from askllm.core.errors import InvalidInputError, RefusedError, UnavailableError
 from askllm.core.text import decode, inert, well_formed
 from askllm.frontends.cli import piping
+from askllm.frontends.cli.options import span_seconds
 from askllm.frontends.cli.output import print_json, print_warnings
-from askllm.frontends.cli.spans import span_seconds
 from askllm.pair.marker import MARKER, find_root
 from askllm.system.folders import working_folder
 

@@ -1,14 +1,31 @@
-"""`askllm review`"""
+"""`askllm review` and `diff`"""
 
+import contextlib
+import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
 
+from attrs import evolve
 from cyclopts import Parameter, Token
 
-from askllm.frontends.cli import options
+from askllm.context.collect import collect_within_budget
+from askllm.context.git import Repository
+from askllm.context.revisions import ONE_COMMIT
+from askllm.context.selection import Selection, split_range
+from askllm.context.workspace import is_too_wide
+from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.requests import ReviewRequest
+from askllm.features.review.result import Review, Severity
+from askllm.features.review.wording import verdict
+from askllm.frontends.cli import exits, options, output
+from askllm.frontends.cli.prompt import offered_patch, read_patch
+from askllm.frontends.cli.results import print_review_as, with_review_rows
+from askllm.frontends.cli.running import Connection, files_in, named_folder, with_service
 
-if TYPE_CHECKING:
-    from askllm.service.client import Client
+_FINDING = 1
+_EMPTY_PATCH = "The piped patch is empty. Did the command before the pipe fail?"
 
 
 def _whole(_: type, tokens: Sequence[Token]) -> int:
@@ -18,9 +35,13 @@ def _whole(_: type, tokens: Sequence[Token]) -> int:
     return int(digits)
 
 
-def command(
+def review(
     what: Annotated[
-        str | None, Parameter(help="A commit's id, a path, or what --diff takes, such as main.")
+        str | None,
+        Parameter(
+            help="A base branch such as main, a commit's id, A..B, staged, or a path. "
+            "Default: a piped patch, or else uncommitted work."
+        ),
     ] = None,
     /,
     *,
@@ -30,10 +51,12 @@ def command(
     commit: Annotated[str | None, Parameter(help="Review this one commit.")] = None,
     files: options.Files = None,
     workspace: options.Workspace = None,
-    focus: Annotated[str | None, Parameter(help="What to look at above all.")] = None,
+    focus: Annotated[
+        str | None, Parameter(help="What to look at most, such as error handling.")
+    ] = None,
     min_confidence: Annotated[
         int,
-        Parameter(converter=_whole, help="Hide findings whose confidence, 0 to 100, is lower."),
+        Parameter(converter=_whole, help="Hide findings below this confidence, 0 to 100."),
     ] = 0,
     format: options.Format = "text",
     json: Annotated[bool, Parameter(help="The same as --format json.")] = False,
@@ -43,16 +66,10 @@ def command(
     ] = None,
     dry_run: options.DryRun = False,
 ) -> int:
-    """Have two providers review your uncommitted work, a piped patch, or what you name.
+    """Have other models review your uncommitted work, a branch, a commit or files.
 
     Exit status: 0 done, 1 a finding reaches --fail-on, 2 bad usage, 3 failed or incomplete.
     """
-    from askllm.context.revisions import ONE_COMMIT
-    from askllm.core.errors import InvalidInputError
-    from askllm.frontends.cli.prompt import offered_patch, read_patch
-    from askllm.frontends.cli.reviewing import show_review, subject_of
-    from askllm.frontends.cli.running import with_client
-
     if sum(one is not None for one in (what, diff, commit)) > 1:
         raise InvalidInputError("Name the change once: as the argument, --diff or --commit.")
     if commit is not None:
@@ -60,25 +77,100 @@ def command(
     elif what == "-":
         what, diff = None, what
     diff, patch = read_patch(diff) if what or diff or files else (None, offered_patch())
+    folder = named_folder(workspace)
+    request = ReviewRequest(
+        files=files_in(folder, files),
+        diff=diff,
+        patch=patch,
+        workspace=folder,
+        providers=providers,
+        focus=focus,
+        min_confidence=min_confidence,
+        effort=effort,
+        dry_run=dry_run,
+    )
 
-    async def work(client: "Client") -> int:
-        subject = await subject_of(
-            client.settings, what, diff=diff, files=files, workspace=workspace
-        )
-        return await show_review(
-            lambda listener: client.review(
-                providers=providers,
-                patch=patch,
-                focus=focus,
-                min_confidence=min_confidence,
-                effort=effort,
-                dry_run=dry_run,
-                on_progress=listener,
-                **subject,
-            ),
-            "json" if json else format,
-            fail_on,
-            of_patch=patch is not None,
-        )
+    async def work(connection: Connection) -> int:
+        whole = await _with_subject(connection, request, what)
+        try:
+            done: Review = await with_review_rows(partial(connection.run, whole))
+        except InvalidInputError:
+            raise
+        except AskError as error:  # other commands exit 1 for this, which here means a finding
+            output.print_aside(f"askllm: {error}")
+            return exits.PARTIAL
+        _show(done, "json" if json else format, of_patch=patch is not None)
+        return _exit_status(done, fail_on)
 
-    return with_client(work)
+    return with_service(work)
+
+
+def diff(
+    changes: Annotated[
+        str, Parameter(help="working, staged, a base such as main, A..B, or a commit's id.")
+    ] = "working",
+    /,
+    *,
+    workspace: options.Workspace = None,
+) -> int:
+    """Print your changes as a reviewer gets them: with new files, and without secrets.
+
+    Calls no model. Exit status: 0 printed, 1 refused, 2 bad usage.
+    """
+
+    async def work(connection: Connection) -> int:
+        named = await _with_subject(
+            connection, ReviewRequest(workspace=named_folder(workspace)), changes
+        )
+        selection, root = Selection(named.files, named.diff), Path(str(named.workspace))
+        code = await collect_within_budget(connection.service.settings, root, selection)
+        output.print_warnings(code.warnings)
+        output.print_text(code.render() or "There are no changes to show.")
+        if code.omitted:
+            output.print_text(f"\nLeft out: {code.receipt.name_omitted()}.")
+        return 0
+
+    return with_service(work)
+
+
+async def _with_subject(
+    connection: Connection, request: ReviewRequest, named: str | None
+) -> ReviewRequest:
+    """`named` is a bare argument: a commit's id, a path, or a `diff`."""
+    settings, here = connection.service.settings, Path(request.workspace or connection.caller.place)
+    repository = None
+    with contextlib.suppress(AskError):  # the call itself says so, if it needs one
+        repository = await Repository.around(here, settings)
+    word = named or request.diff or ""
+    is_keyword = word in ("", "working", "staged")
+    commit = await repository.commit(word) if repository and not is_keyword else None
+    is_id = bool(commit and commit.startswith(word.lower()) and len(word) > 3)
+    if named and not is_keyword and os.path.exists(here / split_range(named)[0]):
+        if commit:
+            raise InvalidInputError(
+                f"{named!r} is both a revision and a path.",
+                f"Give --diff {named} or --file {named}.",
+            )
+        request = evolve(request, files=(named, *request.files))
+    elif named:
+        request = evolve(request, diff=named + ONE_COMMIT * is_id)
+    elif is_id:
+        output.print_aside(f"askllm: {word} is the base. For that one commit, give --commit.")
+    # As with git, the changes are the whole repository's, but paths are from here.
+    if repository and not request.files and not is_too_wide(settings, repository.top):
+        here = repository.top
+    return evolve(request, workspace=here)
+
+
+def _show(done: Review, form: str, *, of_patch: bool) -> None:
+    print_review_as(done, form)
+    if form != "text" and not output.on_terminal():  # for whoever reads the job's log
+        output.print_aside(f"askllm: {verdict(done)}")
+    if of_patch and done.status == "empty" and not done.context.omitted:
+        output.print_aside(f"askllm: {_EMPTY_PATCH}")
+
+
+def _exit_status(done: Review, fail_on: Severity | None) -> int:
+    if fail_on and any(finding.is_at_least(fail_on) for finding in done.findings):
+        return _FINDING
+    return exits.PARTIAL if done.status in ("partial", "failed") else 0

@@ -1,18 +1,35 @@
-"""`askllm serve`"""
+"""`askllm serve` and `hook`, for `--help`. The entry point runs both without the command line."""
 
 from typing import Literal
 
 
-def command(
+def serve(
     *, provider: Literal["gemini", "codex", "claude", "grok", "ollama", "antigravity"] | None = None
 ) -> int:
-    """Run the MCP server on stdin and stdout.
+    """Run the MCP server on stdin and stdout. Your assistant starts this.
 
     Parameters
     ----------
     provider
         Serve this provider's own tools, such as ask-codex, in place of ask-llm.
     """
-    from askllm.__main__ import serve, serve_provider
+    from askllm import __main__ as executables
 
-    return serve_provider(provider) if provider else serve()
+    return executables.serve_provider(provider) if provider else executables.serve()
+
+
+def hook(event: str, /, *, host: Literal["pi"] | None = None) -> int:
+    """Used by the pairing plugin: handle one hook event.
+
+    Reads JSON on stdin, and always exits with 0.
+
+    Parameters
+    ----------
+    event
+        PostToolUse, UserPromptSubmit, Stop, SessionStart or SessionEnd; for Pi also Wait.
+    host
+        The host, if it is not Claude Code.
+    """
+    from askllm.frontends.hooks.entry import run
+
+    return run([event, *(["--host", host] if host else [])])

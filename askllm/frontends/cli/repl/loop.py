@@ -2,21 +2,22 @@
 
 import signal
 import sys
+from pathlib import Path
 from typing import Protocol
 
 import trio
 
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError, NotInstalledError
-from askllm.core.panel import Seat
 from askllm.core.progress import Listener
+from askllm.core.requests import AskRequest
+from askllm.core.settings import PROVIDER
 from askllm.frontends.cli import output, piping
-from askllm.frontends.cli.asking import show_answer
 from askllm.frontends.cli.remedies import reworded
 from askllm.frontends.cli.repl.piped import PipedInput
-from askllm.frontends.cli.repl.state import State
-from askllm.frontends.cli.running import Place
-from askllm.service.client import PROVIDER, Client
+from askllm.frontends.cli.repl.state import State, ready_in
+from askllm.frontends.cli.results import show_answer
+from askllm.frontends.cli.running import Connection
 from askllm.system.tasks import background_tasks
 
 
@@ -25,14 +26,12 @@ class _Input(Protocol):
         """The next line, or None at the end of input."""
 
 
-async def converse(client: Client, place: Place) -> int:
-    ready = await client.router.directory.ready(place["workspace"])
-    chosen = client.settings.given(PROVIDER)
+async def converse(connection: Connection, workspace: Path | None) -> int:
+    service = connection.service
+    ready, chosen = await ready_in(service, workspace), service.settings.given(PROVIDER)
     if not (ready or chosen):
         raise NotInstalledError("No provider is ready.", "`askllm doctor` says why.")
-    seat = Seat.parse(chosen or ready[0])
-    client.router.directory.find(seat.provider, seat.harness)  # or every prompt would fail
-    state = State(client, ready, seat, place)
+    state = State(connection, ready, service.parse_seat(chosen or ready[0]), workspace)
     output.print_text(f"Ready: {', '.join(ready)}. /help lists the commands.")
     is_interactive = piping.is_typed() and output.on_terminal()
     source: _Input = PipedInput()
@@ -40,7 +39,7 @@ async def converse(client: Client, place: Place) -> int:
         from askllm.frontends.cli.repl.editor import Editor
 
         source = Editor(state)
-    while not client.jobs.is_stopping:
+    while not connection.is_stopping:
         try:
             line = await source.read(f"{state.seat}> ")
             match (line or "").split(maxsplit=1):
@@ -66,13 +65,10 @@ async def converse(client: Client, place: Place) -> int:
 async def _ask(state: State, prompt: str) -> None:
     async def ask(listener: Listener | None) -> Answer:
         session = state.sessions.get(state.route, "")
-        answer = await state.client.ask(
-            prompt,
-            provider=str(state.seat),
-            session_id=session,
-            on_progress=listener,
-            **state.place,
+        request = AskRequest(
+            prompt=prompt, provider=str(state.seat), session_id=session, workspace=state.workspace
         )
+        answer: Answer = await state.connection.run(request, listener)
         if answer.session_id:
             state.sessions[state.route] = answer.session_id
         return answer
@@ -91,7 +87,7 @@ async def _ask_until_interrupted(state: State, prompt: str) -> None:
             async def watch() -> None:
                 await anext(interrupts)
                 interrupted.set()
-                if not state.client.jobs.interrupt():  # its code is still being gathered
+                if not state.connection.interrupt():  # its code is still being gathered
                     tasks.cancel_scope.cancel()
 
             tasks.start_soon(watch)

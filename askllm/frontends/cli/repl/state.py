@@ -1,10 +1,12 @@
 """Whom the REPL talks to, and the slash commands that change it."""
 
+from pathlib import Path
+
 from askllm.core.errors import InvalidInputError
 from askllm.core.panel import Seat
-from askllm.frontends.cli.running import Place
+from askllm.frontends.cli.running import Connection
 from askllm.frontends.results.usage import totals_text
-from askllm.service.client import Client
+from askllm.service.service import Service
 
 COMMANDS = {
     "/help": "list these commands",
@@ -20,10 +22,17 @@ COMMANDS = {
 }
 
 
+async def ready_in(service: Service, workspace: Path | None) -> list[str]:
+    return [found.provider for found in await service.readiness(workspace) if not found.obstacle]
+
+
 class State:
-    def __init__(self, client: Client, ready: list[str], seat: Seat, place: Place) -> None:
-        self.client = client
-        self.place = place
+    def __init__(
+        self, connection: Connection, ready: list[str], seat: Seat, workspace: Path | None
+    ) -> None:
+        self.connection = connection
+        self.service = connection.service
+        self.workspace = workspace
         self.ready = ready
         self.seat = seat
         self.sessions: dict[str, str] = {}
@@ -41,7 +50,7 @@ class State:
             case "/provider":
                 return await self._switch(argument)
             case "/providers":
-                self.ready = await self.client.router.directory.ready(self.place["workspace"])
+                self.ready = await ready_in(self.service, self.workspace)
                 names = dict.fromkeys([*self.ready, self.route])
                 return "\n".join(f"{'*' if name == self.route else ' '} {name}" for name in names)
             case "/new":
@@ -56,20 +65,18 @@ class State:
                 names = dict.fromkeys([*self.ready, *self.sessions])
                 return "\n".join(f"{name}: {self.sessions.get(name, 'none')}" for name in names)
             case "/usage":
-                return totals_text(self.client.usage())
+                return totals_text(self.service.totals)
         return f"{command[:80]} is no command; /help lists them."
 
     async def _switch(self, name: str) -> str:
         choices = f"Choose from {', '.join(self.ready)}."
         if not name:
             return choices
-        directory = self.client.router.directory
         try:
-            seat = Seat.parse(name)
-            directory.find(seat.provider, seat.harness)
+            seat = self.service.parse_seat(name)
         except InvalidInputError:
             return f"{name[:80]} is no provider. {choices}"
-        obstacle = (await directory.probe(seat.provider, seat.harness)).obstacle
+        obstacle = await self.service.obstacle(seat, self.workspace)
         if obstacle and not (seat.model and obstacle.kind == "model"):  # it probes the default one
             return f"{seat} is not ready: {obstacle} {choices}"
         self.seat = seat

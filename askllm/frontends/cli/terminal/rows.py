@@ -1,16 +1,19 @@
 """A live row for each seat: its mark, its name, its time and a few words."""
 
+import re
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from attrs import Factory, define
 from rich.console import Console
 from rich.text import Text
 
+from askllm.core.errors import AskError
 from askllm.core.panel import Outcome, Seat
 from askllm.core.progress import Listener, Progress
-from askllm.core.text import inert, seconds
+from askllm.core.text import counted, inert, seconds
+from askllm.features.review.prompt import read_opinion
 from askllm.frontends.cli.terminal.live import Region, redrawing, spinner
 
 MARKS = {
@@ -23,6 +26,7 @@ MARKS = {
 
 _KEPT_CHARS = 200_000  # of a seat's text, which is looked through for each frame
 _MARK_AND_TIME = 12  # columns
+_TITLE = re.compile(r'"title"\s*:\s*"((?:[^"\\]|\\.)*)')
 
 
 @define
@@ -46,6 +50,8 @@ async def seat_rows(
     def hear(progress: Progress) -> None:
         row = rows.setdefault(progress.seat, _Row())
         row.text = "" if progress.kind == "reset" else (row.text + progress.text)[-_KEPT_CHARS:]
+        if progress.kind == "started":  # it may be asked again
+            row.ending = None
         if outcome := progress.outcome:
             status, words = ending(outcome)
             row.ending = (MARKS[status].plain, str(MARKS[status].style)), outcome.duration_ms, words
@@ -68,3 +74,24 @@ async def seat_rows(
 
     async with redrawing(region, draw):
         yield hear
+
+
+def review_rows(console: Console) -> AbstractAsyncContextManager[Listener]:
+    return seat_rows(console, _latest_finding, _ending)
+
+
+def _latest_finding(text: str, room: int) -> str:
+    if titles := _TITLE.findall(text):
+        return f"{len(titles)}. {titles[-1]}"[:room]
+    return "writing" if text else "reading"
+
+
+def _ending(outcome: Outcome) -> tuple[str, str]:
+    result = outcome.result
+    if isinstance(result, AskError):
+        return "failed", str(result)
+    try:
+        payload = read_opinion(result.text)
+    except AskError as error:
+        return "failed", str(error)
+    return "partial" if payload.gaps else result.status, counted(payload.count, "finding")

@@ -1,13 +1,37 @@
-"""`ask-llm`: one question to one provider."""
+"""`ask-llm`, `multi-llm`, and the tools that are `ask-llm` with its provider fixed."""
 
-from typing import Annotated, Literal
+from functools import partial
+from typing import Annotated, Any, Literal
+
+import msgspec
 
 from askllm.core.question import Effort, Sandbox
+from askllm.core.requests import AskRequest, CompareRequest
 from askllm.features.ask import wording as results
-from askllm.frontends.mcp.arguments import Arguments, IncludeDirs, Model, Prompt, SessionId, about
-from askllm.frontends.mcp.attaching import Diff, DryRun, Files, Workspace, attached
-from askllm.frontends.mcp.job_results import Background, run_job
-from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool
+from askllm.features.compare import wording as panels
+from askllm.frontends.mcp.arguments import (
+    Arguments,
+    Background,
+    Diff,
+    DryRun,
+    Files,
+    IncludeDirs,
+    Model,
+    Prompt,
+    SessionId,
+    Workspace,
+    about,
+    request_fields,
+)
+from askllm.frontends.mcp.job_results import run_job
+from askllm.frontends.mcp.tool import Hints, Reply, Tool, ToolCall
+
+Seats = Annotated[
+    list[str],
+    msgspec.Meta(min_length=1),
+    about("Each provider[@harness][:model]. Default: those that are ready."),
+]
+GrokHarness = Annotated[Literal["xai-api", "grok-cli"], about("The xAI API, or Grok Build.")]
 
 
 class AskArguments(Arguments):
@@ -26,7 +50,8 @@ class AskArguments(Arguments):
     ) = None
     include_dirs: IncludeDirs | None = None
     reasoning_effort: (
-        Annotated[Effort, about("Codex; Grok and Antigravity up to xhigh.")] | None
+        Annotated[Effort, about("Codex; Claude up to max; Grok and Antigravity up to xhigh.")]
+        | None
     ) = None
     preferred: Annotated[bool, about("Codex: try the preferred model first.")] | None = None
     sandbox: Annotated[Sandbox, about("Codex. Read-only unless the user wants edits.")] | None = (
@@ -35,22 +60,9 @@ class AskArguments(Arguments):
     no_fallback: Annotated[bool, about("Fail rather than switch model.")] | None = None
 
 
-async def ask(request: Request, arguments: AskArguments) -> Reply:
-    work = await request.client.plan_ask(
-        arguments.prompt,
-        provider=arguments.provider,
-        model=arguments.model,
-        harness=arguments.harness,
-        session_id=arguments.session_id,
-        continue_from=arguments.continue_from,
-        effort=arguments.reasoning_effort,
-        include_dirs=arguments.include_dirs,
-        preferred=arguments.preferred,
-        sandbox=arguments.sandbox,
-        no_fallback=bool(arguments.no_fallback),
-        **await attached(request, arguments),
-    )
-    return await run_job(request, work, arguments.background)
+async def _ask(call: ToolCall, arguments: Arguments, **fixed: Any) -> Reply:
+    request = AskRequest(**request_fields(arguments), **fixed)
+    return await run_job(call, request, getattr(arguments, "background", None))
 
 
 def ask_llm(providers: list[str]) -> Tool[AskArguments]:
@@ -63,5 +75,118 @@ def ask_llm(providers: list[str]) -> Tool[AskArguments]:
         choices={"provider": providers},
         output_schema=results.SCHEMA,
         reports_progress=True,
-        run=ask,
+        run=_ask,
     )
+
+
+class MultiArguments(Arguments):
+    prompt: Prompt
+    files: Files | None = None
+    diff: Diff | None = None
+    workspace: Workspace | None = None
+    dry_run: DryRun | None = None
+    providers: Seats | None = None
+    reasoning_effort: Effort | None = None
+    no_fallback: bool | None = None
+    background: Background | None = None
+
+
+async def _ask_many(call: ToolCall, arguments: MultiArguments) -> Reply:
+    return await run_job(call, CompareRequest(**request_fields(arguments)), arguments.background)
+
+
+MULTI_LLM = Tool(
+    name="multi-llm",
+    title="Multi-LLM Parallel Dispatch",
+    description="Ask several models the same thing at once, to compare their answers.",
+    hints=Hints(read_only=False, destructive=False, idempotent=False, open_world=True),
+    arguments=MultiArguments,
+    output_schema=panels.SCHEMA,
+    reports_progress=True,
+    run=_ask_many,
+)
+
+
+class OllamaArguments(Arguments):
+    prompt: Prompt
+    model: Model | None = None
+    session_id: SessionId | None = None
+    background: Background | None = None
+
+
+class CliArguments(OllamaArguments):
+    include_dirs: IncludeDirs | None = None
+
+
+class CodexArguments(CliArguments):
+    reasoning_effort: Effort | None = None
+    preferred: Annotated[bool, about("Try the preferred model first.")] | None = None
+    sandbox: Annotated[Sandbox, about("Read-only unless the user wants edits.")] | None = None
+
+
+class GrokArguments(Arguments):
+    prompt: Prompt
+    model: Model | None = None
+    harness: GrokHarness | None = None
+    reasoning_effort: Literal["low", "medium", "high", "xhigh"] | None = None
+    background: Background | None = None
+
+
+class AntigravityArguments(Arguments):
+    prompt: Prompt
+    include_dirs: IncludeDirs | None = None
+    background: Background | None = None
+
+
+class CursorArguments(Arguments):
+    provider: Literal["claude", "codex", "gemini", "grok"]
+    model: Annotated[str, msgspec.Meta(min_length=1), about("Exact Cursor id.")]
+    prompt: Prompt
+    include_dirs: list[str] | None = None
+    session_id: str | None = None
+    background: Background | None = None
+
+
+def _tool(
+    provider: str,
+    arguments: type[Arguments],
+    sight: str,
+    *,
+    read_only: bool = False,
+    open_world: bool = True,
+    qualifier: str = "",
+) -> Tool[Any]:
+    name = provider.capitalize()
+    return Tool(
+        name=f"ask-{provider}",
+        title=f"Ask {name}{qualifier}",
+        description=f"Get a second opinion from {name}. It has not seen this conversation. {sight}",
+        hints=Hints(
+            read_only=read_only, destructive=False, idempotent=False, open_world=open_world
+        ),
+        arguments=arguments,
+        output_schema=results.SCHEMA,
+        reports_progress=True,
+        run=partial(_ask, provider=provider),
+    )
+
+
+_BROWSES = "It can read the project's files."
+_BLIND = "Write @path to send it a file."
+
+ASK_GEMINI = _tool("gemini", CliArguments, _BROWSES)
+ASK_CODEX = _tool("codex", CodexArguments, _BROWSES)  # not read-only: it takes `workspace-write`
+ASK_CLAUDE = _tool("claude", CliArguments, _BROWSES, read_only=True)
+ASK_GROK = _tool("grok", GrokArguments, _BLIND, read_only=True)
+ASK_OLLAMA = _tool("ollama", OllamaArguments, _BLIND, open_world=False)
+ASK_ANTIGRAVITY = _tool("antigravity", AntigravityArguments, _BROWSES, qualifier=" (experimental)")
+ASK_CURSOR_AGENT: Tool[Any] = Tool(
+    name="ask-cursor-agent",
+    title="Ask via Cursor Agent",
+    description="Ask a model through Cursor, if the user says so.",
+    hints=Hints(read_only=True, destructive=False, idempotent=False, open_world=True),
+    arguments=CursorArguments,
+    output_schema=results.SCHEMA,
+    reports_progress=True,
+    run=partial(_ask, harness="cursor-agent"),
+)

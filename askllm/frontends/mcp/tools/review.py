@@ -5,11 +5,20 @@ from typing import Annotated
 import msgspec
 
 from askllm.core.question import Effort
+from askllm.core.requests import ReviewRequest
 from askllm.features.review import report as results
-from askllm.frontends.mcp.arguments import Arguments, about
-from askllm.frontends.mcp.attaching import Diff, DryRun, Files, Workspace, attached
-from askllm.frontends.mcp.job_results import Background, run_job
-from askllm.frontends.mcp.tool import Hints, Reply, Request, Tool
+from askllm.frontends.mcp.arguments import (
+    Arguments,
+    Background,
+    Diff,
+    DryRun,
+    Files,
+    Workspace,
+    about,
+    request_fields,
+)
+from askllm.frontends.mcp.job_results import run_job
+from askllm.frontends.mcp.tool import Hints, Reply, Tool, ToolCall
 
 Seats = Annotated[
     list[str],
@@ -32,15 +41,8 @@ class ReviewArguments(Arguments):
     background: Background | None = None
 
 
-async def _review(request: Request, arguments: ReviewArguments) -> Reply:
-    work = await request.client.plan_review(
-        providers=arguments.providers,
-        focus=arguments.focus,
-        min_confidence=arguments.min_confidence or 0,
-        effort=arguments.reasoning_effort,
-        **await attached(request, arguments),
-    )
-    return await run_job(request, work, arguments.background)
+async def _review(call: ToolCall, arguments: ReviewArguments) -> Reply:
+    return await run_job(call, ReviewRequest(**request_fields(arguments)), arguments.background)
 
 
 REVIEW = Tool(

@@ -1,12 +1,13 @@
-"""Showing a question's progress and its result, on a terminal or in a pipe."""
+"""Showing a call's progress and its result, on a terminal or in a pipe."""
 
-import os
+import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
 from askllm.core.answer import Answer
-from askllm.core.errors import AskError
+from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.job import Brief, Job
 from askllm.core.panel import Panel
 from askllm.core.progress import Listener
 from askllm.features.ask.wording import answer_fields, answer_text, error_fields
@@ -14,33 +15,15 @@ from askllm.features.brainstorm.result import Brainstorm
 from askllm.features.brainstorm.wording import brainstorm_fields, brainstorm_text
 from askllm.features.compare.wording import panel_fields, panel_text
 from askllm.features.receipts import receipt_text
+from askllm.features.review.report import review_fields, review_markdown
+from askllm.features.review.result import Review
+from askllm.features.review.sarif import review_sarif
 from askllm.frontends.cli import exits, output
 from askllm.frontends.cli.remedies import reworded
-from askllm.frontends.cli.running import Place
-from askllm.frontends.results.jobs import who
-from askllm.service.client import Client
-from askllm.system.folders import project_of, working_folder
+from askllm.frontends.results.jobs import shown
 
 R = TypeVar("R")
 Call = Callable[[Listener | None], Awaitable[R]]
-
-
-async def job_to_continue(
-    client: Client, named: str | None, place: Place, *, names_code: bool
-) -> tuple[str, Place]:
-    """The job that `--continue` means, and the place to go on in. One that we chose is named."""
-    history, here = client.jobs.history, place["workspace"] or working_folder()
-    job = await (history.find(named, with_result=False) if named else history.latest_answer(here))
-    brief, elsewhere = await history.store.brief(job.id), ""
-    if brief and not place["workspace"] and not here.is_relative_to(brief.workspace):
-        if names_code and project_of(here) == job.project:  # this worktree's code, not that one's
-            place = Place(workspace=here, roots=())
-        elif os.path.isdir(brief.workspace):
-            place, elsewhere = Place(workspace=None, roots=(brief.workspace,)), str(brief.workspace)
-    if not named:
-        facts = f"{job.kind} {who(job)}" + (f", in {elsewhere}" if elsewhere else "")
-        output.print_aside(f"askllm: continuing {job.id} ({facts}): {job.title}")
-    return job.id, place
 
 
 @contextmanager
@@ -118,3 +101,60 @@ async def _with_rows(call: Call[R], as_json: bool) -> R:
 
     async with answer_rows(Console()) as listener:
         return await call(listener)
+
+
+def print_review_as(review: Review, form: str) -> None:
+    if form == "text":
+        from askllm.frontends.cli.terminal.review import print_review
+
+        print_review(review)
+    elif form == "markdown":
+        output.print_text(review_markdown(review))
+    else:
+        output.print_json((review_fields if form == "json" else review_sarif)(review))
+
+
+async def with_review_rows(run: Call[Review]) -> Review:
+    """On the error stream, so that it also shows while the review goes to a file."""
+    if not sys.stderr.isatty():
+        return await run(None)
+    from rich.console import Console
+
+    from askllm.frontends.cli.terminal.rows import review_rows
+
+    async with review_rows(Console(stderr=True)) as listener:
+        return await run(listener)
+
+
+def show_job(job: Job, brief: Brief | None, form: str) -> int:
+    asked = {"kind": job.kind, "prompt": brief.prompt if brief else job.title}
+    if form == "sarif" and not isinstance(job.result, Review | AskError):
+        raise InvalidInputError(
+            f"Only a review can be shown as SARIF, and {job.id} is of the kind {job.kind}.",
+            "Give --format text, json or markdown.",
+        )
+    if form == "sarif" and job.status == "running":
+        output.print_aside(f"askllm: job {job.id} is still running: --wait waits for it.")
+    elif form == "json":
+        try:
+            page = shown(job)
+        except AskError as error:
+            output.print_json({"jobId": job.id, "status": job.status} | asked | error_fields(error))
+            raise
+        output.print_json((page.fields or {"status": job.status, "response": page.text}) | asked)
+    elif job.status != "running" and isinstance(job.result, Review) and not _is_framed(form):
+        print_review_as(job.unwrap(), form)
+    elif _is_framed(form):
+        from askllm.frontends.cli.terminal.history import print_job
+
+        print_job(job, asked["prompt"])
+    elif job.status != "running" and isinstance(job.result, Answer) and form == "text":
+        print_plain(job.result)
+    else:
+        output.print_text(shown(job).text)
+    return exits.of_result(job.status)
+
+
+def _is_framed(form: str) -> bool:
+    """Whether the result comes under its id and its prompt."""
+    return form == "text" and output.on_terminal()

@@ -1,0 +1,184 @@
+"""A call as data: what is wanted, and who wants it. Both can be written as JSON and read back.
+
+A front end builds one request, and nothing reads its fields until the feature that runs it.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, Self
+
+from attrs import Factory, field, frozen
+
+from askllm.core.errors import InvalidInputError
+from askllm.core.job import Origin
+from askllm.core.panel import Seat
+from askllm.core.question import Effort, Sandbox
+from askllm.core.text import well_formed
+
+Folder = str | PathLike[str]
+Files = Folder | Iterable[Folder]
+Seats = str | Iterable[str | Seat]
+
+
+@frozen
+class Limits:
+    """A host's. A page is measured in UTF-8 bytes, which is safe whether a host counts those,
+    characters or UTF-16 units, and follows tokens more closely than either."""
+
+    seconds: float = math.inf
+    page_bytes: float = math.inf
+    page_lines: float = math.inf  # of the text
+    shows_both: bool = False  # the text and the fields, which then share a page's bytes
+
+
+@frozen
+class Host:
+    """The assistant that calls over MCP."""
+
+    name: str
+    limits: Limits = Factory(Limits)
+
+
+@frozen(kw_only=True)
+class Caller:
+    folder: Path | None  # its working folder; None once that has been deleted
+    roots: tuple[Path, ...] = ()  # more folders to work in; the first is the default
+    host: Host | None = None
+    origin: Origin = Factory(Origin)
+
+    @classmethod
+    def here(cls, **fields: Any) -> Self:
+        """This process."""
+        try:
+            return cls(folder=Path.cwd(), **fields)
+        except OSError:
+            return cls(folder=None, **fields)
+
+    @property
+    def place(self) -> Path:
+        """Where it works unless a request names a workspace."""
+        if place := next(iter(self.roots), self.folder):
+            return place
+        raise InvalidInputError(
+            "The working folder no longer exists.", "Start askllm from one that does."
+        )
+
+
+def _given(text: str | None) -> str | None:
+    """Models fill in optional arguments with empty strings."""
+    return (text or "").strip() or None
+
+
+def _folder(folder: Folder | None) -> str | None:
+    return None if folder is None else fspath(folder)
+
+
+def _paths(files: Files | None) -> tuple[str, ...]:
+    names = [files] if isinstance(files, str | PathLike) else files or ()
+    return tuple(fspath(name) for name in names)
+
+
+def _listed(words: Iterable[str] | None) -> tuple[str, ...] | None:
+    return None if words is None else tuple(words)
+
+
+def _seats(seats: Seats | None) -> tuple[str, ...] | None:
+    if isinstance(seats, str):
+        return tuple(part for part in seats.split(",") if part.strip())
+    return None if seats is None else tuple(map(str, seats))
+
+
+@frozen(kw_only=True)
+class CodeRequest:
+    """What every request that can name code has."""
+
+    files: tuple[str, ...] = field(default=None, converter=_paths)
+    diff: str | None = field(default=None, converter=_given)
+    patch: str | None = None  # a unified diff's text
+    workspace: str | None = field(default=None, converter=_folder)
+    effort: Effort | None = None
+    timeout: float | None = None  # in seconds, for each model
+
+
+@frozen(kw_only=True)
+class PromptRequest(CodeRequest):
+    prompt: str = field(converter=well_formed)
+    piped: str = field(default="", converter=well_formed)  # filtered, and names no file with `@`
+
+
+@frozen(kw_only=True)
+class AskRequest(PromptRequest):
+    provider: str | None = None  # a seat
+    model: str | None = field(default=None, converter=_given)
+    harness: str | None = None
+    session_id: str | None = None  # "" opens a session
+    continue_from: str | None = field(default=None, converter=_given)
+    include_dirs: tuple[str, ...] | None = field(default=None, converter=_listed)
+    preferred: bool | None = None
+    sandbox: Sandbox | None = None
+    no_fallback: bool = False
+    dry_run: bool = False
+
+
+@frozen(kw_only=True)
+class EditRequest(AskRequest):
+    """The answer is to be read as edits."""
+
+
+@frozen(kw_only=True)
+class ScopedRequest:
+    """For Antigravity, which is shown one folder and reads it by itself."""
+
+    prompt: str = field(converter=well_formed)
+    workspace: str | None = None
+    effort: Effort | None = None
+
+
+@frozen(kw_only=True)
+class CompareRequest(PromptRequest):
+    providers: tuple[str, ...] | None = field(default=None, converter=_seats)
+    continue_from: str | None = field(default=None, converter=_given)
+    no_fallback: bool = False
+    dry_run: bool = False
+
+
+@frozen(kw_only=True)
+class BrainstormRequest(PromptRequest):
+    participants: tuple[str, ...] | None = field(default=None, converter=_seats)
+
+
+@frozen(kw_only=True)
+class ReviewRequest(CodeRequest):
+    providers: tuple[str, ...] | None = field(default=None, converter=_seats)
+    focus: str | None = field(default=None, converter=_given)
+    min_confidence: int = 0
+    dry_run: bool = False
+
+
+@frozen
+class MachineRequest:
+    document: Mapping[str, Any]  # as the protocol has it, and not yet checked
+
+
+@frozen(kw_only=True)
+class DoctorRequest:
+    live: bool = False  # ask each ready provider for a word
+    hosts: bool = False  # look at the assistants on this machine too
+
+
+@frozen
+class PingRequest:
+    """Whether one provider can be reached."""
+
+    provider: str
+    harness: str | None = None
+
+
+@frozen
+class ModelsRequest:
+    provider: str | None = None  # a seat; None for everyone's
+
+
+Request = CodeRequest | ScopedRequest | MachineRequest | DoctorRequest | PingRequest | ModelsRequest

@@ -1,0 +1,88 @@
+"""One prompt to several seats at once. A seat's failure costs the others nothing."""
+
+from datetime import UTC, datetime
+
+import trio
+from attrs import Factory, evolve, frozen
+
+from askllm.actors.call import seat_of
+from askllm.actors.directory import Directory
+from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.panel import Outcome, Panel, Skipped
+from askllm.core.question import Question
+from askllm.core.requests import CompareRequest, PromptRequest
+from askllm.features.ask.follow_up import recall, replayed
+from askllm.features.ask.run import check, dry_answer
+from askllm.features.attaching import Prepared, prepare, workspace_of
+from askllm.features.seating import choose_seats, question_for
+from askllm.features.steps import Steps
+
+
+@frozen
+class Plan:
+    prepared: Prepared
+    skipped: tuple[Skipped, ...]
+    dry_run: bool = False
+    dispatched_at: datetime = Factory(lambda: datetime.now(UTC))
+    started: float = Factory(trio.current_time)
+
+
+async def run(request: CompareRequest, steps: Steps[Plan]) -> Panel:
+    require_prompt(request)
+    turns = await recall(steps, request.continue_from)
+    workspace = await workspace_of(request, steps, turns)
+    earlier = turns[-1].speakers if turns and turns[-1].speakers[1:] else None
+    named = earlier if request.providers is None else request.providers
+    seating = await choose_seats(steps.directory, named, workspace)
+    template = Question(
+        provider="",
+        prompt=request.prompt,
+        workspace=workspace,
+        effort=request.effort,
+        no_fallback=request.no_fallback,
+        timeout=request.timeout,
+    )
+    questions = [question_for(steps.directory, seat, template) for seat in seating.seats]
+    prepared = await prepare(request, steps, workspace, questions)
+    if turns:  # a panel's seats keep no sessions, so each is told the conversation
+        questions = [await replayed(steps, turns, prepared, one) for one in prepared.questions]
+        receipts = [question.context for question in questions if question.context]
+        fullest = max(receipts, key=lambda receipt: len(receipt.sent), default=prepared.context)
+        prepared = evolve(prepared, questions=tuple(questions), context=fullest)
+    plan = Plan(prepared, seating.skipped, request.dry_run)
+    asked = () if plan.dry_run else prepared.questions
+    await steps.begin(
+        plan, "compare", prepared.prompt, prepared.attachment, asked, request.continue_from
+    )
+    await steps.ask_all(asked)
+    return await result(steps)
+
+
+async def result(steps: Steps[Plan]) -> Panel:
+    plan, prepared = steps.plan, steps.plan.prepared
+    panel = Panel(
+        outcomes=tuple(steps.outcomes(question)[-1] for question in prepared.questions),
+        skipped=plan.skipped,
+        dispatched_at=plan.dispatched_at,
+        duration_ms=round((trio.current_time() - plan.started) * 1000),
+        context=prepared.context,
+    )
+    if not plan.dry_run:
+        return panel
+    outcomes = tuple(_dry_outcome(steps.directory, question) for question in prepared.questions)
+    context = prepared.context or prepared.attachment.receipt
+    return evolve(panel, outcomes=outcomes, duration_ms=0, context=context, dry_run=True)
+
+
+def require_prompt(request: PromptRequest) -> None:
+    """Or each seat would fail by itself, for the same cause."""
+    if not (request.prompt.strip() or request.piped.strip()):
+        raise InvalidInputError("`prompt` is empty.")
+
+
+def _dry_outcome(directory: Directory, question: Question) -> Outcome:
+    try:
+        check(directory, question, dry_run=True)
+    except AskError as refusal:
+        return Outcome(seat_of(question), refusal, 0)
+    return Outcome(seat_of(question), dry_answer(question), 0)

@@ -1,0 +1,172 @@
+"""What a feature runs with: the way to a model, and a record of every step that it has taken.
+
+A feature's `run` collects and checks, calls `begin`, and then asks. Whatever it raises before
+`begin` is a refusal, and no job is made. Its `result` reads the steps so far and calls no model,
+so the service can store it at any moment. A feature that never begins is simply not stored.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Generic, Protocol, TypeVar
+
+import trio
+from attrs import Factory, define, evolve, frozen
+
+from askllm.actors.call import seat_of
+from askllm.actors.router import Router
+from askllm.context.attachment import Attachment, Inventory
+from askllm.core.answer import CUT_OFF, Answer, Usage
+from askllm.core.errors import UnavailableError
+from askllm.core.job import Turn
+from askllm.core.panel import Outcome, Seat
+from askllm.core.progress import Listener, Progress
+from askllm.core.question import Question
+from askllm.core.requests import Caller
+from askllm.core.settings import Settings
+from askllm.core.text import well_formed
+from askllm.system.tasks import gather
+
+P = TypeVar("P")
+
+
+class Conversations(Protocol):
+    """The stored jobs, as far as a follow-up needs them."""
+
+    async def recall(self, job_id: str) -> list[Turn]: ...
+
+    async def is_followed(self, job_id: str) -> bool: ...
+
+
+@frozen(kw_only=True)
+class Summary:
+    """What the service knows of a job. It holds none of the code."""
+
+    kind: str
+    prompt: str  # the caller's own words
+    workspace: Path
+    seats: tuple[Seat, ...]
+    code: Inventory
+    digest: str | None  # of the code; None where each caller is owed a run of its own
+    follows: str | None  # the job whose conversation this carries on
+    session_id: str | None
+
+
+@define
+class _Round:
+    question: Question
+    started: float = Factory(trio.current_time)
+    pieces: list[str] = Factory(list)
+    outcome: Outcome | None = None
+
+
+class Steps(Generic[P]):
+    """A step is one question: to a seat, about a part, in a round. Asking again is a new round."""
+
+    plan: P  # the feature's own, from `begin` on
+
+    def __init__(
+        self, router: Router, settings: Settings, earlier: Conversations, caller: Caller
+    ) -> None:
+        self.directory = router.directory
+        self.settings = settings
+        self.earlier = earlier
+        self.caller = caller
+        # For the service.
+        self.summary: Summary | None = None
+        self.planned = trio.Event()
+        self.admitted = trio.Event()
+        self.listeners: list[Listener] = []
+        self.stop_cause = "askllm stopped while the model was at work"
+        self.stop_remedy = "Ask again."
+        self._router = router
+        self._rounds: defaultdict[tuple[Seat, int], list[_Round]] = defaultdict(list)
+
+    async def begin(
+        self,
+        plan: P,
+        kind: str,
+        prompt: str,
+        code: Attachment,
+        questions: Sequence[Question],
+        follows: str | None = None,
+    ) -> None:
+        """From here on the call is a job. If it repeats another, it is cancelled here."""
+        # Writes and a new session belong to one caller.
+        is_own = any(q.sandbox == "workspace-write" or q.session_id == "" for q in questions)
+        facts = code.digest, code.receipt, code.hazards, code.warnings
+        digest = hashlib.sha256(ascii(facts).encode()).hexdigest()
+        self.plan = plan
+        self.summary = Summary(
+            kind=kind,
+            prompt=prompt,
+            workspace=code.root,
+            seats=tuple(dict.fromkeys(map(seat_of, questions))),
+            code=code.inventory,
+            digest=None if is_own or not questions else digest,
+            follows=follows,
+            session_id=next((question.session_id for question in questions), None),
+        )
+        self.planned.set()
+        await self.admitted.wait()
+
+    async def ask(self, question: Question, part: int = 0) -> Outcome:
+        """A failure is an outcome like any other."""
+        rounds = self._rounds[seat_of(question), part]
+        rounds.append(this := _Round(question))
+        hear = partial(self._hear, this, part, len(rounds) - 1)
+        if rounds[1:]:
+            hear(Progress(seat_of(question), "reset"))
+        return await self._router.consult(question, hear)
+
+    async def ask_all(self, questions: Sequence[Question]) -> list[Outcome]:
+        return await gather(partial(self.ask, question) for question in questions)
+
+    def outcomes(self, question: Question, part: int = 0) -> list[Outcome]:
+        """Of each round with this question's seat. One that is unfinished counts as cut off."""
+        rounds = self._rounds.get((seat_of(question), part)) or [_Round(question)]
+        return [one.outcome or self._cut_off(one) for one in rounds]
+
+    def is_waiting_for(self, seat: Seat) -> bool:
+        latest = [rounds[-1] for (whose, _), rounds in self._rounds.items() if whose == seat]
+        return not (latest and all(one.outcome for one in latest))
+
+    def progress_so_far(self) -> Iterator[Progress]:
+        """For a listener that comes late."""
+        for (seat, part), rounds in self._rounds.items():
+            last, news = rounds[-1], partial(Progress, seat, part=part, round=len(rounds) - 1)
+            yield news("started")
+            if last.pieces:
+                yield news("text", "".join(last.pieces))
+            if last.outcome:
+                yield news("finished", outcome=last.outcome)
+
+    def _hear(self, this: _Round, part: int, number: int, progress: Progress) -> None:
+        if progress.kind == "text":
+            this.pieces.append(progress.text)
+        else:
+            this.pieces, this.outcome = [], progress.outcome
+        progress = evolve(progress, part=part, round=number) if part or number else progress
+        for listener in self.listeners:
+            listener(progress)
+
+    def _cut_off(self, this: _Round) -> Outcome:
+        question, seat = this.question, seat_of(this.question)
+        text = well_formed("".join(this.pieces))
+        took = round((trio.current_time() - this.started) * 1000)
+        if not text.strip():
+            cause = f"No answer came from {seat}: {self.stop_cause}."
+            return Outcome(seat, UnavailableError(cause, self.stop_remedy), took)
+        model = seat.model or "unknown"  # a provider names it only at the end
+        answer = Answer(
+            provider=seat.provider,
+            text=text,
+            model=model,
+            usage=Usage(provider=seat.provider, model=model, duration_ms=took),
+            status="partial",
+            warnings=(f"{CUT_OFF}{self.stop_cause}.", *question.warnings),
+            context=question.context,
+        )
+        return Outcome(seat, answer, took)
