@@ -1,4 +1,4 @@
-"""Every relative link and anchor in the docs leads somewhere."""
+"""Every relative link, anchor and source path in the docs leads somewhere."""
 
 import re
 from collections import Counter
@@ -63,3 +63,13 @@ def test_a_broken_link_is_noticed(tmp_path):
         "| x |\n|---|\n| [d](gone.md) |\n\n```sh\n# fenced\n[e](code.md)\n```\n[f](#fenced)\n"
     )
     assert broken_links(page) == ["page.md#gone", "gone.svg", "gone.md", "#fenced"]
+
+
+@pytest.mark.parametrize("name", ["architecture.md", "contributing.md"])
+def test_every_path_that_a_contributor_is_given_exists(name):
+    page = (ROOT / "docs" / name).read_text("utf-8")
+    paths = re.findall(r"`([\w./-]+(?:\.py|/))`", page)
+    assert paths
+    assert [
+        it for it in paths if not ((ROOT / "askllm" / it).exists() or (ROOT / it).exists())
+    ] == []
