@@ -4,10 +4,10 @@ import contextlib
 import json
 import socket
 import struct
-import threading
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
+from tests.mock.loopback import Loopback
 from tests.mock.requests import Request
 
 DONE = "data: [DONE]\n\n"
@@ -88,23 +88,15 @@ class _Handler(BaseHTTPRequestHandler):
             self.rfile.read()
 
 
-class Gateway(ThreadingHTTPServer):
+class Gateway(Loopback):
     """Answers "ok" by Chat Completions once `replies` is empty."""
 
     def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+            self.url = self.url.replace("http", "https")
         self.pages = {}  # by path: replies that come each time, and take none from the queue
         self.replies = []
         self.requests = []
         self.connections = 0
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exc_info):
-        self.shutdown()
-        self.server_close()

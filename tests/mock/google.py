@@ -1,42 +1,20 @@
-"""Google's sign-in, Code Assist and Gemini API addresses, imitated on loopback.
-
-Gemini CLI has them built in, so this is a proxy that answers for each itself, with a certificate
-made for the test. It connects to nothing but the mock of the models.
-"""
+"""Google's sign-in, Code Assist and Gemini API addresses, imitated behind the proxy."""
 
 import contextlib
 import http.client
 import json
-import ssl
-import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs
+
+from tests.mock.proxy import Proxy, Tunnel
 
 _TIER = {"id": "standard-tier", "name": "Standard"}
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def log_message(self, format, *args):
-        pass
-
-    def handle(self):
-        with contextlib.suppress(OSError):  # the CLI may be ended at any point
-            super().handle()
-
-    def do_CONNECT(self):
-        self.send_response(200)
-        self.end_headers()
-        with self.server.tls.wrap_socket(self.connection, server_side=True) as inner:
-            _Handler(inner, self.client_address, self.server)
-        self.close_connection = True
-
-    def do_GET(self):
+class _Handler(Tunnel):
+    def do_GET(self):  # noqa: N802
         self._reply(200, {"email": "someone@example.com"})
 
-    def do_POST(self):
+    def do_POST(self):  # noqa: N802
         data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         google, path = self.server, self.path.partition("?")[0]
         if "/models/" in path:
@@ -69,39 +47,16 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _reply(self, status, body, content_type="application/json"):
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(data)))
-        self.end_headers()
+        self._start(status, content_type, {"Content-Length": len(data)})
         self.wfile.write(data)
 
 
-class Google(ThreadingHTTPServer):
+class Google(Proxy):
+    """The model's part of each request goes on to `mock`."""
+
     refresh_token = "made-up-refresh-token"
     access_token = "made-up-access-token"
 
     def __init__(self, mock, folder):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler, ["*.googleapis.com"], folder)
         self.mock = mock
-        certificate, key = folder / "google.pem", folder / "google.key"
-        argv = ["openssl", "req", "-x509", "-nodes", "-newkey", "rsa:2048", "-subj", "/CN=made-up"]
-        argv += ["-addext", "subjectAltName=DNS:*.googleapis.com"]
-        subprocess.run(
-            [*argv, "-out", certificate, "-keyout", key], check=True, capture_output=True
-        )
-        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.tls.load_cert_chain(certificate, key)
-        self.variables = {
-            "HTTPS_PROXY": f"http://127.0.0.1:{self.server_port}",
-            "NO_PROXY": "127.0.0.1",
-            "NODE_EXTRA_CA_CERTS": str(certificate),
-            "METADATA_SERVER_DETECTION": "none",  # or Google's library looks for a cloud's server
-        }
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exc_info):
-        self.shutdown()
-        self.server_close()

@@ -6,12 +6,12 @@ import contextlib
 import json
 import re
 import select
-import threading
 from collections.abc import Callable
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from itertools import islice
 from typing import Any
 
+from tests.mock.loopback import Loopback
 from tests.mock.replies import INPUT_TOKENS, Reply
 from tests.mock.requests import Request, current_turn
 from tests.mock.script import DIRECTIVE, Json, answer_text, error_body, tool_calls
@@ -131,14 +131,9 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(frame.encode())
 
 
-class MockModels(ThreadingHTTPServer):
-    """The server. As a context manager it serves from a background thread."""
-
-    request_queue_size = 256
-
-    def __init__(self, port: int = 0) -> None:
-        super().__init__(("127.0.0.1", port), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+class MockModels(Loopback):
+    def __init__(self, handler: type[Handler] = Handler) -> None:
+        super().__init__(handler)
         self.requests: list[Request] = []
         self.script: Callable[[Request], str] = lambda request: request.prompt
         self.refuse: Callable[[Request], tuple[Any, ...] | None] = lambda request: None
@@ -152,11 +147,3 @@ class MockModels(ThreadingHTTPServer):
             and vendor in (None, request.vendor)
             and [tool.get("name") for tool in request.body.get("tools", ())] != ["session_title"]
         ]
-
-    def __enter__(self) -> MockModels:
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.shutdown()
-        self.server_close()
