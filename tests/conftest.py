@@ -1,6 +1,7 @@
 import importlib.util
 import os
 import sys
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -42,6 +43,15 @@ def pytest_runtest_makereport():
     return report
 
 
+def pytest_terminal_summary(terminalreporter):
+    skips = terminalreporter.stats.get("skipped", [])
+    reasons = Counter(report.longrepr[-1].removeprefix("Skipped: ") for report in skips)
+    if reasons:
+        terminalreporter.section("groups that were skipped, and how to get each")
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"{count:5}  {reason}")
+
+
 @pytest.fixture
 def mock():
     with MockModels() as server:
@@ -67,7 +77,7 @@ def ollama_server(tmp_path_factory):
     """The variables that point askllm at a real Ollama server and its model."""
     ollama = programs.need("ollama")
     if not real_ollama.IMPORTED.exists():
-        pytest.skip("Ollama has no model; see `make tools`")
+        programs.skip("Ollama")
     with real_ollama.serving(ollama, tmp_path_factory.mktemp("ollama")) as env:
         yield {"OLLAMA_HOST": env["OLLAMA_HOST"], "ASK_OLLAMA_MODEL": real_ollama.MODEL}
 
@@ -75,9 +85,9 @@ def ollama_server(tmp_path_factory):
 @pytest.fixture
 def local_model():
     if not importlib.util.find_spec("mistralrs"):
-        pytest.skip("mistralrs has no build for this machine")
+        programs.skip("the embedded engine")
     if not (programs.MODEL / "complete").exists():
-        pytest.skip("the model is not downloaded; see `make tools`")
+        programs.skip("the embedded model")
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -73,6 +73,9 @@ def main():
             if manifest.stem in DRIFTING:
                 install_newest(manifest)
         return
+    if not shutil.which("npm"):
+        print("npm is not installed, so the tests of the vendors' CLIs will skip.", file=sys.stderr)
+        manifests = []
     steps = [
         (manifest.stem, install_packages, [programs.TOOLS / manifest.stem, manifest.read_text()])
         for manifest in manifests

@@ -26,6 +26,21 @@ VENDOR_PROGRAMS = {
     "pi",
 }
 
+_SYSTEM_PROGRAMS = {"node": "the vendors' CLIs", "bwrap": "Grok's sandbox", "ollama": "Ollama"}
+_WITH_NPM = "install Node 20 and npm, then run `make tools`"
+HOW_TO_GET = {
+    "the vendors' CLIs": _WITH_NPM,
+    "the Node reference": _WITH_NPM,
+    "the SARIF schema": _WITH_NPM,
+    "Grok's sandbox": "install bubblewrap",
+    "Pi": "run `.ci/run`, which installs Node 22 with micromamba",
+    "Ollama": "install Ollama, then run `make tools` where huggingface.co can be reached",
+    "the embedded model": "run `make tools` where huggingface.co can be reached",
+    "the embedded engine": "use a machine for which PyPI has a build of mistralrs",
+    "certificates": "install openssl",
+    "full and read-only disks": "use Linux, with unshare, mount and user namespaces",
+}
+
 
 def find(name):
     folders = [*sorted(TOOLS.glob("*/node_modules/.bin")), TOOLS / "ollama" / "bin"]
@@ -35,14 +50,23 @@ def find(name):
     return pinned or (None if name in VENDOR_PROGRAMS else shutil.which(name, path=OUTER_PATH))
 
 
+def skip(group):
+    """The reason names the group and the remedy, and the run ends by counting each reason."""
+    pytest.skip(f"{group}: {HOW_TO_GET[group]}")
+
+
 def need(name):
-    return find(name) or pytest.skip(f"{name} is not installed; see `make tools` and .ci/run")
+    """Every test of a real program comes through here, which puts it in its group."""
+    if name in _SYSTEM_PROGRAMS:
+        return find(name) or skip(_SYSTEM_PROGRAMS[name])
+    group = "the vendors' CLIs" if name in VENDOR_PROGRAMS else "the Node reference"
+    return (find("node") and find(name)) or skip(group)
 
 
 def need_node22():
     """Kept off every PATH, so that the other programs are tested on the machine's own Node."""
     node = TOOLS / "node22" / "bin" / "node"
-    return str(node) if node.exists() else pytest.skip("Pi needs Node 22; see .ci/run")
+    return str(node) if node.exists() else skip("Pi")
 
 
 def mirror_system_programs(folder):
