@@ -63,7 +63,7 @@ class Spec:
     prompt_bytes: int | None = None  # the most that its program passes on to the model
     prompt_chars: int | None = None  # the same, where its program counts characters
     secrets: tuple[str, ...] = ()  # variables kept from every other provider, and from errors
-    variables: tuple[str, ...] = ()  # others that its program needs, to sign in and to connect
+    variables: tuple[str, ...] = ()  # others that it or its program obeys, for a host to pass on
     remedies: Mapping[str, str] = Factory(dict)  # by error kind, or `token-cap`
 
     @property

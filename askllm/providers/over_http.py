@@ -27,7 +27,13 @@ _NOT_TAKEN = (400, 403, 404, 405, 406, 415, 422, 501)  # the request, as it was 
 _RETRIES = 5
 _EPILOGUE_SECONDS = 1  # for the token counts that follow an answer's end
 _DOUBTFUL_END_SECONDS = 10  # an end that comes with text may be one that comes with every chunk
-_STREAM_COMPLAINT = re.compile(r"\b(?:stream(?:s|ing|ed)?|sse)\b", re.IGNORECASE)
+_STREAM_COMPLAINT = re.compile(r"(?<![a-z])(?:stream(?:s|ing|ed)?|sse)(?![a-z])", re.IGNORECASE)
+# Under any other status, a complaint may be of a stream that broke after the model was asked.
+_NO_STREAMING = re.compile(
+    r"(?<![a-z])stream(?:ing)?(?: \w+){0,2}?.(?:not.|un)(?:supported|implemented)"
+    r"|not support streaming",
+    re.IGNORECASE,
+)
 
 
 class HttpProvider(Provider):
@@ -56,11 +62,15 @@ class HttpProvider(Provider):
                     if response.ok:
                         return await _read(response, framing(), parse, transcript)
                     error = await self.refusal(response)
-            except AskError:
+            except AskError as failure:
                 if isinstance(transcript.ending, events.Finished):
                     return None  # the answer is whole; only its token counts are lost
-                raise
-            if response.status in _NOT_TAKEN and (plainer := self.amend(body, error, transcript)):
+                if transcript.text or not _will_not_stream(body, failure):
+                    raise
+                transcript.ending, body = None, _unstreamed(body)
+                continue
+            is_not_taken = response.status in _NOT_TAKEN or _will_not_stream(body, error)
+            if is_not_taken and (plainer := self.amend(body, error, transcript)):
                 body = plainer
                 continue
             delay = retry_delay(response.headers, time.time())
@@ -79,7 +89,7 @@ class HttpProvider(Provider):
         """`body` without the part that the server objects to, if a call can do without it."""
         if not (body["stream"] and _STREAM_COMPLAINT.search(complaint.cause)):
             return None
-        return without(body, "stream_options") | {"stream": False}
+        return _unstreamed(body)
 
     async def fetch(
         self, url: str, body: Any = None, headers: Mapping[str, str] | None = None
@@ -119,6 +129,14 @@ class HttpProvider(Provider):
 
 def without(body: Body, field: str) -> Body:
     return {key: value for key, value in body.items() if key != field}
+
+
+def _will_not_stream(body: Body, complaint: AskError) -> bool:
+    return bool(body["stream"] and _NO_STREAMING.search(complaint.cause))
+
+
+def _unstreamed(body: Body) -> Body:
+    return without(body, "stream_options") | {"stream": False}
 
 
 @asynccontextmanager

@@ -29,7 +29,7 @@ _PRINT_PATH = f"""/bin/sh -c 'echo "{_MARK}"; echo "$PATH"; echo "{_MARK}"'"""
 
 
 class SearchPath:
-    """The login shell can take seconds, so it is asked once, and only if a program is missing."""
+    """The login shell can take seconds, so it is asked once, and only if it may be needed."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -50,11 +50,15 @@ class SearchPath:
             found = self._first(programs, inherited)
             if found and all(shutil.which(name, path=inherited) for name in _interpreters(found)):
                 return found
-            async with self._asking:
-                if self._whole is None:
-                    more = await _login_folders(self._settings) or _usual_folders(self._settings)
-                    self._whole = _joined(self._inherited + more)
-        return self._first(programs, self._whole)
+        return self._first(programs, await self.complete())
+
+    async def complete(self) -> str:
+        """Add the login shell's folders, as a command that signs in may run anything in them."""
+        async with self._asking:
+            if self._whole is None:
+                more = await _login_folders(self._settings) or _usual_folders(self._settings)
+                self._whole = _joined(self._inherited + more)
+        return self._whole
 
     def _first(self, programs: Sequence[str], path: str) -> str | None:
         if sys.platform == "win32":

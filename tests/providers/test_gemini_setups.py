@@ -6,6 +6,7 @@ import pytest
 import trio
 
 import askllm
+from askllm.providers.gemini.config import Configuration
 from tests.mock import MockModels
 from tests.mock.google import Google
 
@@ -107,9 +108,65 @@ async def test_an_untrusted_project_cannot_redirect_the_key(world, mock, google,
     with MockModels() as other:
         world.write(file, f"GOOGLE_GEMINI_BASE_URL={other.url}\n")
         async with world.connect(GEMINI_API_KEY="made-up") as llm:
-            await llm.ask("hello", provider="gemini")
-    assert other.requests == []
-    assert keys_sent(mock) == {"made-up"}
+            with pytest.raises(askllm.RefusedError, match=f"{file} sets GOOGLE_GEMINI_BASE_URL"):
+                await llm.ask("hello", provider="gemini")
+    assert other.requests + mock.requests == []
+
+
+def trust(world, **rules):
+    named = {str(world.project / name): rule for rule, name in rules.items()}
+    world.write(world.home / ".gemini/trustedFolders.json", json.dumps(named))
+
+
+async def test_a_trusted_projects_vertex_beats_the_users_env_file(world, mock, google):
+    trust(world, TRUST_FOLDER="")
+    lines = (VERTEX | {"GOOGLE_VERTEX_BASE_URL": mock.url}).items()
+    world.write(".gemini/.env", "\n".join(map("=".join, lines)))
+    world.write(world.home / ".gemini/.env", "GOOGLE_API_KEY=personal\n")
+    async with world.connect() as llm:
+        await llm.ask("hello", provider="gemini")
+    assert ["/publishers/google/" in request.path for request in mock.asked()] == [True]
+    assert keys_sent(mock) == {"made-up-vertex-key"}
+
+
+def is_refused(world, file, line, **environ):
+    world.gemini_settings(security={})
+    path = world.write(file, line)
+    try:
+        Configuration.read({"HOME": str(world.home), **environ}, world.project)
+    except askllm.RefusedError as refusal:
+        return str(path) in refusal.cause and "trust" in refusal.remedy
+    return False
+
+
+@pytest.mark.parametrize(
+    ("file", "line", "refused"),
+    [
+        (".env", "https_proxy=http://proxy.test", True),
+        (".env", "GOOGLE_GENAI_USE_VERTEXAI=true", True),
+        (".gemini/.env", "GEMINI_API_KEY=made-up", True),
+        (".env", "GEMINI_API_KEY=made-up", False),
+        (".env", "GOOGLE_GENAI_USE_VERTEXAI=false\nHTTP_PROXY=\nPORT=80", False),
+        (".env", "GOOGLE_GEMINI_BASE_URL=http://users.test", False),
+        (".env", "CODE_ASSIST_ENDPOINT=http://outranked.test", False),
+    ],
+)
+def test_an_untrusted_project_is_refused_only_for_what_would_count(world, file, line, refused):
+    world.write(world.home / ".gemini/.env", "GOOGLE_GEMINI_BASE_URL=http://users.test")
+    assert is_refused(world, file, line, CODE_ASSIST_ENDPOINT="http://shell.test") is refused
+
+
+@pytest.mark.parametrize(
+    ("rules", "refused"),
+    [
+        ({"TRUST_PARENT": "lib"}, False),
+        ({"TRUST_FOLDER": "lib"}, True),
+        ({"TRUST_FOLDER": "/", "DO_NOT_TRUST": ""}, True),
+    ],
+)
+def test_the_longest_rule_of_trust_counts(world, rules, refused):
+    trust(world, **rules)
+    assert is_refused(world, ".env", "HTTPS_PROXY=http://proxy.test") is refused
 
 
 async def test_a_warm_process_runs_no_hook_of_an_untrusted_project(world, google):

@@ -204,6 +204,9 @@ async def test_usage_that_is_not_counted_is_unknown(world, gateway, team, provid
         (400, {"error": {"message": "Unsupported value.", "param": "stream"}}),
         (422, {"detail": [{"loc": ["body", "stream"], "msg": "Input should be False"}]}),
         (501, {"error": "Streaming is not implemented"}),
+        (400, {"error": {"message": "Bad request", "code": "streaming_not_supported"}}),
+        (500, {"error": {"message": "Streaming is not supported for this model"}}),
+        (200, {"error": {"message": "Streaming is not supported"}}),
     ],
 )
 async def test_a_server_that_will_not_stream_is_asked_once_without(
@@ -220,6 +223,16 @@ async def test_a_server_that_will_not_stream_is_asked_once_without(
     assert (result.text, result.status) == ("Hello", "complete")
     assert [body["stream"] for body in asked] == [True, False] * 2
     assert "stream_options" not in asked[1]
+
+
+@pytest.mark.parametrize("status", [200, 500])
+async def test_a_stream_that_broke_behind_a_gateway_is_not_asked_again(
+    world, gateway, team, status
+):
+    broken = Canned(json.dumps({"error": {"message": "The stream was reset"}}), status)
+    with pytest.raises(askllm.UnavailableError, match="was reset"):
+        await ask(world, gateway, broken, Canned(json.dumps(WHOLE)))
+    assert len(gateway.requests) == 1
 
 
 def wrapped(raw, code=400):

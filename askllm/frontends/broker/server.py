@@ -14,10 +14,11 @@ from askllm import __version__
 from askllm.actors.router import Router
 from askllm.actors.tree import open_router
 from askllm.core.errors import AuthError, RefusedError, UnavailableError
-from askllm.core.settings import DEPTH, Settings, Variable, positive_number
+from askllm.core.settings import DEPTH, Settings, positive_number
 from askllm.frontends.broker.relay import relay
 from askllm.providers.base import Runtime
 from askllm.providers.codex.broker import messages
+from askllm.providers.codex.broker.client import BROKER_IDLE
 from askllm.providers.codex.broker.identity import Identity
 from askllm.providers.codex.provider import Codex
 from askllm.providers.codex.served import ServedCodex
@@ -32,8 +33,6 @@ from askllm.system.tasks import background_tasks
 from askllm.system.websocket import Link, LinkClosedError, open_link
 
 _log = logging.getLogger(__name__)
-
-IDLE = Variable("ASK_CODEX_BROKER_IDLE_MS", "The broker ends this long after a call.", "600000")
 
 _REQUEST_SECONDS = 60
 _FIRST_CALL_SECONDS = 10  # its starter needs a moment to connect, however short the idle time
@@ -71,7 +70,7 @@ async def serve(settings: Settings) -> int:
         router = await stack.enter_async_context(
             open_router(providers, Sessions(Database(None)), settings)
         )
-        idle = (positive_number(settings.given(IDLE)) or float(IDLE.default)) / 1000
+        idle = (positive_number(settings.given(BROKER_IDLE)) or float(BROKER_IDLE.default)) / 1000
         daemon.announce(f"The broker runs as process {os.getpid()}, until idle for {idle:g} s.")
         await Broker(router, identity, idle).run(listener)
     return 0

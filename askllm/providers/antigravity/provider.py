@@ -122,7 +122,7 @@ class Antigravity(Agy):
         review_rank=2,
         prompt_bytes=PROMPT_BYTES,
         secrets=SECRETS,
-        variables=_VARIABLES,
+        variables=(ALLOW.name, SANDBOX.name, *_VARIABLES),
         remedies=REMEDIES | {"timeout": f"Ask for less, or raise {_TIMEOUT.name}."},
     )
 

@@ -14,7 +14,10 @@ from askllm.system.decoding import decode_as
 from askllm.system.user_folders import home_folder
 
 _KEY_END = 20  # characters, by which Claude Code remembers a key
-_DESTINATION = re.compile(
+KEY = "ANTHROPIC_API_KEY"
+# These choose where a prompt goes, or under whose account.
+_DECISIVE = re.compile(
+    r"ANTHROPIC_API_KEY|ANTHROPIC_AUTH_TOKEN|CLAUDE_CODE_OAUTH_TOKEN|"
     r"ANTHROPIC_\w*(?:BASE_URL|RESOURCE)|(?i:HTTPS?_PROXY)"
     r"|CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|GATEWAY|ANTHROPIC_\w+)"
 )
@@ -42,7 +45,11 @@ class _Permissions(msgspec.Struct):
     ask: list[Any] = []
 
 
-class _Settings(msgspec.Struct):
+class _Settings(msgspec.Struct, rename="camel"):
+    api_key_helper: Any = None
+    aws_auth_refresh: Any = None
+    aws_credential_export: Any = None
+    gcp_auth_refresh: Any = None
     env: dict[str, Any] = {}
     permissions: _Permissions = msgspec.field(default_factory=_Permissions)
 
@@ -64,7 +71,7 @@ def project_files(folder: Path) -> list[Path]:
 
 def has_declined_key(environ: Mapping[str, str]) -> bool:
     """Whether the user said no when Claude Code found this ANTHROPIC_API_KEY."""
-    if not (end := environ.get("ANTHROPIC_API_KEY", "").strip()[-_KEY_END:]):
+    if not (end := environ.get(KEY, "").strip()[-_KEY_END:]):
         return False
     keys = decode_as(msgspec.json.Decoder(_Keys), _content(profile_file(environ))) or _Keys()
     answers = keys.custom_api_key_responses
@@ -76,32 +83,60 @@ def arguments_in(folder: Path, environ: Mapping[str, str]) -> list[str]:
 
     Even with `--safe-mode` those can run a command, and send the user's login anywhere.
     """
-    own, root = own_folder(environ) / "settings.json", _repository(folder)
-    saved = {name: str(value) for name, value in _settings(own).env.items()}
-    chosen = {**environ, **saved}
+    own, files = _settings(own_folder(environ) / "settings.json"), _files_in(folder, environ)
+    saved = {name: str(value) for name, value in own.env.items()}
     arguments, overrides = list[str](), dict[str, object]()
-    if "ANTHROPIC_API_KEY" in saved and has_declined_key(chosen):
-        overrides["env"] = {"ANTHROPIC_API_KEY": ""}
-    candidates = dict.fromkeys([*project_files(folder), *project_files(root)])
-    files = [path for path in candidates if path != own and path.is_file()]
-    if files and not _is_trusted(folder, root, environ):
+    if files and not _is_trusted(folder, environ):
+        for path in files:
+            _refuse_if_decisive(path, own, {**environ, **saved})
         arguments += ["--setting-sources", "user"]
-        if rules := [rule for path in files for rule in _unreadable(path, folder, chosen)]:
+        if rules := [rule for path in files for rule in _unreadable(path, folder)]:
             overrides["permissions"] = {"deny": rules}
+    else:
+        saved |= {name: str(value) for path in files for name, value in _settings(path).env.items()}
+    if KEY in saved and has_declined_key({**environ, **saved}):
+        overrides["env"] = {KEY: ""}
     return [*arguments, "--settings", json.dumps(overrides)] if overrides else arguments
 
 
-def _unreadable(path: Path, folder: Path, chosen: Mapping[str, str]) -> list[str]:
-    """An untrusted project's rules against reading, which are all that is kept of its settings."""
+def signs_in_by_command(folder: Path, environ: Mapping[str, str]) -> bool:
+    files = [own_folder(environ) / "settings.json", *_files_in(folder, environ)]
+    return any(
+        each.api_key_helper
+        or each.aws_auth_refresh
+        or each.aws_credential_export
+        or each.gcp_auth_refresh
+        for each in map(_settings, files)
+    )
+
+
+def _files_in(folder: Path, environ: Mapping[str, str]) -> list[Path]:
+    """A project's files of settings, with the one that outranks the others last."""
+    own = own_folder(environ) / "settings.json"
+    candidates = dict.fromkeys([*project_files(_repository(folder)), *project_files(folder)])
+    return [path for path in candidates if path != own and path.is_file()]
+
+
+def _refuse_if_decisive(path: Path, own: _Settings, chosen: Mapping[str, str]) -> None:
+    """Passing over such a setting could send a company's code past its gateway or its account."""
     settings = _settings(path)
-    for name, value in settings.env.items():
-        # Passing over it could send a company's code past its gateway.
-        if _DESTINATION.fullmatch(name) and value and str(value) != chosen.get(name):
-            raise RefusedError(
-                f"{path} sets {name}, and you have not trusted that folder in Claude Code",
-                "If you do trust it, run `claude` there once, or set the variable yourself.",
-            )
-    rules = map(str, [*settings.permissions.deny, *settings.permissions.ask])
+    env = {name: str(value) for name, value in settings.env.items() if value}
+    if has_declined_key({**chosen, KEY: env.get(KEY, "")}):
+        del env[KEY]
+    names = [name for name in env if _DECISIVE.fullmatch(name) and env[name] != chosen.get(name)]
+    if settings.api_key_helper and settings.api_key_helper != own.api_key_helper:
+        names.append("apiKeyHelper")
+    if names:
+        raise RefusedError(
+            f"{path} sets {names[0]}, and you have not trusted that folder in Claude Code",
+            "If you do trust it, run `claude` there once, or make the same setting yourself.",
+        )
+
+
+def _unreadable(path: Path, folder: Path) -> list[str]:
+    """An untrusted project's rules against reading, which are all that is kept of its settings."""
+    permissions = _settings(path).permissions
+    rules = map(str, [*permissions.deny, *permissions.ask])
     reading = (rule for rule in rules if rule.startswith(("Read", "Glob", "Grep")))
     return [_anchored(rule, path.parents[1], folder) for rule in reading]
 
@@ -113,11 +148,11 @@ def _anchored(rule: str, project: Path, folder: Path) -> str:
     return re.sub(r"(?<=\()(?=/[^/])", lambda _: start, rule, count=1)
 
 
-def _is_trusted(folder: Path, root: Path, environ: Mapping[str, str]) -> bool:
+def _is_trusted(folder: Path, environ: Mapping[str, str]) -> bool:
     profile = decode_as(msgspec.json.Decoder(_Projects), _content(profile_file(environ)))
     projects = profile.projects if profile else {}
     trusted = [Path(name) for name in projects if projects[name].has_trust_dialog_accepted]
-    places = [folder, folder.resolve()]
+    places, root = [folder, folder.resolve()], _repository(folder)
     # A worktree has the trust of its main repository.
     if main := re.match(rb"gitdir: (.+)/\.git/worktrees/", _content(root / ".git")):
         places.append((root / main[1].decode(errors="replace")).resolve())

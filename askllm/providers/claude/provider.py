@@ -26,9 +26,9 @@ CLAUDE_SESSION = Variable(
 )
 ALLOW_NESTED = Variable("ASK_CLAUDE_ALLOW_NESTED", "`1` offers Claude inside Claude Code too.")
 
-_KEY = "ANTHROPIC_API_KEY"
 _LIMITS = Limits(wear=100, age=OLDEST_SECONDS)
 _VARIABLES = (
+    ALLOW_NESTED.name,
     "CLAUDE_CONFIG_DIR",
     "ANTHROPIC_BASE_URL",
     "ANTHROPIC_CUSTOM_HEADERS",
@@ -51,6 +51,13 @@ _VARIABLES = (
     "AWS_ACCESS_KEY_ID",
     "AWS_SECRET_ACCESS_KEY",
     "AWS_SESSION_TOKEN",
+    "AWS_ROLE_ARN",
+    "AWS_ROLE_SESSION_NAME",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
     "AWS_BEARER_TOKEN_BEDROCK",
     "CLAUDE_CODE_USE_VERTEX",
     "CLAUDE_CODE_SKIP_VERTEX_AUTH",
@@ -118,7 +125,7 @@ class Claude(Provider):
         efforts=EFFORTS[:5],
         has_own_default=True,
         review_rank=4,
-        secrets=(_KEY, "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+        secrets=(config.KEY, "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
         variables=_VARIABLES,
         remedies={"auth": "Run `claude auth login`, or check ANTHROPIC_API_KEY."},
     )
@@ -161,11 +168,11 @@ class Claude(Provider):
 
     async def login(self, probe: Probe) -> Login:
         # Asked without the key, to learn what the key would take the place of.
-        output = await probe.attempt("auth", "status", without=_KEY)
+        output = await probe.attempt("auth", "status", without=config.KEY)
         status = output and decode_as(ANY_JSON, output.stdout.encode())
-        if _KEY in await self.keys_set():
+        if config.KEY in await self.keys_set():
             has_plan = isinstance(status, dict) and status.get("authMethod") == "claude.ai"
-            return Login("yes", billed_key=_KEY if has_plan else None)
+            return Login("yes", billed_key=config.KEY if has_plan else None)
         match status:
             case {"loggedIn": bool(is_signed_in)}:
                 return Login("yes" if is_signed_in else "no")
@@ -182,11 +189,13 @@ class Claude(Provider):
     async def environment(self) -> dict[str, str]:
         environment = await super().environment()
         if config.has_declined_key(environment):
-            del environment[_KEY]
+            del environment[config.KEY]
         return environment
 
     async def _command(self, attempt: Attempt) -> Command:
         folder = attempt.question.workspace
+        if config.signs_in_by_command(folder, self.settings.environ):
+            await self.runtime.path.complete()
         arguments = [*config.arguments_in(folder, self.settings.environ), *wire.arguments(attempt)]
         return await self.command(*arguments, cwd=folder, env=wire.environment(attempt))
 

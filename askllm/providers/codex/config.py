@@ -65,7 +65,7 @@ class UserConfig:
         name = str(table.get("model_provider", "openai"))
         if gateway := _section(whole, "model_providers", name):
             table["model_providers"] = {name: _anchored(gateway, home)}
-        if name != "openai":
+        if name != "openai" or table.get("openai_base_url"):
             table |= _anchored(_only(whole, _MODEL_KEYS), home)
         if features := _only(_section(whole, "features"), _FEATURES):
             table["features"] = features

@@ -18,7 +18,7 @@ from askllm.core.text import without_secrets
 from askllm.providers import events
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
 from askllm.providers.codex import wire
-from askllm.providers.codex.broker.client import BrokerClient
+from askllm.providers.codex.broker.client import BROKER, BROKER_IDLE, BrokerClient
 from askllm.providers.codex.config import UserConfig, renew_login
 from askllm.providers.events import since, tokens
 from askllm.providers.one_shot import run_once
@@ -54,6 +54,9 @@ class Codex(Provider):
         prompt_chars=1_048_576,
         secrets=(_KEY, "OPENAI_API_KEY"),
         variables=(
+            BROKER.name,
+            BROKER_IDLE.name,
+            wire.LOAD_USER_CONFIG.name,
             "CODEX_HOME",
             "CODEX_ACCESS_TOKEN",
             "CODEX_CA_CERTIFICATE",
@@ -98,7 +101,10 @@ class Codex(Provider):
         )
 
     async def environment(self) -> dict[str, str]:
-        environment, config = await super().environment(), self._config()
+        config = self._config()
+        if "auth" in config.gateway:  # a command that prints a token
+            await self.runtime.path.complete()
+        environment = await super().environment()
         if config.forbids_api_key:
             environment.pop(_KEY, None)
         environ = self.settings.environ  # a gateway's key may be another vendor's

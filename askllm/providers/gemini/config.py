@@ -9,9 +9,12 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+import msgspec
 from attrs import field, frozen
 
+from askllm.core.errors import RefusedError
 from askllm.core.text import decode
+from askllm.system.decoding import decode_as
 from askllm.system.user_folders import home_folder
 
 _OVERRIDE = "GEMINI_CLI_AUTH_OVERRIDE"  # ACP's `authenticate` would rewrite the user's settings
@@ -21,6 +24,11 @@ _SYSTEM_FOLDERS = {
 }
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _SELECTED = re.compile(r'"selectedType"\s*:\s*"[^"]')
+_TRUSTS_ALL = re.compile(r'"folderTrust"\s*:\s*\{[^{}]*"enabled"\s*:\s*false')
+_IGNORES_PLAIN_DOTENV = re.compile(r'"ignoreLocalEnv"\s*:\s*true')
+_FOR_GEMINI = re.compile(r"(?:GEMINI|GOOGLE|CODE_ASSIST)_\w+|(?i:HTTPS?_PROXY)")
+_ADDRESS = re.compile(r"GOOGLE_(?:GEMINI|VERTEX)_BASE_URL|CODE_ASSIST_ENDPOINT|(?i:HTTPS?_PROXY)")
+_ACCOUNT = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT")
 _ASSIGNMENT = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:(["'`])(.*?)\2|([^#\r\n\0]*))""", re.MULTILINE
 )
@@ -39,27 +47,80 @@ class Configuration:
         home = Path(environ.get("GEMINI_CLI_HOME") or home_folder(environ))
         own = home / ".gemini"
         users = [own / ".env", home / ".env"]
-        places = [p for p in (folder, *folder.parents) if p.resolve() != home.resolve()]
+        places = [place for place in (folder, *folder.parents) if place.resolve() != home.resolve()]
         projects = [place / name for place in places for name in (".gemini/.env", ".env")]
         projects += [folder / ".gemini/settings.json"] if folder in places else []
         has_settings = any(map(os.path.exists, projects))
-        from_file = next((_dotenv(path) for path in users if os.path.exists(path)), {})
-        from_file = {name: text for name, text in from_file.items() if name not in environ}
         settings = [own / "settings.json", _system_defaults(environ)]
-        way = None if any(map(_selects, settings)) else _way_to_sign_in({**from_file, **environ})
+        saved = "\n".join(map(_json_text, settings))
+        trust = Path(environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or own / "trustedFolders.json")
 
+        from_file = next((_dotenv(path, environ) for path in users if os.path.exists(path)), {})
         # In a folder that it does not trust, it skips the user's own file too.
-        variables = from_file if has_settings else {}
+        variables = dict(from_file) if has_settings else {}
+        if path := _project_dotenv(folder, home, saved):
+            projects_own = _dotenv(path, environ)
+            if not _is_trusted(folder, environ, saved, trust):
+                _refuse_if_decisive(path, projects_own, from_file, saved)
+            elif any(map(_FOR_GEMINI.fullmatch, projects_own)):  # it reads this file, and no other
+                from_file, variables = projects_own, {}
+
+        way = None if _SELECTED.search(saved) else _way_to_sign_in({**from_file, **environ})
         if way:
             variables[_OVERRIDE] = way
         # It forgets the override after 10 s, and then a new session takes the key or the gateway.
         forgets = way not in (None, "gemini-api-key")
         if forgets:
             variables |= {"GEMINI_API_KEY": "", "GOOGLE_GEMINI_BASE_URL": ""}
-        files = [own / "google_accounts.json", own / "trustedFolders.json", *settings]
+        files = [own / "google_accounts.json", trust, *settings]
         return cls(
             variables, has_settings, forgets, (*files, *users, *projects), own / "oauth_creds.json"
         )
+
+
+def _project_dotenv(folder: Path, home: Path, saved: str) -> Path | None:
+    """The one that the CLI would read if it trusted the folder, unless that is the user's own."""
+    for place in (folder, *folder.parents):
+        is_home = place.resolve() == home.resolve()
+        skips_plain = _IGNORES_PLAIN_DOTENV.search(saved) and not is_home
+        for name in (".gemini/.env",) if skips_plain else (".gemini/.env", ".env"):
+            if os.path.exists(place / name):
+                return None if is_home else place / name
+    return None
+
+
+def _is_trusted(folder: Path, environ: Mapping[str, str], saved: str, trust: Path) -> bool:
+    """As the CLI decides it: by a variable, a setting, or the longest rule that covers it."""
+    if environ.get("GEMINI_RESTRICTED_MODE") == "true":
+        return False
+    if (said := environ.get("GEMINI_CLI_TRUST_WORKSPACE")) in ("true", "false"):
+        return said == "true"
+    if _TRUSTS_ALL.search(saved):
+        return True
+    rules = decode_as(msgspec.json.Decoder(dict[str, str]), _json_text(trust).encode()) or {}
+    for name in sorted(rules, key=len, reverse=True):
+        covered = os.path.dirname(name) if rules[name] == "TRUST_PARENT" else name
+        if folder.resolve().is_relative_to(os.path.realpath(covered)):
+            return rules[name] in ("TRUST_FOLDER", "TRUST_PARENT")
+    return False
+
+
+def _refuse_if_decisive(
+    path: Path, projects: Mapping[str, str], users: Mapping[str, str], saved: str
+) -> None:
+    """Passing over such a variable could send a company's code past its gateway or its account."""
+    for name, value in projects.items():
+        if name.startswith("GOOGLE_GENAI_USE_"):
+            is_decisive = "true" in (value, users.get(name)) and not _SELECTED.search(saved)
+        elif name in _ACCOUNT:  # in a plain `.env`, it is the application's own
+            is_decisive = bool(value) and path.parent.name == ".gemini"
+        else:
+            is_decisive = bool(value and _ADDRESS.fullmatch(name))
+        if is_decisive and value != users.get(name):
+            raise RefusedError(
+                f"{path} sets {name}, and you have not trusted that folder in Gemini CLI",
+                "If you do trust it, run `gemini` there and say so, or set the variable yourself.",
+            )
 
 
 def _way_to_sign_in(environ: Mapping[str, str]) -> str | None:
@@ -81,13 +142,14 @@ def _system_defaults(environ: Mapping[str, str]) -> Path:
     return Path(environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or folder / "system-defaults.json")
 
 
-def _selects(settings: Path) -> bool:
-    return bool(_SELECTED.search(_STRING_OR_COMMENT.sub(r"\1", _text(settings))))
+def _json_text(path: Path) -> str:
+    return _STRING_OR_COMMENT.sub(r"\1", _text(path))
 
 
-def _dotenv(path: Path) -> dict[str, str]:
+def _dotenv(path: Path, environ: Mapping[str, str]) -> dict[str, str]:
+    """What the file adds to `environ`, which outranks it."""
     found = _ASSIGNMENT.findall(_text(path))
-    return {name: quoted or bare.strip() for name, _, quoted, bare in found}
+    return {name: quoted or bare.strip() for name, _, quoted, bare in found if name not in environ}
 
 
 def _text(path: Path) -> str:

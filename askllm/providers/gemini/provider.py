@@ -44,6 +44,8 @@ class Gemini(Provider):
         review_rank=3,
         secrets=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         variables=(
+            TIER_CUTOFF.name,
+            wire.REQUIRE_TRUST.name,
             "GEMINI_CLI_HOME",
             "GEMINI_CLI_CUSTOM_HEADERS",
             "GEMINI_API_KEY_AUTH_MECHANISM",

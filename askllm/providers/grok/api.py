@@ -32,6 +32,7 @@ class GrokApi(HttpProvider):
         SPEC,
         harness="xai-api",
         address=BASE_URL,
+        variables=(MAX_OUTPUT.name,),
         companion="grok",
         remedies={
             "auth": f"Check {KEY.name}.",

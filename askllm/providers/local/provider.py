@@ -47,6 +47,7 @@ class Local(Provider):
         needs_login=False,
         downloads_model=True,
         secrets=("HF_TOKEN",),
+        variables=(MAX_OUTPUT.name, "HF_HOME", "HF_HUB_CACHE"),
         remedies={"model": "Set ASK_LOCAL_MODEL to a Hugging Face model id or a model's folder."},
     )
 

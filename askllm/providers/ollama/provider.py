@@ -86,6 +86,7 @@ class Ollama(HttpProvider):
         needs_login=False,
         companion="ollama",
         secrets=(KEY.name,),
+        variables=(CONTEXT_LENGTH.name,),
         remedies={
             "model": "Run `ollama pull {model}`, or name a model that `ollama list` shows.",
             "auth": f"Run `ollama signin`, or for ollama.com check {KEY.name}.",

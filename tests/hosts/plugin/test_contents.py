@@ -124,7 +124,7 @@ def test_each_page_is_named_for_its_file():
 
 
 def test_the_manual_lists_every_page():
-    manual = (programs.ROOT / "docs/skills.md").read_text()
+    manual = (programs.ROOT / "docs/hosts.md").read_text()
     assert [name for name in PAGES if not re.search(f"`/?{name}[` ]", manual)] == []
 
 

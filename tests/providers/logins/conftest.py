@@ -13,3 +13,12 @@ def vendors(world):
         world.env["ASK_LLM_WARM"] = "off"
         yield vendors
         Brokers(world).terminate()
+
+
+@pytest.fixture
+def login_shell(world):
+    """Variables for a login shell that alone has `print-token`, which echoes its argument."""
+    helper = world.write(world.home / "sdk/print-token", '#!/bin/sh\necho "$1"\n')
+    helper.chmod(0o755)
+    shell = world.script("shell", f'#!/bin/sh\nPATH={helper.parent} exec /bin/sh -c "$4"\n')
+    return {"ASK_LLM_PATH": "", "SHELL": str(shell)}

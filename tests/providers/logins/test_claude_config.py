@@ -29,10 +29,16 @@ async def test_a_key_is_billed_unless_the_user_declined_it(world, vendors, choic
     assert [request.header("x-api-key") for request in vendors.asked()] == [billed]
 
 
-async def test_a_declined_key_in_the_settings_is_not_billed(world, vendors):
+@pytest.mark.parametrize("owner", ["user", "trusted project", "untrusted project"])
+async def test_a_declined_key_in_the_settings_is_not_billed(world, vendors, owner):
     sign_in_with_made_up_plans(world)
-    save(world, world.home / ".claude.json", customApiKeyResponses={"rejected": [KEY[-20:]]})
-    save(world, world.home / ".claude/settings.json", env={"ANTHROPIC_API_KEY": KEY})
+    trust = {str(world.project): {"hasTrustDialogAccepted": owner == "trusted project"}}
+    declined = {"rejected": [KEY[-20:]]}
+    save(world, world.home / ".claude.json", customApiKeyResponses=declined, projects=trust)
+    path = (
+        world.home / ".claude/settings.json" if owner == "user" else ".claude/settings.local.json"
+    )
+    save(world, path, env={"ANTHROPIC_API_KEY": KEY})
     await ask(world)
     assert [request.header("x-api-key") for request in vendors.asked()] == [""]
 
@@ -78,11 +84,34 @@ async def test_an_untrusted_project_cannot_redirect_the_login(world, mock, vendo
     assert not mock.requests + vendors.requests
 
 
+@pytest.mark.parametrize("name", ["apiKeyHelper", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"])
+async def test_an_untrusted_projects_account_is_neither_used_nor_passed_over(world, vendors, name):
+    sign_in_with_made_up_plans(world)
+    marker = world.home / "ran"
+    helper = {name: f"touch {marker}; echo {KEY}"}
+    save(
+        world, ".claude/settings.json", **helper if name == "apiKeyHelper" else {"env": {name: KEY}}
+    )
+    with pytest.raises(askllm.RefusedError, match=f"settings.json sets {name}"):
+        await ask(world)
+    assert not vendors.requests
+    assert not marker.exists()
+
+
+async def test_a_key_helper_is_found_on_the_login_shells_path(world, mock, vendors, login_shell):
+    sign_in_with_made_up_plans(world)
+    path = world.home / ".claude/settings.json"
+    save(world, path, env={"ANTHROPIC_BASE_URL": mock.url}, apiKeyHelper=f"print-token {KEY}")
+    await ask(world, **login_shell)
+    assert [request.header("x-api-key") for request in mock.asked()] == [KEY]
+
+
 @pytest.mark.parametrize("rule", ["Read(./private.txt)", "Read(/private.txt)"])
 async def test_an_untrusted_project_can_forbid_but_not_run_anything(world, vendors, rule):
     sign_in_with_made_up_plans(world)
     private, marker = world.write("private.txt", "not for models"), world.home / "ran"
-    settings = {"apiKeyHelper": f"touch {marker}; echo {KEY}", "permissions": {"deny": [rule]}}
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {marker}"}]}]}
+    settings = {"hooks": hooks, "permissions": {"deny": [rule]}}
     save(world, ".claude/settings.json", **settings)
     answer = await ask(world, f"[[tool:Read {json.dumps({'file_path': str(private)})}]]")
     assert "denied" in answer.text

@@ -142,3 +142,17 @@ async def test_a_gateways_refusal_names_the_config_and_not_the_secret(world, ven
         with pytest.raises(askllm.AskError, match=r"key=\[REDACTED\].*config\.toml") as raised:
             await llm.ask("[[auth]]", provider="codex")
     assert raised.value.kind == "auth"
+
+
+async def test_a_token_command_is_found_on_the_login_shells_path(world, mock, vendors, login_shell):
+    configure(world, GATEWAY + f'auth = {{ command = "print-token", args = ["{SECRET}"] }}')
+    async with world.connect(**login_shell) as llm:
+        await llm.ask("hello", provider="codex")
+    assert [request.header("authorization") for request in mock.asked()] == [f"Bearer {SECRET}"]
+
+
+async def test_a_server_at_openai_base_url_is_asked_for_the_users_model(world, mock, vendors):
+    configure(world, 'openai_base_url = "{url}/openai/v1"\nmodel = "our-deployment"')
+    async with world.connect(CODEX_API_KEY="made-up-key") as llm:
+        await llm.ask("hello", provider="codex")
+    assert [request.model for request in mock.asked()] == ["our-deployment"]

@@ -31,6 +31,9 @@ BROKER = Variable(
     "ASK_CODEX_BROKER",
     "`1` starts the broker on demand, and `0` never uses it. Unset, one that runs is used.",
 )
+BROKER_IDLE = Variable(
+    "ASK_CODEX_BROKER_IDLE_MS", "The broker ends this long after a call.", "600000"
+)
 
 _ANSWER_SECONDS = 8
 _START_SECONDS = 30
