@@ -16,7 +16,6 @@ from askllm.core.models import Models
 from askllm.core.question import Effort, Message, Question
 from askllm.core.settings import DEPTH, Settings, Variable
 from askllm.core.text import well_formed, without_secrets
-from askllm.providers.events import CAPPED
 from askllm.providers.failures import ended_early
 from askllm.providers.one_shot import Exits
 from askllm.providers.probe import Login, OwnDiagnosis, Probe
@@ -178,9 +177,7 @@ class Provider(ABC):
 
     def explain(self, error: AskError, model: str | None) -> str:
         """The remedy for an error that came without one, or "" for the general one."""
-        remedy = self.spec.remedies.get(
-            "token-cap" if str(CAPPED.cut_off) in error.cause else error.kind, ""
-        )
+        remedy = self.spec.remedies.get(error.kind, "")
         return remedy.replace("{model}", model or "the default model")
 
     async def locate(self) -> str:

@@ -27,7 +27,9 @@ _NOT_TAKEN = (400, 403, 404, 405, 406, 415, 422, 501)  # the request, as it was 
 _RETRIES = 5
 _EPILOGUE_SECONDS = 1  # for the token counts that follow an answer's end
 _DOUBTFUL_END_SECONDS = 10  # an end that comes with text may be one that comes with every chunk
-_STREAM_COMPLAINT = re.compile(r"(?<![a-z])(?:stream(?:s|ing|ed)?|sse)(?![a-z])", re.IGNORECASE)
+_STREAM_COMPLAINT = re.compile(
+    r"(?<![a-z])(?:stream(?:s|ing|ed)?|sse)(?![a-z]|_options)", re.IGNORECASE
+)
 # Under any other status, a complaint may be of a stream that broke after the model was asked.
 _NO_STREAMING = re.compile(
     r"(?<![a-z])stream(?:ing)?(?: \w+){0,2}?.(?:not.|un)(?:supported|implemented)"

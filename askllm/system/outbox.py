@@ -14,7 +14,7 @@ FAREWELL_SECONDS = 5
 class Outbox:
     """Sends messages in order. They wait in memory, which the sender bounds by `unsent`."""
 
-    def __init__(self, *, may_use_disk: bool = False) -> None:
+    def __init__(self) -> None:
         self.unsent = 0
         self.failure: OSError | None = None  # of a write, unless the reader just left
         self._post, self._queue = trio.open_memory_channel[bytes | trio.Event](math.inf)

@@ -89,7 +89,9 @@ def _answered(answer: Answer) -> messages.Answered:
     if answer.status == "partial":
         cut_off, notices = notices[0].removeprefix(CUT_OFF), notices[1:]
     tokens = (usage.input_tokens, usage.output_tokens, usage.cached_tokens, usage.thinking_tokens)
-    return messages.Answered(answer.text, tokens, cut_off, answer.reported_model, notices)
+    return messages.Answered(
+        answer.text, tokens, cut_off, answer.reported_model, notices, answer.timed_out
+    )
 
 
 def _failed(error: AskError) -> messages.Failed:

@@ -5,9 +5,9 @@ import json
 import jsonschema
 import pytest
 
+from askllm.core.requests import DoctorRequest
 from askllm.features.doctor import probe
 from askllm.features.doctor.hosts import Survey
-from askllm.features.doctor.run import diagnose
 from askllm.features.doctor.wording import SCHEMA, report_fields
 from tests.features.doctor.stand_ins import codex, own_report
 from tests.support.logins import sign_in_with_made_up_plans
@@ -31,7 +31,7 @@ class Found:
 
 async def doctor(world, live=False, **env):
     async with world.connect(**env) as client:
-        return Found(await diagnose(client.router, client.settings, live=live))
+        return Found((await client.run(DoctorRequest(live=live)))[0])
 
 
 async def test_the_real_clis_have_every_flag_and_no_model_is_called(world, mock):
@@ -115,7 +115,9 @@ async def test_a_host_that_is_slow_to_start_needs_no_step_by_hand(world, monkeyp
     monkeypatch.setattr(probe, "SECONDS", 0.2)
     world.script("opencode", "#!/bin/sh\nexec sleep 600\n")
     async with world.connect() as llm:
-        reports = (await Survey.take(llm.router.directory)).reports([])
+        reports = (await Survey.take(llm.router.directory, llm.router.directory.policy())).reports(
+            []
+        )
     (report,) = (each for each in reports if each.id == "opencode")
     assert (report.installed, report.error, report.manual) == (True, None, None)
 

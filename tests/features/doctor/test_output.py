@@ -5,7 +5,7 @@ import json
 import pytest
 import toon_format
 
-from askllm.features.doctor.run import diagnose
+from askllm.core.requests import DoctorRequest
 from askllm.features.doctor.toon import report_toon
 from askllm.features.doctor.wording import report_text
 from askllm.frontends.cli.doctor import UsageError, parse_options
@@ -51,7 +51,7 @@ async def test_bounded_toon_counts_all_that_it_leaves_out(world):
     checks = {f"c{n}": {"status": "fail", "summary": f"a: b,\n{'é' * 200}"} for n in range(23)}
     codex(world, doctor=own_report(checks | {"fine": {"status": "ok"}}))
     async with world.connect(**KEYS) as client:
-        report = await diagnose(client.router, client.settings)
+        report = (await client.run(DoctorRequest()))[0]
     text = report_toon(report, "askllm", full=False)
     bounded, full = map(toon_format.decode, (text, report_toon(report, "askllm", full=True)))
     assert bounded["omissions"]["providerChecks"] == {"filtered": 1, "capped": 3}

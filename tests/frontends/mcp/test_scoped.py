@@ -42,18 +42,22 @@ async def test_it_shows_agy_one_folder_and_denies_it_writes(world):
 
 
 async def test_it_goes_by_the_release_at_agy_bin(world):
-    env = {"AGY_BIN": "~/tools/agy", "AGY_MODEL_LOW": "gemini-3.1-pro-low"}
+    env = {"AGY_BIN": "~/tools/agy", "AGY_MODEL_LOW": "gemini-4-carbon-low"}
     async with world.serve(entry_point("antigravity-mcp"), **env) as server:
         assert "AGY_BIN" in (await server.call("ask_antigravity", prompt="hello")).text
         (world.home / "tools").mkdir()
         (world.home / "tools/agy").symlink_to(world.bin / "agy")
         for version in ("1.5.7", "1.5.8"):
             agy = install_agy(world, version)
-            assert (await server.call("ask_antigravity", prompt="hello")).error_kind == "refused"
-        install_agy(world, "1.5.6")
+            refusal = await server.call("ask_antigravity", prompt="hello")
+            assert (refusal.error_kind, "`agy update`" in refusal.text) == ("not-installed", True)
+        install_agy(world, "1.5.9")
         for depth in ("high", "low"):
             await server.call("ask_antigravity", prompt="hello", thinking_depth=depth)
-    assert [call["model"] for call in agy.calls] == ["gemini-3.6-flash-high", "gemini-3.1-pro-low"]
+    assert [call["model"] for call in agy.calls] == [
+        "gemini-4-hydrogen-high",
+        "gemini-4-carbon-low",
+    ]
 
 
 def test_a_link_counts_as_where_it_leads(world):

@@ -28,7 +28,9 @@ PI_TOOLS = {"ask-multi", "ask-codex"}  # test_pi.py calls both
 class Reality:
     def __init__(self, client):
         self.directory = client.router.directory
-        self.tools = {tool.name: describe(tool) for tool in (*unified(client).tools, GET_RESULT)}
+        self.tools = {
+            tool.name: describe(tool) for tool in (*unified(client.service).tools, GET_RESULT)
+        }
         self.app = build_app()
         schemas = [(tool.input_schema, tool.output_schema) for tool in self.tools.values()]
         self.words = {*self.tools, *PI_TOOLS, *PAGES, *get_args(Verification), *words_of(schemas)}

@@ -169,13 +169,13 @@ def _events(reply: bytes) -> list[events.Event]:
             return [events.Text(text)]
         case messages.Reset():
             return [events.WholeText("")]
-        case messages.Answered(text, tokens, cut_off, model, notices):
+        case messages.Answered(text, tokens, cut_off, model, notices, timed_out):
             return [
                 events.WholeText(text),
                 events.Tokens(*tokens),
                 *([events.ModelReported(model)] if model else []),
                 *map(events.Notice, notices),
-                events.Finished(cut_off),
+                events.Finished(cut_off, timed_out),
             ]
         case messages.Failed() as failure:
             if isinstance(error := failure.error(), NotServedError):

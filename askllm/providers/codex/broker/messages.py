@@ -52,6 +52,7 @@ class Answered(Message, frozen=True):
     cut_off: str | None = None
     model: str | None = None  # if another answered than the one asked for
     notices: tuple[str, ...] = ()
+    timed_out: bool = False
 
 
 class Failed(Message, frozen=True):
