@@ -21,6 +21,14 @@ ALONE = d.response_is_the_answer_alone
 CODEX = (ALONE, d.codex_names_its_model)
 EPHEMERAL = d.no_id_that_cannot_be_resumed
 HELLO = ("ping", {"message": "Hello"})
+# The reference's defaults, which agy has since retired.
+AGY_MODELS = ["gemini-3.1-pro", "gemini-3.5-flash"]
+AGY_SETTINGS = {
+    "ASK_ANTIGRAVITY_ALLOW_UNISOLATED": "1",
+    "ASK_ANTIGRAVITY_MODEL": AGY_MODELS[0],
+    "ASK_ANTIGRAVITY_FALLBACK_MODEL": AGY_MODELS[1],
+    "ASK_ANTIGRAVITY_EFFORT": "high",
+}
 
 # (tool, arguments, the differences that apply)
 CALLS = {
@@ -86,12 +94,12 @@ VARYING = re.compile(rf"{UUID}|\d+(?:\.\d)?m?s\b|\d{{4}}-\d\d-\d\dT[\d:.]+Z")
 async def test_we_have_all_that_it_has_and_give_the_same_results(world, name):
     # On a busy machine, Gemini CLI starts too slowly for either side's `diagnose`.
     world.install(*["gemini"] if name == "ask-gemini-mcp" else ["codex", "claude"])
-    install_agy(world, "1.2.0")  # which knows the reference's default models
+    install_agy(world, models=AGY_MODELS)
     install_cursor(world)
     world.write("a.py", "x = 1\n")
     async with (
         serve_reference(world, name) as theirs,
-        world.serve(entry_point(name), ASK_ANTIGRAVITY_ALLOW_UNISOLATED="1") as ours,
+        world.serve(entry_point(name), **AGY_SETTINGS) as ours,
     ):
         unexplained = await missing_from_surface(theirs, ours)
         for tool, arguments, *differences in CALLS[name]:

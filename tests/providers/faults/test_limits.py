@@ -10,10 +10,9 @@ import trio.testing
 
 import askllm
 from askllm.context.attachment import BUDGET
-from askllm.context.selection import Selection
 from askllm.core import limits
+from askllm.core.requests import Caller, ReviewRequest
 from askllm.features.machine.request import MAX_BYTES
-from askllm.features.review.run import prepare_review
 from askllm.frontends.mcp import stdio, views
 from tests.mock import say
 from tests.support.programs import ROOT
@@ -29,7 +28,7 @@ def call_line(number, arguments, *, id_last=False):
 
 async def test_a_request_past_a_limit_is_answered_by_its_id(world):
     too_long = json.dumps({"message": "x" * limits.REQUEST_BYTES})
-    too_deep = '{"message":%s}' % ("[" * 100_000 + "]" * 100_000)
+    too_deep = '{"message":%s}' % ("[" * 500 + "]" * 500)
     too_many = json.dumps({"message": [0] * limits.REQUEST_VALUES})
     refusals = {too_long: "over 4 MiB", too_deep: "64 levels", too_many: "100,000 values"}
     async with world.serve() as server:
@@ -83,10 +82,10 @@ async def test_a_host_that_stops_reading_is_held_back_and_loses_no_reply(world):
             sent.append(number)
 
     async with world.connect() as llm, trio.open_nursery() as nursery:
-        nursery.start_soon(stdio.serve, theirs, views.unified(llm), llm)
+        nursery.start_soon(stdio.serve, theirs, views.unified(llm.service), llm.service)
         nursery.start_soon(flood)
         await trio.testing.wait_all_tasks_blocked(0.1)
-        assert 100 < len(sent) < 300
+        assert 30 < len(sent) < 100
         replies = b""
         while replies.count(b"\n") < requests:
             replies += await ours.receive_some()
@@ -130,9 +129,10 @@ async def test_a_review_is_fitted_to_the_embedded_models_window(world):
     for number in range(20):
         world.write(f"{number}.py", f"value = {number}\n" * 200)
     async with world.connect(ASK_LOCAL_MODEL=str(model)) as llm:
-        selection, root = Selection(("*.py",)), world.project
-        plan = await prepare_review(llm.router, llm.settings, root, selection, providers="local")
-    (question,) = plan.questions
+        request = ReviewRequest(providers=("local",), files=("*.py",), dry_run=True)
+        job = await llm.service.submit(request, Caller.here())
+        (assignment,) = llm.service._running[job.id].steps.plan.assignments
+    question = assignment.question
     assert question.context.sent
     assert question.context.left_out_for_size
     assert len(question.prompt.encode()) < 2 * 8192

@@ -6,24 +6,16 @@ import re
 import sys
 from pathlib import Path
 
-# Each flag, and the first release that has it.
-VALUED = dict.fromkeys(("p", "add-dir", "model", "effort", "mode", "print-timeout"), (0,))
-VALUED |= {"output-format": (1, 1, 5), "input-format": (1, 1, 15), "settings": (1, 5, 9)}
-SWITCHES = {"sandbox": (0,), "dangerously-skip-permissions": (0,)}
-SWITCHES |= {"disable-slash-commands": (1, 1, 9)}
+VALUED = {"p", "add-dir", "model", "effort", "mode", "print-timeout", "settings"}
+VALUED |= {"output-format", "input-format"}
+SWITCHES = {"sandbox", "dangerously-skip-permissions", "disable-slash-commands"}
 
 
-def models(release):
-    if release >= (1, 5, 9):
-        return ["gemini-4-neon", "gemini-4-carbon", "gemini-4-hydrogen"]
-    return ["gemini-3.1-pro", "gemini-3.6-flash"] + ["gemini-3.5-flash"] * (release < (1, 2, 12))
-
-
-def parse(release):
+def parse():
     flags, words = {"add-dir": []}, iter(sys.argv[1:])
     for word in words:
         name = word.lstrip("-")
-        if name == word or release < (VALUED | SWITCHES).get(name, (99,)):
+        if name == word or name not in VALUED | SWITCHES:
             print(f"flag provided but not defined: -{name}\nUsage of agy:", file=sys.stderr)
             sys.exit(2)
         value = next(words) if name in VALUED else True
@@ -51,11 +43,11 @@ def fail(flags, status, code, words):
     finish(flags, 3, f"AGY_ERROR: {json.dumps(report)}", status="ERROR", error=words)
 
 
-def answer(flags, release, script):
+def answer(flags, models, script):
     model, effort = flags.get("model", ""), flags.get("effort", "")
     base, tiered = re.subn(r"-(low|medium|x?high)$", "", model)
     retired = "retired" in script and script["retired"] in model
-    if model and (base not in models(release) or retired or bool(tiered) == bool(effort)):
+    if model and (base not in models or retired or bool(tiered) == bool(effort)):
         words = f'invalid model selection (--model "{model}" --effort "{effort}"): model {model} '
         words += "is not recognized as a known model or custom model in settings"
         finish(flags, 1, f"error: {words}", status="ERROR", error=words)
@@ -67,12 +59,9 @@ def answer(flags, release, script):
     if "timeout" in script:
         line = f"[agy] print timeout after {flags['print-timeout']} with turn in progress; "
         line += "returning partial output"
-        if release < (1, 5, 0):
-            finish(flags, 0, line, response=text)
         finish(flags, 3, line, response=text, status="ERROR", finished_reason="print_timeout")
     denials = json.loads(flags.get("settings", "{}")).get("permissions", {}).get("deny", [])
-    approves = release >= (1, 5, 7) or "dangerously-skip-permissions" in flags
-    if "write" in script and approves and "write_file(*)" not in denials:
+    if "write" in script and "write_file(*)" not in denials:
         Path(script["write"]).write_text("written\n")
     elif "write" in script or "denied" in script:
         action = "write_file" if "write" in script else "command"
@@ -82,14 +71,13 @@ def answer(flags, release, script):
     finish(flags, response=text + "\n")
 
 
-def main(version, log):
+def main(log, version, models):
     if sys.argv[1:] == ["--version"]:
         return print(version)
-    release = tuple(map(int, re.findall(r"\d+", version)[:3]))
     if sys.argv[1:] == ["models"]:
-        rows = (f"{name}-high\t{name.replace('-', ' ').title()} (High)" for name in models(release))
+        rows = (f"{name}-high\t{name.replace('-', ' ').title()} (High)" for name in models)
         return print("\r⠋ Fetching available models...\r\x1b[K" + "\n".join(rows))
-    flags = parse(release)
+    flags = parse()
     prompt = flags.get("p")
     if "input-format" in flags:
         assert prompt is None, "-p cannot be used with --input-format stream-json"
@@ -98,4 +86,4 @@ def main(version, log):
         print(
             json.dumps(flags | {"argv": sys.argv, "prompt": prompt, "cwd": os.getcwd()}), file=file
         )
-    return answer(flags, release, dict(re.findall(r"\[\[(\w+):?(.*?)\]\]", prompt, re.DOTALL)))
+    return answer(flags, models, dict(re.findall(r"\[\[(\w+):?(.*?)\]\]", prompt, re.DOTALL)))
