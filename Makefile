@@ -1,28 +1,44 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := -m pytest --numprocesses auto --dist worksteal -rfE
+SIDE_BY_SIDE = $(MAKE) --no-print-directory --jobs 3
+CHECKS := check-style check-linux check-win32 check-darwin check-imports check-docs
 
-.PHONY: demo test coverage lint tools bench soak fuzz drift packaging bounds
+.PHONY: demo quick test coverage lint tools bench soak fuzz drift packaging bounds
+.PHONY: $(CHECKS)
 
 demo: .venv/.demo
 	@$(BIN)/python docs/demo.py
 
-test: lint tools
-	$(BIN)/python -m pytest --numprocesses auto --dist worksteal $(ARGS)
+quick: .venv/.dev
+	@$(SIDE_BY_SIDE) $(filter-out check-win32 check-darwin,$(CHECKS))
+	$(BIN)/python $(PYTEST) --quick $(ARGS)
+
+test: .venv/.dev
+	@$(SIDE_BY_SIDE) tools $(CHECKS)
+	$(BIN)/python $(PYTEST) $(ARGS)
 
 coverage: tools
 	$(BIN)/coverage erase
-	$(BIN)/coverage run -m pytest --numprocesses auto --dist worksteal $(ARGS)
+	$(BIN)/coverage run $(PYTEST) $(ARGS)
 	$(BIN)/coverage combine --quiet
 	$(BIN)/coverage report
 
 lint: .venv/.dev
+	@$(SIDE_BY_SIDE) $(CHECKS)
+
+check-style:
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
-	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
-	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
+
+check-linux check-win32 check-darwin: check-%:
+	$(BIN)/mypy --platform $* --cache-dir .mypy_cache/$*
+
+check-imports:
 	$(BIN)/lint-imports --no-logo
+
+check-docs:
 	$(BIN)/python docs/generate.py --check
 
 tools: .venv/.dev
@@ -39,7 +55,7 @@ fuzz: .venv/.dev
 
 drift: tools
 	$(BIN)/python -m tests.programs.install --newest
-	TESTS_NEWEST=1 $(BIN)/python -m pytest --numprocesses auto --dist worksteal -m "not hypothesis" $(ARGS)
+	TESTS_NEWEST=1 $(BIN)/python $(PYTEST) -m "not hypothesis" $(ARGS)
 
 packaging: tools
 	$(BIN)/python -m tests.packaging.check $(ARGS)

@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 import os
 import sys
@@ -7,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.mock import MockModels
-from tests.support import programs, real_ollama
+from tests.support import programs, quick, real_ollama
 from tests.support.forked import ForkServer
 from tests.support.isolation import isolate
 from tests.support.world import World
@@ -23,10 +24,20 @@ settings.register_profile("fuzz", derandomize=False, max_examples=5000, print_bl
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out tests of slow programs")
+
+
 def pytest_configure(config):
+    if config.getoption("quick"):
+        quick.turn_on()
     sys.dont_write_bytecode = False  # or each run compiles askllm and every test again
     if not hasattr(config, "workerinput"):  # xdist's workers inherit it
         config.stash[LOOPBACK_ONLY] = isolate()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks through every module and test
 
 
 def pytest_report_header(config):
@@ -35,17 +46,27 @@ def pytest_report_header(config):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(call):
     report = yield
-    if report.skipped and os.environ.get("CI") == "true" and not hasattr(report, "wasxfail"):
+    if report.skipped and call.excinfo and call.excinfo.errisinstance(pytest.skip.Exception):
+        report.longrepr = (*report.longrepr[:2], _reason(call.excinfo.value))
+    must_run = os.environ.get("CI") == "true" and not quick.is_on
+    if report.skipped and must_run and not hasattr(report, "wasxfail"):
         report.outcome = "failed"
         report.longrepr = f"CI must have everything that the tests need. {report.longrepr[-1]}"
     return report
 
 
+def _reason(skip):
+    """pytest-trio raises a skip from inside a nursery again, without its reason."""
+    if isinstance(skip, BaseExceptionGroup):
+        return _reason(skip.exceptions[0])
+    return _reason(skip.__context__) if skip.__context__ and not skip.msg else skip.msg
+
+
 def pytest_terminal_summary(terminalreporter):
     skips = terminalreporter.stats.get("skipped", [])
-    reasons = Counter(report.longrepr[-1].removeprefix("Skipped: ") for report in skips)
+    reasons = Counter(report.longrepr[-1] for report in skips)
     if reasons:
         terminalreporter.section("groups that were skipped, and how to get each")
     for reason, count in reasons.most_common():
@@ -84,6 +105,7 @@ def ollama_server(tmp_path_factory):
 
 @pytest.fixture
 def local_model():
+    quick.leave(quick.REAL_PROGRAMS)
     if not importlib.util.find_spec("mistralrs"):
         programs.skip("the embedded engine")
     if not (programs.MODEL / "complete").exists():

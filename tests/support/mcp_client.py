@@ -5,10 +5,11 @@ import json
 import subprocess
 import tempfile
 from contextlib import asynccontextmanager
-from functools import partial
 
 import jsonschema
 import trio
+
+from tests.support import quick
 
 
 class Result(dict):
@@ -119,10 +120,15 @@ class Server:
             self.notifications.append(message | {"time": trio.current_time()})
 
 
+async def _start_afresh(argv, **options):
+    quick.leave(quick.FRESH_STARTS)
+    pipe = subprocess.PIPE
+    return await trio.lowlevel.open_process(argv, stdin=pipe, stdout=pipe, **options)
+
+
 @asynccontextmanager
 async def open_server(argv, env, cwd, host="tests", capabilities=None, forks=None):
-    afresh = partial(trio.lowlevel.open_process, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    start = forks.open_process if forks and forks.can_start(argv, env) else afresh
+    start = forks.open_process if forks and forks.can_start(argv, env) else _start_afresh
     with tempfile.TemporaryFile("a+b") as log:
         process = await start(argv, env=env, cwd=cwd, stderr=log)
         server = Server(process, log)

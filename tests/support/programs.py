@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import quick
+
 ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".tools"
 MODEL = TOOLS / "models" / "smollm2"
@@ -57,6 +59,7 @@ def skip(group):
 
 def need(name):
     """Every test of a real program comes through here, which puts it in its group."""
+    quick.leave(quick.REAL_PROGRAMS)
     if name in _SYSTEM_PROGRAMS:
         return find(name) or skip(_SYSTEM_PROGRAMS[name])
     group = "the vendors' CLIs" if name in VENDOR_PROGRAMS else "the Node reference"
@@ -65,6 +68,7 @@ def need(name):
 
 def need_node22():
     """Kept off every PATH, so that the other programs are tested on the machine's own Node."""
+    quick.leave(quick.REAL_PROGRAMS)
     node = TOOLS / "node22" / "bin" / "node"
     return str(node) if node.exists() else skip("Pi")
 
