@@ -92,7 +92,7 @@ class ForkServer:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", script, str(theirs.fileno()), room],
-                env=_AT_START | {"HOME": os.environ["HOME"], "ROOM": room},
+                env=_AT_START | {"HOME": "/nonexistent", "ROOM": room},
                 cwd="/",
                 pass_fds=[theirs.fileno()],
                 # Python chooses how to buffer its streams by what they first are.
