@@ -15,6 +15,7 @@ from askllm.core.errors import InvalidInputError
 from askllm.core.job import Origin
 from askllm.core.panel import Seat
 from askllm.core.question import Effort, Sandbox
+from askllm.core.receipt import Redaction
 from askllm.core.text import well_formed
 
 Folder = str | PathLike[str]
@@ -157,6 +158,39 @@ class ReviewRequest(CodeRequest):
     dry_run: bool = False
 
 
+@frozen(kw_only=True)
+class ReviewerRequest:
+    """Who would review one file. Where a field is None, the seat's own setting applies."""
+
+    seat: str
+    model: str | None = None
+    fallback_model: str | None = None
+    effort: Effort | None = None
+    timeout: float | None = None  # in seconds, for a whole review
+    probe: bool = False  # whether it can be reached, which may start its program
+
+
+@frozen(kw_only=True)
+class EditedFile:
+    """Its text has passed the secret filter, and is in numbered lines with the changes marked."""
+
+    path: str  # from the caller's folder
+    body: str
+    shown: str  # what the reviewer gets of `body`
+    note: str  # tells the reviewer how much that is
+    is_partial: bool = False
+    is_new: bool = False  # no commit has it
+    redactions: tuple[Redaction, ...] = ()
+
+
+@frozen(kw_only=True)
+class FileReviewRequest:
+    reviewer: ReviewerRequest
+    file: EditedFile
+    guide: str = ""  # the project's rules
+    guide_path: str = ""
+
+
 @frozen
 class MachineRequest:
     document: Mapping[str, Any]  # as the protocol has it, and not yet checked
@@ -181,4 +215,13 @@ class ModelsRequest:
     provider: str | None = None  # a seat; None for everyone's
 
 
-Request = CodeRequest | ScopedRequest | MachineRequest | DoctorRequest | PingRequest | ModelsRequest
+Request = (
+    CodeRequest
+    | ScopedRequest
+    | FileReviewRequest
+    | ReviewerRequest
+    | MachineRequest
+    | DoctorRequest
+    | PingRequest
+    | ModelsRequest
+)

@@ -7,8 +7,8 @@ so any process may die at any time.
 The host waits for each hook, and attrs, msgspec, platformdirs and Trio each take about as long to
 import as a hook takes to run. So the modules fall in three groups:
 
-- `marker` and `registry` tell that there is nothing to do, and import only `os`.
-- `consent`, `front_matter`, `git`, `journal`, `pause`, `project`, `records`, `session`,
-  `settings`, `skips` and `wake` serve every hook, and keep to the standard library.
-- The others serve the supervisor, the Stop hook and the command line.
+- `marker` tells that there is nothing to do, and imports only `os`, `sys` and `time`.
+- `consent`, `front_matter`, `git`, `pause`, `project`, `records`, `session`, `settings`,
+  `turn_end` and `wake` serve the hooks, and keep to the standard library.
+- The others serve the supervisor and the command line.
 """

@@ -3,15 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from statistics import fmean
 
 import msgspec
-from attrs import frozen
 
 from askllm.core.text import shortened
-from askllm.pair import journal
 from askllm.pair.project import Project
 from askllm.pair.records import timestamp
-from askllm.system.decoding import convert_to
+from askllm.system.decoding import decode_as
 
 FAILED = ("error", "timeout", "spawn_failed", "parse_failed")
 LIVE = ("none", "concerns")
@@ -50,33 +49,16 @@ class Record(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
         return "" if self.duration_ms is None else f"{self.duration_ms / 1000:.1f}s"
 
 
-@frozen(kw_only=True)
-class Summary:
-    total: int
-    verdicts: list[tuple[str, int]]
-    top_files: list[tuple[str, int]]
-    mean_live_ms: float | None
-    cache_hit_rate: float | None
-    fallbacks: int
+_RECORD = msgspec.json.Decoder(Record)
 
 
 def records_of(project: Project) -> list[Record]:
-    typed = (convert_to(Record, fields) for fields in journal.read(project))
-    return [record for record in typed if record]
-
-
-def summarise(records: Sequence[Record]) -> Summary:
-    live = [record for record in records if record.verdict in LIVE]
-    hits = sum(record.verdict == "cached" for record in records)
-    durations = [record.duration_ms for record in live if record.duration_ms is not None]
-    return Summary(
-        total=len(records),
-        verdicts=Counter(one.verdict or one.level or "other" for one in records).most_common(),
-        top_files=Counter(one.file for one in records if one.file).most_common(_TOP_FILES),
-        mean_live_ms=sum(durations) / len(durations) if durations else None,
-        cache_hit_rate=hits / (hits + len(live)) if hits or live else None,
-        fallbacks=sum(record.fell_back for record in live),
-    )
+    """Oldest first. Damaged lines are passed over."""
+    try:
+        lines = project.log.read_bytes().splitlines()
+    except OSError:
+        return []
+    return [record for line in lines if (record := decode_as(_RECORD, line))]
 
 
 def line_of(record: Record) -> str:
@@ -87,12 +69,16 @@ def line_of(record: Record) -> str:
     return "  ".join(filter(None, columns)).rstrip()
 
 
-def summary_lines(summary: Summary) -> Iterator[str]:
-    yield f"Records: {summary.total}"
-    for title, counts in (("By verdict", summary.verdicts), ("Top files", summary.top_files)):
+def summary_lines(records: Sequence[Record]) -> Iterator[str]:
+    yield f"Records: {len(records)}"
+    verdicts = Counter(one.verdict or one.level or "other" for one in records).most_common()
+    files = Counter(one.file for one in records if one.file).most_common(_TOP_FILES)
+    for title, counts in (("By verdict", verdicts), ("Top files", files)):
         yield f"{title}:"
         yield from (f"{count:>6}  {name}" for name, count in counts)
-    mean, rate = summary.mean_live_ms, summary.cache_hit_rate
-    yield f"Mean live review: {'none' if mean is None else f'{mean / 1000:.1f}s'}"
-    yield f"Cache hit rate: {'none' if rate is None else f'{rate:.0%}'}"
-    yield f"Fallbacks: {summary.fallbacks}"
+    live = [record for record in records if record.verdict in LIVE]
+    seconds = [one.duration_ms / 1000 for one in live if one.duration_ms is not None]
+    yield f"Mean live review: {f'{fmean(seconds):.1f}s' if seconds else 'none'}"
+    hits = sum(record.verdict == "cached" for record in records)
+    yield f"Cache hit rate: {f'{hits / (hits + len(live)):.0%}' if hits or live else 'none'}"
+    yield f"Fallbacks: {sum(record.fell_back for record in live)}"

@@ -1,5 +1,6 @@
-"""What pairing remembers: each file's last review, the acks, and the tokens spent."""
+"""What pairing remembers: each file's last review, the acks, the cache, and the tokens spent."""
 
+import time
 from pathlib import Path
 from typing import TypeVar
 
@@ -7,13 +8,37 @@ import msgspec
 from attrs import Factory, evolve, frozen
 
 from askllm.core.answer import Usage
-from askllm.pair.findings import Finding
 from askllm.pair.project import Project
 from askllm.pair.records import content_hash, h16, listed, read_json, timestamp, write_json
 from askllm.pair.settings import SEVERITIES, as_grave_as
 from askllm.system.decoding import convert_to
 
 T = TypeVar("T")
+
+_CACHE_SECONDS = 600
+_CACHE_ENTRIES = 50
+
+
+@frozen(kw_only=True)
+class StoredFinding:
+    """A `ReviewFinding` as the state keeps it, and as the host is told it."""
+
+    severity: str  # one of SEVERITIES
+    text: str  # title, place and recommendation, a line each
+    hash: str
+    # One for each quoted line, so that an ack holds when the next review quotes more.
+    anchors: tuple[str, ...] = ()
+
+
+@frozen(kw_only=True)
+class Reply:
+    """What a review found, and who answered."""
+
+    findings: tuple[StoredFinding, ...]
+    model: str
+    fell_back: bool
+    duration_ms: int
+    is_whole: bool  # no part of the answer was unreadable
 
 
 @frozen(kw_only=True)
@@ -23,7 +48,7 @@ class Entry:
     path: str  # relative to the root
     content_hash: str
     sessions: tuple[str, ...]  # that had this content reviewed
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[StoredFinding, ...] = ()
     streaks: dict[str, int] = Factory(dict)  # live reviews in a row that had each finding
 
 
@@ -44,11 +69,11 @@ class Spent:
     unknown: int = 0  # calls whose tokens are missing from these sums
 
 
-def load(path: Path, shape: type[T]) -> T | None:
+def _load(path: Path, shape: type[T]) -> T | None:
     return convert_to(shape, read_json(path))
 
 
-def save(path: Path, value: object) -> None:
+def _save(path: Path, value: object) -> None:
     write_json(path, msgspec.to_builtins(value))
 
 
@@ -57,16 +82,22 @@ class Ledger:
         self._project = project
         self._reviews = project.state / "reviews"
         self._acks = project.state / "acks"
+        self._cache = project.state / "cache"
         self._spent = project.state / "spent.json"
 
     def entry(self, path: str) -> Entry | None:
-        return load(self._reviews / f"{h16(path)}.json", Entry)
+        return _load(self._reviews / f"{h16(path)}.json", Entry)
 
     def is_current(self, entry: Entry) -> bool:
         return content_hash(self._project.root / entry.path) == entry.content_hash
 
     def record(
-        self, path: str, digest: str, session: str, findings: tuple[Finding, ...] | None, live: bool
+        self,
+        path: str,
+        digest: str,
+        session: str,
+        findings: tuple[StoredFinding, ...] | None,
+        live: bool,
     ) -> Entry:
         """`findings` is None for a review that failed."""
         entry = Entry(path=path, content_hash=digest, sessions=(session,))
@@ -82,12 +113,12 @@ class Ledger:
                 for one in entry.findings
             }
             entry = evolve(entry, streaks=streaks)
-        save(self._reviews / f"{h16(path)}.json", entry)
+        _save(self._reviews / f"{h16(path)}.json", entry)
         return entry
 
-    def open_findings(self) -> list[tuple[Entry, Finding]]:
+    def open_findings(self) -> list[tuple[Entry, StoredFinding]]:
         """Those on files as they are now, and not acknowledged."""
-        entries = filter(None, (load(path, Entry) for path in listed(self._reviews)))
+        entries = filter(None, (_load(path, Entry) for path in listed(self._reviews)))
         return [
             (entry, finding)
             for entry in entries
@@ -96,26 +127,37 @@ class Ledger:
             if not self.is_acknowledged(finding)
         ]
 
-    def acknowledge(self, finding_hash: str, reason: str) -> list[Finding]:
+    def acknowledge(self, finding_hash: str, reason: str) -> list[StoredFinding]:
         """Gives the open findings that this settles."""
         settled = [one for _, one in self.open_findings() if finding_hash in one.anchors]
         grades = {one.severity for one in settled} | {self._grade_accepted(finding_hash)}
         severity = next((name for name in SEVERITIES if name in grades), SEVERITIES[0])
         self._project.prepare()
-        save(self._acks / f"{finding_hash}.json", Ack(finding_hash, severity, reason, timestamp()))
+        _save(self._acks / f"{finding_hash}.json", Ack(finding_hash, severity, reason, timestamp()))
         return settled
 
-    def is_acknowledged(self, finding: Finding) -> bool:
+    def is_acknowledged(self, finding: StoredFinding) -> bool:
         """Accepting a quibble about a line does not accept a graver finding that quotes it."""
         grades = set(map(self._grade_accepted, finding.anchors))
         return any(name in grades for name in as_grave_as(finding.severity))
 
     def _grade_accepted(self, anchor: str) -> str:
-        ack = load(self._acks / f"{anchor}.json", Ack)
+        ack = _load(self._acks / f"{anchor}.json", Ack)
         return ack.severity if ack else ""
 
+    def cached(self, key: str) -> Reply | None:
+        """So that a file that returns to an earlier state costs nothing."""
+        path = self._cache / f"{key}.json"
+        reply = _load(path, Reply)
+        return reply if reply and time.time() - path.stat().st_mtime < _CACHE_SECONDS else None
+
+    def cache(self, key: str, reply: Reply) -> None:
+        _save(self._cache / f"{key}.json", reply)
+        for old in listed(self._cache)[:-_CACHE_ENTRIES]:
+            old.unlink(missing_ok=True)
+
     def spent(self) -> Spent:
-        return load(self._spent, Spent) or Spent()
+        return _load(self._spent, Spent) or Spent()
 
     def spend(self, usage: Usage) -> None:
         before = self.spent()
@@ -126,4 +168,4 @@ class Ledger:
             before.output_tokens + (usage.output_tokens or 0),
             before.unknown + (None in (usage.input_tokens, usage.output_tokens)),
         )
-        save(self._spent, after)
+        _save(self._spent, after)

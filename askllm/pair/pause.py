@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from askllm import __version__
-from askllm.pair import journal
 from askllm.pair.project import Project
 from askllm.pair.records import read_json, read_record, timestamp, write_json
 
@@ -57,21 +56,21 @@ def lift_if_over(project: Project) -> bool:
     if not ((pause := current(project)) and (reason := expiry(pause))):
         return False
     _clear(project)
-    journal.append(project, verdict="auto_resumed", reason=reason)
+    project.write_log(verdict="auto_resumed", reason=reason)
     return True
 
 
 def pause_by_hand(project: Project) -> None:
     project.prepare()
     _file(project).write_bytes(b"")
-    journal.append(project, verdict="paused")
+    project.write_log(verdict="paused")
 
 
 def resume(project: Project) -> bool:
     was_paused = current(project) is not None
     _clear(project)
     if was_paused:
-        journal.append(project, verdict="resumed")
+        project.write_log(verdict="resumed")
     return was_paused
 
 

@@ -1,16 +1,29 @@
-"""A project that has a marker, and where its files are."""
+"""A project that has a marker: where its files are, which are never reviewed, and its log."""
 
+import contextlib
+import json
 import os
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from askllm.pair.marker import FOLDER, MARKER
-from askllm.pair.records import h16
+from askllm.pair.records import h16, timestamp
 from askllm.pair.settings import PairSettings, read_settings
+from askllm.system.files import write_atomically
 from askllm.system.user_folders import state_path
 
 STATE_VERSION = "v1"  # a new layout gets a new folder, so that two releases can share a project
+
+_SKIPPED_FOLDERS = frozenset({FOLDER, ".git", ".venv", "__pycache__", "dist", "node_modules"})
+_SKIPPED_NAMES = frozenset({"go.sum", "package-lock.json", "pnpm-lock.yaml"})
+_SKIPPED_ENDINGS = (
+    *(".png", ".jpg", ".jpeg", ".gif", ".svg", ".ico", ".woff", ".woff2", ".ttf", ".otf", ".eot"),
+    *(".pdf", ".zip", ".tar", ".gz", ".lock", ".snap", ".map", ".min.js", ".min.css"),
+)
+_REASON_BYTES = 3500
+_KEPT_LINES = 1000
 
 
 class Project:
@@ -45,3 +58,34 @@ class Project:
                     damaged.unlink()
             self.state.mkdir(mode=0o700, parents=True, exist_ok=True)
             (self.state.parent / ".gitignore").write_text("*\n")
+
+    def write_log(self, **fields: Any) -> None:
+        """Adds a record, less the fields that are None. A failure to write stops no review.
+
+        The log is for people. It gets trimmed, so nothing is decided from it.
+        """
+        if reason := fields.get("reason", "").encode(errors="replace"):
+            fields["reason"] = reason[:_REASON_BYTES].decode(errors="ignore")
+        record = {"timestamp": timestamp()} | {k: v for k, v in fields.items() if v is not None}
+        line = f"{json.dumps(record)}\n".encode()
+        with contextlib.suppress(OSError):
+            with open(self.log, "a+b", buffering=0, opener=_privately) as log:
+                if size := log.seek(0, os.SEEK_END):
+                    log.seek(-1, os.SEEK_END)
+                # One write, so that lines from two processes never mix.
+                log.write(b"\n" + line if size and log.read(1) != b"\n" else line)
+            if size + len(line) > self.settings.max_log_bytes:
+                lines = self.log.read_bytes().splitlines(keepends=True)
+                if len(lines) > _KEPT_LINES:
+                    write_atomically(self.log, b"".join(lines[-_KEPT_LINES:]))
+
+
+def _privately(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def is_skipped(path: str) -> bool:
+    """Whether a file is never worth a review, judged by its path from the project's root."""
+    *folders, name = path.lower().split("/")
+    is_in_skipped = not _SKIPPED_FOLDERS.isdisjoint(folders)
+    return is_in_skipped or name in _SKIPPED_NAMES or name.endswith(_SKIPPED_ENDINGS)

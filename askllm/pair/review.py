@@ -1,9 +1,9 @@
-"""One review from start to end: look at the file, ask, remember, and leave the verdict."""
+"""What becomes of one edit: look at the file, request its review, and leave the verdict."""
 
+import hashlib
 import logging
 import os
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 import trio
@@ -11,29 +11,64 @@ import trio
 from askllm.context.attachment import Line, Piece
 from askllm.context.files import read_piece
 from askllm.context.git import LARGEST_FILE
-from askllm.core.errors import AskError, ModelError, QuotaError, RefusedError, UnavailableError
+from askllm.core.errors import (
+    AskError,
+    InvalidInputError,
+    ModelError,
+    QuotaError,
+    RefusedError,
+    UnavailableError,
+)
+from askllm.core.question import EFFORTS
 from askllm.core.receipt import Omitted
-from askllm.core.requests import Caller
-from askllm.features.review.prompt import Claim
-from askllm.pair import cache, consent, journal, messages, pause, reviewer
-from askllm.pair.cache import Reply
-from askllm.pair.findings import findings_of, own_claims
-from askllm.pair.git import ask_git
-from askllm.pair.ledger import Ledger
+from askllm.core.requests import Caller, FileReviewRequest, ReviewerRequest
+from askllm.features.review.one_file import FileReview, Reviewer
+from askllm.pair import consent, pause, wording
+from askllm.pair.ledger import Ledger, Reply
 from askllm.pair.marker import MARKER, has_marker
+from askllm.pair.project import Project
 from askllm.pair.records import content_hash
 from askllm.pair.reset_time import reset_of
 from askllm.pair.scope import REASONS, Scope
 from askllm.pair.session import Edit, Session, Verdict
 from askllm.pair.settings import SEVERITIES, as_grave_as
-from askllm.pair.view import is_over, view_of, with_changes
-from askllm.service.service import open_service
+from askllm.pair.view import edited_file
+from askllm.providers.claude.provider import ALLOW_NESTED
+from askllm.providers.codex.broker.client import BROKER
+from askllm.providers.warmth import WARM
+from askllm.service.service import Service, open_service
 from askllm.system.log import describe_bug
 
 _log = logging.getLogger(__name__)
 
 _VERDICTS = {"timeout": "timeout", "not-installed": "spawn_failed", "bad-output": "parse_failed"}
 _LOGGED_CHARS = 800
+
+
+def environment(project: Project) -> dict[str, str]:
+    """The hook's, as the service should see it."""
+    # Reviews are far apart, and a reviewer that the marker names is wanted under any host.
+    changes = {WARM.name: "off", ALLOW_NESTED.name: "1"}
+    forbidden = project.environ.get(BROKER.name, "").strip().lower() in ("0", "false")
+    if project.settings.broker is not None and not forbidden:
+        changes[BROKER.name] = str(int(project.settings.broker))
+    return {**project.environ, **changes}
+
+
+def reviewer_request(project: Project, service: Service, *, probe: bool = False) -> ReviewerRequest:
+    settings = project.settings
+    try:
+        service.parse_seat(settings.reviewer)
+    except InvalidInputError as error:
+        raise InvalidInputError(error.cause, f"Fix `reviewer` in {MARKER}.") from error
+    return ReviewerRequest(
+        seat=settings.reviewer,
+        model=settings.model,
+        fallback_model=settings.fallback_model,
+        effort=next((one for one in EFFORTS if one == settings.reasoning_effort), None),
+        timeout=settings.timeout_ms / 1000 if settings.timeout_ms else None,
+        probe=probe,
+    )
 
 
 class Review:
@@ -98,7 +133,7 @@ class Review:
             self._record(verdict="skipped", reason=REASONS[piece.reason])
             if piece.reason in ("unreadable", "size"):
                 reason = REASONS[piece.reason]
-                self._post(messages.not_reviewed(self._project, "SKIP", self._path, reason))
+                self._post(wording.not_reviewed(self._project, "SKIP", self._path, reason))
         elif not piece.lines or not any(line.text.strip() for line in piece.lines):
             self._record(verdict="skipped", reason="it is empty")
         else:
@@ -106,46 +141,59 @@ class Review:
         return None
 
     async def _review(self, piece: Piece) -> None:
-        project, budget = self._project, self._project.settings.max_file_bytes
-        file, landmarks = Path(self._edit.file), set(self._edit.landmarks.split())
-        rows = await trio.to_thread.run_sync(with_changes, piece.lines, file, project.environ)
-        view = await trio.to_thread.run_sync(view_of, piece, rows, budget, landmarks)
-        own = await trio.to_thread.run_sync(self._own_claims, piece, rows)
-        if partial := is_over(piece.lines, budget):
-            self._record(level="info", reason=f"over {budget} bytes, so sent as {view.note}")
-        async with open_service(environ=reviewer.environment(project)) as service:
-            steps = service.steps_for(Caller(folder=project.root))
-            question = await reviewer.question_about(steps, project, view, partial)
-            self._facts = {"reviewer": question.provider, "model": question.model}
-            self._facts["reasoningEffort"] = question.effort
-            if reply := cache.recall(project, question):
-                self._conclude(reply, own, rows, partial, cached=True)
+        project, settings = self._project, self._project.settings
+        file, rows = await trio.to_thread.run_sync(edited_file, piece, self._edit, project)
+        if file.is_partial:
+            reason = f"over {settings.max_file_bytes} bytes, so sent as {file.note}"
+            self._record(level="info", reason=reason)
+        caller = Caller(folder=project.root)
+        async with open_service(environ=environment(project)) as service:
+            wanted = reviewer_request(project, service)
+            reviewer: Reviewer = await service.run(wanted, caller)
+            self._facts = {"reviewer": reviewer.seat.provider, "model": reviewer.seat.model}
+            self._facts["reasoningEffort"] = reviewer.effort
+            facts = reviewer.seat, reviewer.effort, settings.context, file
+            key = hashlib.sha256(ascii(facts).encode()).hexdigest()
+            if reply := self._ledger.cached(key):
+                self._conclude(reply, file.is_partial, cached=True)
                 return
-            answer = await reviewer.ask(steps, project, question, self._ledger.spend)
-        usage = answer.usage
-        self._facts["usage"] = {
-            "inputTokens": usage.input_tokens,
-            "cachedTokens": usage.cached_tokens,
-            "outputTokens": usage.output_tokens,
-        }
-        reply = reviewer.reply_of(answer)
-        for warning in reply.warnings:
-            self._record(level="warning", reason=warning)
+            request = FileReviewRequest(
+                reviewer=wanted, file=file, guide=settings.context, guide_path=MARKER
+            )
+            reply = self._reply(await service.run(request, caller), rows)
         if reply.is_whole:
-            cache.keep(project, question, reply)
+            self._ledger.cache(key, reply)
         pause.clear_failures(project)
-        self._conclude(reply, own, rows, partial, cached=False)
+        self._conclude(reply, file.is_partial, cached=False)
 
-    def _own_claims(self, piece: Piece, rows: list[Line]) -> list[Claim]:
-        file = Path(self._edit.file)
-        committed = ("cat-file", "-e", f"HEAD:./{file.name}")
-        is_new = ask_git(file.parent, self._project.environ, *committed) is None
-        return own_claims(piece, rows, is_new=is_new)
+    def _reply(self, result: FileReview, rows: list[Line]) -> Reply:
+        """Notes what the review cost, and then raises if it failed."""
+        (report,) = result.review.seats
+        if retry := result.retry:
+            self._record(verdict="retried", reason=retry.cause, delayMs=round(retry.delay * 1000))
+        for spent in result.spent:
+            self._ledger.spend(spent)
+        if usage := report.usage:
+            self._facts["usage"] = {
+                "inputTokens": usage.input_tokens,
+                "cachedTokens": usage.cached_tokens,
+                "outputTokens": usage.output_tokens,
+            }
+        if report.error:
+            raise report.error
+        assert usage
+        for warning in report.warnings:
+            self._record(level="warning", reason=warning)
+        return Reply(
+            findings=wording.as_stored(result.review.findings, self._path, rows),
+            model=usage.model,
+            fell_back=usage.fell_back or bool(retry and retry.fell_back),
+            duration_ms=usage.duration_ms,
+            is_whole=report.status == "complete",
+        )
 
-    def _conclude(
-        self, reply: Reply, own: list[Claim], rows: list[Line], partial: bool, *, cached: bool
-    ) -> None:
-        found = findings_of([*own, *reply.opinion.findings], self._path, rows)
+    def _conclude(self, reply: Reply, partial: bool, *, cached: bool) -> None:
+        found = reply.findings
         entry = self._ledger.record(self._path, self._digest, self._session.name, found, not cached)
         graded = {name: [one for one in found if one.severity == name] for name in SEVERITIES}
         self._facts["model"] = reply.model
@@ -153,7 +201,7 @@ class Review:
             verdict="cached" if cached else "concerns" if found else "none",
             contentHash=self._digest,
             fellBack=reply.fell_back,
-            counts=messages.counts_of(found),
+            counts=wording.counts_of(found),
             durationMs=self._elapsed_ms(),
             originalDurationMs=reply.duration_ms if cached else None,
             concerns={k: [one.text[:_LOGGED_CHARS] for one in v] for k, v in graded.items()},
@@ -166,7 +214,7 @@ class Review:
         applies["part of the answer unreadable"] = not reply.is_whole
         applies[f"{len(found) - len(unsettled)} acknowledged"] = len(unsettled) < len(found)
         tags = [tag for tag in applies if applies[tag]]
-        message = messages.reviewed(self._project, entry, shown, tags, self._elapsed_ms() / 1000)
+        message = wording.reviewed(self._project, entry, shown, tags, self._elapsed_ms() / 1000)
         self._post(message, findings=bool(shown))
 
     def _fail(self, error: AskError) -> None:
@@ -187,7 +235,7 @@ class Review:
             durationMs=self._elapsed_ms(),
             autoPaused=paused.kind if paused else None,
         )
-        self._post(messages.not_reviewed(project, verdict.upper(), self._path, reason, failures))
+        self._post(wording.not_reviewed(project, verdict.upper(), self._path, reason, failures))
         if paused:
             self._session.post(Verdict(paused.describe()))
         self._ledger.record(self._path, self._digest, self._session.name, None, live=False)
@@ -198,7 +246,7 @@ class Review:
     def _record(self, **fields: Any) -> None:
         edit = self._edit
         about = {"tool": edit.tool, "file": edit.file, "source": edit.host or None}
-        journal.append(self._project, **fields, **about, **self._facts)
+        self._project.write_log(**fields, **about, **self._facts)
 
     def _elapsed_ms(self) -> int:
         return round((trio.current_time() - self._started) * 1000)

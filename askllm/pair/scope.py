@@ -19,8 +19,7 @@ from askllm.core.settings import Settings
 from askllm.pair.front_matter import text_lines
 from askllm.pair.git import ask_git, in_repository
 from askllm.pair.marker import FOLDER
-from askllm.pair.project import Project
-from askllm.pair.skips import is_skipped
+from askllm.pair.project import Project, is_skipped
 
 REASONS = {
     "secret": "its name is that of a secret file",

@@ -48,6 +48,7 @@ class Option(NamedTuple):
     kind: Kind
     key: str = ""
     variable: str = ""
+    meaning: str = ""  # of the variable, for the reference
 
 
 def _number(least: int) -> Kind:
@@ -86,18 +87,66 @@ OPTIONS = (
     Option("reasoning_effort", _EFFORT, "reasoningEffort"),
     Option("timeout_ms", _number(1), "timeoutMs"),
     Option("broker", _SWITCH, "broker"),
-    Option("max_file_bytes", _number(1), "maxFileBytes", "CODEX_PAIR_MAX_FILE_BYTES"),
+    Option(
+        "max_file_bytes",
+        _number(1),
+        "maxFileBytes",
+        "CODEX_PAIR_MAX_FILE_BYTES",
+        meaning="Pairing sends only this much of a larger file.",
+    ),
     Option("surface_threshold", _SEVERITY, "surfaceThreshold"),
-    Option("debounce_ms", _number(0), "debounceMs", "ASK_CODEX_DEBOUNCE_MS"),
-    Option("debounce_max_ms", _number(1), "debounceMaxMs", "ASK_CODEX_DEBOUNCE_MAX_MS"),
+    Option(
+        "debounce_ms",
+        _number(0),
+        "debounceMs",
+        "ASK_CODEX_DEBOUNCE_MS",
+        meaning="Pairing reviews a file this long after its last edit.",
+    ),
+    Option(
+        "debounce_max_ms",
+        _number(1),
+        "debounceMaxMs",
+        "ASK_CODEX_DEBOUNCE_MAX_MS",
+        meaning="The longest that further edits put a review off.",
+    ),
     Option("block_on", _GATE, "blockOn"),
     Option("catch_up_on_stop", _SWITCH, "catchUpOnStop"),
-    Option("disabled", _SWITCH, variable="CODEX_PAIR_DISABLED"),
-    Option("max_log_bytes", _number(1), variable="CODEX_PAIR_MAX_LOG_BYTES"),
-    Option("quota_pause_ms", _number(1), variable="CODEX_PAIR_QUOTA_PAUSE_TTL_MS"),
-    Option("failures_pause_ms", _number(1), variable="CODEX_PAIR_FAILURES_PAUSE_TTL_MS"),
-    Option("session_ttl_ms", _number(1), variable="CODEX_PAIR_SESSION_REGISTRY_TTL_MS"),
-    Option("idle_ms", _number(0), variable="CODEX_PAIR_IDLE_MS"),
+    Option(
+        "disabled",
+        _SWITCH,
+        variable="CODEX_PAIR_DISABLED",
+        meaning="`1` turns the pairing hooks off.",
+    ),
+    Option(
+        "max_log_bytes",
+        _number(1),
+        variable="CODEX_PAIR_MAX_LOG_BYTES",
+        meaning="Above this, the pairing log is cut to 1,000 lines.",
+    ),
+    Option(
+        "quota_pause_ms",
+        _number(1),
+        variable="CODEX_PAIR_QUOTA_PAUSE_TTL_MS",
+        meaning="Life of a pause for quota with no known reset time.",
+    ),
+    Option(
+        "failures_pause_ms",
+        _number(1),
+        variable="CODEX_PAIR_FAILURES_PAUSE_TTL_MS",
+        meaning="Life of a pause after three failed reviews.",
+    ),
+    Option(
+        "session_ttl_ms",
+        _number(1),
+        variable="CODEX_PAIR_SESSION_REGISTRY_TTL_MS",
+        meaning="Pairing forgets a silent conversation after this long.",
+    ),
+    Option(
+        "idle_ms",
+        _number(0),
+        variable="CODEX_PAIR_IDLE_MS",
+        meaning="The pairing supervisor ends this long after its last review.",
+    ),
 )
 _BY_KEY = {option.key.lower(): option for option in OPTIONS if option.key}
 

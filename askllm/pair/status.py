@@ -3,13 +3,14 @@
 import msgspec
 
 from askllm.core.errors import AskError
-from askllm.core.panel import Seat
 from askllm.core.requests import Caller
-from askllm.pair import consent, pause, reviewer
+from askllm.features.review.one_file import Reviewer
+from askllm.pair import consent, pause
 from askllm.pair.history import FAILED, Record, records_of
 from askllm.pair.ledger import Ledger
 from askllm.pair.project import Project
 from askllm.pair.records import read_json, timestamp
+from askllm.pair.review import environment, reviewer_request
 from askllm.pair.scope import Scope
 from askllm.pair.session import sessions_of
 from askllm.pair.settings import OPTIONS
@@ -90,24 +91,20 @@ async def status_of(project: Project, *, explicit_only: bool) -> Status:
 
 
 async def _add_reviewer(status: Status, project: Project) -> None:
-    async with open_service(environ=reviewer.environment(project)) as service:
-        steps = service.steps_for(Caller(folder=project.root))
-        question, directory = reviewer.addressed(steps, project), steps.directory
-        models = directory.find(question.provider, question.harness).spec.models
-        model = question.model or steps.settings.text(models.default) or None
-        fallback = steps.settings.text(models.fallback) if models.fallback else None
-        status.reviewer = str(Seat(question.provider, question.harness, model))
-        status.settings |= {
-            "model": model,
-            "fallbackModel": question.fallback_model or fallback,
-            "reasoningEffort": question.effort,
-            "timeoutMs": round((question.timeout or 0) * 1000),
-            "broker": steps.settings.flag(BROKER) if steps.settings.given(BROKER) else None,
-        }
-        if not status.objection:  # a probe may start the program that the marker names
-            ready = await directory.probe(question.provider, question.harness, project.root)
-            if ready.obstacle:
-                status.warnings.append(f"Reviews will fail: {ready.obstacle}")
+    async with open_service(environ=environment(project)) as service:
+        # Without consent, the program that the marker names is not started.
+        request = reviewer_request(project, service, probe=not status.objection)
+        reviewer: Reviewer = await service.run(request, Caller(folder=project.root))
+    status.reviewer = str(reviewer.seat)
+    status.settings |= {
+        "model": reviewer.seat.model,
+        "fallbackModel": reviewer.fallback_model,
+        "reasoningEffort": reviewer.effort,
+        "timeoutMs": round((reviewer.timeout or 0) * 1000),
+        "broker": service.settings.flag(BROKER) if service.settings.given(BROKER) else None,
+    }
+    if reviewer.obstacle:
+        raise reviewer.obstacle
 
 
 def _add_state(status: Status, project: Project) -> None:

@@ -1,25 +1,88 @@
-"""A project's one supervisor: it hears from hooks, schedules reviews, and leaves when idle."""
+"""A project's one supervisor: it hears from hooks, schedules reviews, and leaves when idle.
+
+It is a process of its own, which hooks start through `wake`.
+"""
 
 import json
 import logging
-from collections.abc import Mapping
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping
+from typing import NamedTuple
 
 import trio
 from attrs import frozen
 
+from askllm.core.settings import Settings
 from askllm.pair.marker import has_marker
 from askllm.pair.project import Project
 from askllm.pair.review import Review
-from askllm.pair.schedule import Job, Schedule
 from askllm.pair.session import Edit, Session
 from askllm.pair.settings import PairSettings
+from askllm.system import log
+from askllm.system.activation import inherited_listener
 from askllm.system.decoding import convert_to
-from askllm.system.log import describe_bug
+from askllm.system.signals import run_until_signalled
 from askllm.system.tasks import background_tasks
 
-_log = logging.getLogger(__name__)
+REVIEWS_AT_ONCE = 3
+_log = logging.getLogger("askllm.pair.supervisor")  # `__name__` is "__main__"
 
 _MESSAGE_SECONDS = 5
+
+
+class Job(NamedTuple):
+    session: str
+    file: str
+
+
+class _Burst(NamedTuple):
+    began: float
+    timer: trio.CancelScope
+
+
+class Schedule:
+    """A review runs after its file has settled, one per file, and a few at a time."""
+
+    def __init__(self, tasks: trio.Nursery, work: Callable[[Job], Awaitable[None]]) -> None:
+        self._tasks, self._work = tasks, work
+        self._waiting: dict[Job, _Burst] = {}
+        self._files: defaultdict[str, trio.Lock] = defaultdict(trio.Lock)
+        self._limiter = trio.CapacityLimiter(REVIEWS_AT_ONCE)
+        self._unfinished = 0
+        self._idle = trio.Event()
+
+    def note_edit(self, job: Job, quiet: float, longest: float) -> None:
+        """Run `job` after `quiet` seconds with no edit, or `longest` after its burst's first."""
+        now = trio.current_time()
+        if job not in self._waiting:
+            self._waiting[job] = _Burst(now, trio.CancelScope())
+            if not self._unfinished:
+                self._idle = trio.Event()
+            self._unfinished += 1
+            self._tasks.start_soon(self._run, job)
+        burst = self._waiting[job]
+        burst.timer.deadline = min(now + quiet, burst.began + longest)
+
+    def hurry(self, session: str) -> None:
+        for job, burst in self._waiting.items():
+            if job.session == session:
+                burst.timer.cancel()
+
+    async def wait_idle(self) -> None:
+        if self._unfinished:
+            await self._idle.wait()
+
+    async def _run(self, job: Job) -> None:
+        with self._waiting[job].timer:
+            await trio.sleep_forever()
+        async with self._files[job.file], self._limiter:
+            del self._waiting[job]  # only now: this review covers the edits made while it queued
+            await self._work(job)
+        self._unfinished -= 1
+        if not self._unfinished:
+            self._idle.set()
 
 
 @frozen
@@ -31,7 +94,9 @@ class Message:
     environ: dict[str, str]
 
 
-async def supervise(root: str, listener: trio.SocketListener) -> int:
+async def _supervise() -> int:
+    root = sys.argv[1]
+    listener = trio.SocketListener(trio.socket.from_stdlib_socket(inherited_listener()))
     async with listener, background_tasks() as tasks:
         supervisor = Supervisor(root, tasks)
         while stream := await supervisor.next_caller(listener):
@@ -41,7 +106,7 @@ async def supervise(root: str, listener: trio.SocketListener) -> int:
                 if message:
                     await supervisor.hear(message)
             except Exception as bug:
-                _log.error("a hook's message failed: %s", describe_bug(bug))
+                _log.error("a hook's message failed: %s", log.describe_bug(bug))
     return 0
 
 
@@ -104,7 +169,7 @@ class Supervisor:
                 await trio.lowlevel.checkpoint_if_cancelled()
                 session.settle(edit)
         except Exception as bug:
-            _log.error("a verdict could not be stored: %s", describe_bug(bug))
+            _log.error("a verdict could not be stored: %s", log.describe_bug(bug))
 
     def _session(self, name: str) -> Session:
         return Session(Project(self._root, self._environs[name]), name)
@@ -121,3 +186,8 @@ async def _read(stream: trio.SocketStream) -> Message | None:
         except (trio.BrokenResourceError, ValueError):
             pass
     return None
+
+
+if __name__ == "__main__":
+    log.configure(Settings(os.environ))
+    trio.run(run_until_signalled, _supervise)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from askllm import __version__
-from askllm.pair import journal
 from askllm.pair.project import Project
 from askllm.pair.records import content_hash
 from askllm.pair.session import Session, Verdict
@@ -31,7 +30,7 @@ def wake(session: Session, *, hurry: bool = False, start: bool = True) -> bool:
     """
     project = session.project
     message = {"session": session.name, "hurry": hurry, "environ": dict(project.environ)}
-    arguments = ["-m", "askllm.pair", str(project.root)] if start else None
+    arguments = ["-m", "askllm.pair.supervisor", str(project.root)] if start else None
     try:
         return activation.deliver(socket_of(project), json.dumps(message).encode(), arguments)
     except OSError as error:
@@ -61,7 +60,7 @@ def _abandon(session: Session, reason: str) -> None:
     for edit in session.edits():
         digest = content_hash(edit.file)
         facts = {"tool": edit.tool, "file": edit.file, "contentHash": digest, "reason": reason}
-        journal.append(session.project, verdict="spawn_failed", **facts)
+        session.project.write_log(verdict="spawn_failed", **facts)
         message = f"codex-pair SPAWN_FAILED: {edit.file} — could not review: {reason}"
         session.post(Verdict(message, False, edit.file, digest))
         session.settle(edit)

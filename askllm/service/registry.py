@@ -32,6 +32,8 @@ _FEATURES: dict[type, str] = {
     requests.BrainstormRequest: "brainstorm.run:run",
     requests.EditRequest: "edits.run:run",
     requests.ReviewRequest: "review.run:run",
+    requests.FileReviewRequest: "review.one_file:run",
+    requests.ReviewerRequest: "review.one_file:describe_reviewer",
     requests.MachineRequest: "machine.run:run",
     requests.DoctorRequest: "doctor.run:run",
     requests.PingRequest: "models.run:ping",

@@ -56,7 +56,7 @@ class Service:
         """
         if caller.host:
             self.meet_host(caller.host.name)
-        steps = self.steps_for(caller)
+        steps = Steps[Any](self._router, self.settings, self.history, caller)
         running = RunningJob(request, steps, self.history)
         try:
             self._tasks.start_soon(self._see_through, running)
@@ -136,9 +136,6 @@ class Service:
         """This job's answer has reached nobody, so for a while a repeat of the call gets it."""
         self._forget_expired()
         self._unclaimed[job.id] = job.fingerprint, trio.current_time() + JOINABLE_FOR
-
-    def steps_for(self, caller: Caller) -> Steps[Any]:
-        return Steps(self._router, self.settings, self.history, caller)
 
     @property
     def totals(self) -> Totals:

@@ -79,7 +79,7 @@ class Host:
         found = []
         for process in self.world.processes():
             with contextlib.suppress(psutil.Error):
-                if process.cmdline()[2:4] == ["-m", "askllm.pair"]:
+                if process.cmdline()[2:4] == ["-m", "askllm.pair.supervisor"]:
                     found.append(process)
         return found
 

@@ -100,7 +100,7 @@ def test_status_says_that_a_misspelt_reviewer_will_fail(host, pair):
     host.mark(reviewer="olama")
     (warning,) = json.loads(pair("status", "--json")[1])["warnings"]
     assert warning.startswith("Reviews will fail: ")
-    assert "Mend `reviewer`" in warning
+    assert "Fix `reviewer`" in warning
 
 
 def test_status_after_a_review_then_an_ack(world, mock, host, pair):

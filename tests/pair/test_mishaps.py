@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from askllm.pair import cache, consent, gate, pause, registry, review
+from askllm.pair import consent, ledger, marker, pause, review, turn_end, wording
 from askllm.pair.records import h16
 from askllm.pair.session import Session, Verdict, close_abandoned
 from tests.pair.host import BUG, TITLE, context
@@ -35,7 +35,7 @@ async def test_nothing_is_sent_once_the_user_has_changed_their_mind(mock, host):
     [
         (None, "it was deleted", False),
         (" \n\n", "it is empty", False),
-        (b"\x89\0\1\2" * 9, "it is not text", False),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x10", "it is not text", False),
         (BUG * 9, "it is too large to read", True),
     ],
 )
@@ -56,7 +56,7 @@ async def test_a_file_with_nothing_to_send(
 
 
 async def test_a_bug_of_ours_never_reads_as_clean(host, monkeypatch):
-    monkeypatch.setattr(review, "findings_of", lambda *_: 1 / 0)
+    monkeypatch.setattr(wording, "as_stored", lambda *_: 1 / 0)
     host.mark()
     verdict = await host.review()
     assert verdict.startswith("codex-pair ERROR")
@@ -64,7 +64,7 @@ async def test_a_bug_of_ours_never_reads_as_clean(host, monkeypatch):
 
 
 async def test_the_cache_forgets_its_oldest_review(mock, host, monkeypatch):
-    monkeypatch.setattr(cache, "_ENTRIES", 1)
+    monkeypatch.setattr(ledger, "_CACHE_ENTRIES", 1)
     host.mark()
     verdicts = [await host.review(content=text) for text in (BUG, "a = 1\n", "a = 1\n", BUG)]
     assert ["[cached]" in verdict for verdict in verdicts] == [False, False, True, False]
@@ -90,7 +90,7 @@ def test_the_gate_names_reviews_that_outlast_its_wait(world, host):
     session = opened(host)
     for number in range(7):
         session.record_edit(str(world.project / f"{number}.py"), "Edit", "")
-    (objection,) = gate.objections(session)
+    (objection,) = turn_end.objections(session)
     assert objection.count(".py") == 5
     assert " and 2 more. End your turn again" in objection
 
@@ -128,14 +128,14 @@ def test_files_in_place_of_the_states_folders_give_way(world, host):
 
 
 def test_a_crashed_hosts_conversation_is_forgotten(host, monkeypatch, tmp_path):
-    monkeypatch.setenv(registry.ROOT_VARIABLE, str(tmp_path))
+    monkeypatch.setenv(marker.REGISTRY_VARIABLE, str(tmp_path))
     host.mark()
     root, crashed, alive = str(host.project.root), opened(host, "crashed"), opened(host, "alive")
-    registry.register("crashed", root, "a")
+    marker.register_root("crashed", root, "a")
     for folder in (crashed.folder, *tmp_path.glob("codex-pair-sessions-*/*")):
         os.utime(folder, (0, 0))
-    registry.register("alive", root, "a")
+    marker.register_root("alive", root, "a")
     close_abandoned(host.project)
-    registry.forget_older(3600)
-    assert (crashed.is_open(), registry.roots_of("crashed")) == (False, [])
-    assert (alive.is_open(), registry.roots_of("alive")) == (True, [root])
+    marker.forget_old_roots(3600)
+    assert (crashed.is_open(), marker.roots_of("crashed")) == (False, [])
+    assert (alive.is_open(), marker.roots_of("alive")) == (True, [root])

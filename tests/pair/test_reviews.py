@@ -5,10 +5,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from askllm.pair import journal, pause, reviewer
+from askllm.features.review import one_file
+from askllm.pair import pause
 from askllm.pair.ledger import Ledger
 from askllm.pair.project import Project
 from askllm.pair.reset_time import reset_of
+from askllm.pair.review import environment
 from tests.mock import INPUT_TOKENS, OUTPUT_TOKENS, say
 from tests.pair.host import BUG, FIXED, TITLE, claim, opinion
 
@@ -70,7 +72,7 @@ async def test_a_missing_or_misspelt_reviewer_is_replaced_by_no_other(mock, host
     host.mark(reviewer="codex")
     assert "SPAWN_FAILED" in await host.review()
     host.mark(reviewer="olama")
-    assert "Mend `reviewer`" in await host.review()
+    assert "Fix `reviewer`" in await host.review()
     assert not mock.asked()
 
 
@@ -99,7 +101,7 @@ def test_which_pauses_end_by_themselves(host):
 
 
 async def test_a_passing_fault_is_retried_once(world, host, monkeypatch):
-    monkeypatch.setattr(reviewer, "_RETRY_SECONDS", (0, 0))
+    monkeypatch.setattr(one_file, "_RETRY_SECONDS", (0, 0))
     host.mark(reviewer="codex")
     fail_codex(world, "stream disconnected, request id req_4291 (503)")
     assert "could not review" in await host.review()
@@ -161,6 +163,9 @@ async def test_a_default_model_that_the_account_lacks_gives_way(world, mock, hos
     host.mark(reviewer=None)
     mock.script = lambda _: "[[missing:gpt-6-sol]]" + opinion()
     assert "OK [fallback model]: " in await host.review()
+    assert [record["verdict"] for record in host.log()] == ["retried", "none"]
+    host.mark(reviewer=None, model="gpt-6-sol")  # the user's own choice does not
+    assert "could not review" in await host.review(content=FIXED)
 
 
 async def test_claude_reviews_inside_claude_code_when_it_is_named(world, mock, host):
@@ -178,7 +183,7 @@ async def test_claude_reviews_inside_claude_code_when_it_is_named(world, mock, h
 def test_the_broker_is_off_unless_asked_for(world, host, key, variable, outcome):
     host.mark(broker=key)
     project = Project(world.project, {"ASK_CODEX_BROKER": variable})
-    assert reviewer.environment(project)["ASK_CODEX_BROKER"] == outcome
+    assert environment(project)["ASK_CODEX_BROKER"] == outcome
 
 
 async def test_an_ack_outlasts_new_words_moved_lines_and_a_longer_quotation(mock, host):
@@ -231,7 +236,7 @@ async def test_findings_and_tokens_outlast_the_log(world, host):
     assert host.log()[0]["usage"]["outputTokens"] == OUTPUT_TOKENS
     with host.project.log.open("a") as log:
         log.write('{"level": "info"}\n' * 1000)
-    journal.append(host.project, level="info")
+    host.project.write_log(level="info")
     assert (len(host.log()), host.log("concerns")) == (1000, [])
     ledger = Ledger(host.project)
     assert (len(ledger.open_findings()), ledger.spent().input_tokens) == (1, INPUT_TOKENS)

@@ -3,7 +3,7 @@
 import pytest
 import trio
 
-from askllm.pair.schedule import Job, Schedule
+from askllm.pair.supervisor import Job, Schedule
 
 JOB = Job("one", "a.py")
 

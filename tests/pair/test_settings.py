@@ -6,9 +6,8 @@ from pathlib import Path
 import platformdirs
 import pytest
 
+from askllm import pair
 from askllm.core.question import EFFORTS
-from askllm.core.settings import Variable
-from askllm.pair import variables
 from askllm.pair.project import Project
 from askllm.pair.settings import OPTIONS, PairSettings, read_settings
 
@@ -98,14 +97,13 @@ def test_every_effort_is_taken(effort):
 
 
 def test_each_commented_setting_of_the_template_is_valid():
-    template = Path(variables.__file__).with_name("template.md").read_text()
+    template = Path(pair.__file__).with_name("template.md").read_text()
     settings = read_settings(re.sub(r"(?m)^# (?=\w+:)", "", template).encode(), {})
     assert (settings.block_on, settings.warnings) == (True, ())
 
 
-def test_every_variable_is_declared():
-    declared = {one.name for one in vars(variables).values() if isinstance(one, Variable)}
-    assert {option.variable for option in OPTIONS} - declared == {""}
+def test_every_variable_has_a_meaning_for_the_reference():
+    assert {option.variable for option in OPTIONS if not option.meaning} == {""}
 
 
 @pytest.mark.parametrize("xdg", ["", "/elsewhere"])

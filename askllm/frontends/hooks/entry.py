@@ -5,7 +5,7 @@ import json
 import os
 import sys
 
-from askllm.pair import registry
+from askllm.pair import marker
 from askllm.pair.marker import find_root, has_marker
 
 EVENTS = ("PostToolUse", "UserPromptSubmit", "Stop", "SessionStart", "SessionEnd", "Wait")
@@ -35,7 +35,7 @@ class Event:
         home = os.path.expanduser("~")
         if self.name != "PostToolUse":
             here = find_root(self.cwd, home)
-            visited = filter(has_marker, registry.roots_of(self.session))
+            visited = filter(has_marker, marker.roots_of(self.session))
             return list(dict.fromkeys([here, *visited] if here else visited))
         if not self.file or self.tool.lower() not in _EDIT_TOOLS:
             return []

@@ -5,9 +5,12 @@ import os
 import re
 import time
 from collections.abc import Iterator
+from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
+import msgspec
+import trio
 from cyclopts import App, Parameter
 
 from askllm.core.errors import InvalidInputError, RefusedError, UnavailableError
@@ -15,11 +18,16 @@ from askllm.core.text import decode, inert, well_formed
 from askllm.frontends.cli import piping
 from askllm.frontends.cli.options import span_seconds
 from askllm.frontends.cli.output import print_json, print_warnings
+from askllm.frontends.cli.terminal.pair import show_status
+from askllm.pair import consent
+from askllm.pair import pause as pauses
+from askllm.pair.history import line_of, records_of, summary_lines
+from askllm.pair.ledger import Ledger
 from askllm.pair.marker import MARKER, find_root
+from askllm.pair.project import Project
+from askllm.pair.status import status_of
+from askllm.system.daemon import require_daemons
 from askllm.system.folders import working_folder
-
-if TYPE_CHECKING:
-    from askllm.pair.project import Project
 
 command = App(help="Have a second model review each file that your assistant edits.")
 
@@ -35,10 +43,6 @@ def init(*, stdin: bool = False) -> int:
     stdin
         Take the file's text from stdin, in place of the template.
     """
-    from importlib import resources
-
-    from askllm.pair.project import Project
-
     _require_support()
     project = Project(os.path.realpath(working_folder()), os.environ)
     if os.path.lexists(project.marker):
@@ -77,14 +81,8 @@ def status(*, json: bool = False, host: Literal["pi"] | None = None) -> int:
     json
         Print a JSON object.
     host
-        Judge consent as this host does.
+        Show the status as Pi sees it. Pi needs `allow` in every project.
     """
-    import msgspec
-    import trio
-
-    from askllm.frontends.cli.terminal.pair import show_status
-    from askllm.pair.status import status_of
-
     _require_support()
     project = _project()
     found = trio.run(lambda: status_of(project, explicit_only=bool(host)))
@@ -116,8 +114,6 @@ def log(
     since
         Only records younger than this, as in 30s, 15m, 2h or 7d.
     """
-    from askllm.pair.history import line_of, records_of, summarise, summary_lines
-
     if latest and (len(latest) > 1 or latest[0] < 1):
         raise InvalidInputError("`--latest` takes one whole number, 1 or more.")
     oldest = time.time() - span_seconds(since) if since is not None else 0
@@ -128,7 +124,7 @@ def log(
         records = [record for record in records if record.file in names]
     if latest is not None or not (file or summary):
         records = records[-(latest[0] if latest else _LATEST) :]
-    lines = list(summary_lines(summarise(records)) if summary else map(line_of, records))
+    lines = list(summary_lines(records) if summary else map(line_of, records))
     _say(*lines or ["No records."])
     return 0
 
@@ -136,11 +132,9 @@ def log(
 @command.command
 def pause() -> int:
     """Stop reviewing edits here, until `resume`."""
-    from askllm.pair.pause import pause_by_hand
-
     project = _consented()
     with _writing():
-        pause_by_hand(project)
+        pauses.pause_by_hand(project)
     _say(f"Pairing is paused in {project.root}. `askllm pair resume` ends the pause.")
     return 0
 
@@ -148,18 +142,16 @@ def pause() -> int:
 @command.command
 def resume() -> int:
     """End a pause, manual or automatic."""
-    from askllm.pair import pause
-
     project = _consented()
     with _writing():
-        was_paused = pause.resume(project)
+        was_paused = pauses.resume(project)
     _say(f"Pairing {'is resumed' if was_paused else 'was not paused'} in {project.root}.")
     return 0
 
 
 @command.command
 def ack(hash: str, /, *reason: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> int:
-    """Accept a finding, so that it is no longer shown and no longer holds the gate.
+    """Accept a finding, so that it is no longer shown and no longer blocks your assistant.
 
     Parameters
     ----------
@@ -168,8 +160,6 @@ def ack(hash: str, /, *reason: Annotated[str, Parameter(allow_leading_hyphen=Tru
     reason
         Why it stays. Default: the text on stdin.
     """
-    from askllm.pair.ledger import Ledger
-
     name = hash.strip("[]() ").lower()
     if not re.fullmatch("[0-9a-f]{16}", name):
         raise InvalidInputError(
@@ -189,12 +179,10 @@ def ack(hash: str, /, *reason: Annotated[str, Parameter(allow_leading_hyphen=Tru
 
 @command.command
 def allow() -> int:
-    """Agree that this project's edited files are sent to the reviewer, at your cost."""
-    from askllm.pair.consent import decide
-
+    """Let pairing send this project's edited files to the reviewer, on your account."""
     project = _project()
     with _writing():
-        decide(project, allowed=True)
+        consent.decide(project, allowed=True)
     _consented()
     _say(f"Files edited in {project.root} may now be sent to {project.settings.reviewer}.")
     return 0
@@ -203,24 +191,18 @@ def allow() -> int:
 @command.command
 def revoke() -> int:
     """Send nothing from this project, until `allow`."""
-    from askllm.pair.consent import decide
-
     project = _project()
     with _writing():
-        decide(project, allowed=False)
+        consent.decide(project, allowed=False)
     _say(f"Nothing is sent from {project.root}, until `askllm pair allow`.")
     return 0
 
 
 def _require_support() -> None:
-    from askllm.system.daemon import require_daemons
-
     require_daemons("Pairing", "Use `askllm review`, or run the host and askllm in WSL.")
 
 
-def _project() -> "Project":
-    from askllm.pair.project import Project
-
+def _project() -> Project:
     folder = working_folder()
     if not (root := find_root(str(folder), os.path.expanduser("~"))):
         raise RefusedError(
@@ -232,11 +214,9 @@ def _project() -> "Project":
     return Project(root, os.environ)
 
 
-def _consented() -> "Project":
-    from askllm.pair.consent import objection, remedy
-
-    if reason := objection(project := _project()):
-        raise RefusedError(f"Pairing is off in {project.root}: {reason}", remedy(project))
+def _consented() -> Project:
+    if reason := consent.objection(project := _project()):
+        raise RefusedError(f"Pairing is off in {project.root}: {reason}", consent.remedy(project))
     return project
 
 

@@ -1,0 +1,205 @@
+"""The review of one file that was just edited, by one seat. It is not stored as a job.
+
+address → ask → read → check quotations → add askllm's own findings
+"""
+
+import random
+
+import trio
+from attrs import evolve, frozen
+
+from askllm.context.attachment import Attachment, Line, Piece, numbered
+from askllm.context.exclusions import Exclusions
+from askllm.context.hazards import hazards_in
+from askllm.context.patch import Change
+from askllm.context.secrets import redact
+from askllm.core import models
+from askllm.core.answer import Answer, Usage
+from askllm.core.errors import (
+    AskError,
+    BadOutputError,
+    InvalidInputError,
+    ModelError,
+    TimedOutError,
+    UnavailableError,
+)
+from askllm.core.panel import Outcome, Seat
+from askllm.core.question import Effort, Question
+from askllm.core.requests import EditedFile, FileReviewRequest, ReviewerRequest, ReviewRequest
+from askllm.features.attaching import attach
+from askllm.features.review.citations import check_quotations
+from askllm.features.review.plan import Assignment, Plan
+from askllm.features.review.prompt import SCHEMA, instructions, read_opinion
+from askllm.features.review.result import Review
+from askllm.features.review.verdict import read_answer, verdict
+from askllm.features.seating import question_for
+from askllm.features.second_ask import ask_for_form, in_form
+from askllm.features.steps import Steps
+from askllm.providers.codex import wire as codex
+
+_FOCUS = (
+    "the one source file, which a coding assistant has just edited; marks show what changed since "
+    "the last commit. Does it break a rule that the project states? Does the change add complexity "
+    "that it does not need, stray from its purpose, or rest on an assumption that nothing states? "
+    "A missed defect costs more here than a false alarm. Grade as high what gives wrong behaviour, "
+    "opens a security hole or breaks a project rule; as medium what will likely go wrong in real "
+    "use; as low the rest."
+)
+_PARTIAL = " You see only parts of the file: claim nothing about the lines that are left out."
+_RETRY_SECONDS = (1, 2.5)
+
+
+@frozen(kw_only=True)
+class Reviewer:
+    """Who would be asked, with the settings in force."""
+
+    seat: Seat
+    fallback_model: str | None
+    effort: Effort | None
+    timeout: float | None
+    obstacle: AskError | None  # looked for only with `probe`
+
+
+@frozen
+class Retry:
+    cause: str
+    delay: float
+    fell_back: bool  # to another model
+
+
+@frozen
+class FileReview:
+    """A model's failure is in the review's one seat, so that what it cost is known too."""
+
+    review: Review
+    spent: tuple[Usage, ...]  # of each answer
+    retry: Retry | None
+
+
+async def describe_reviewer(request: ReviewerRequest, steps: Steps[None]) -> Reviewer:
+    question, settings = _addressed(request, steps), steps.settings
+    route = question.provider, question.harness
+    usual = steps.directory.find(*route).spec.models
+    ready = await steps.directory.probe(*route, question.workspace) if request.probe else None
+    fallback = settings.text(usual.fallback) if usual.fallback else None
+    return Reviewer(
+        seat=Seat(*route, question.model or settings.text(usual.default) or None),
+        fallback_model=question.fallback_model or fallback,
+        effort=question.effort,
+        timeout=question.timeout,
+        obstacle=ready.obstacle if ready else None,
+    )
+
+
+async def run(request: FileReviewRequest, steps: Steps[None]) -> FileReview:
+    code = await trio.to_thread.run_sync(_whole, request.file, steps)
+    plan = Plan(request=ReviewRequest(focus=_focus(request.file)), attachment=code)
+    assignment = await _assign(request, plan, steps)
+    question, retry = await _ask(request.reviewer, assignment.question, steps)
+    report, wordings = read_answer(plan, assignment, _uncut(in_form(steps, question, _count)))
+    # There is no other file that a quotation could be from.
+    wordings = [evolve(wording, file=None) for wording in wordings]
+    findings = await check_quotations(steps.settings, code, wordings)
+    spent = tuple(one.answer.usage for one in steps.outcomes(question) if one.answer)
+    return FileReview(verdict(plan, [report], findings), spent, retry)
+
+
+def _focus(file: EditedFile) -> str:
+    return _FOCUS + _PARTIAL if file.is_partial else _FOCUS
+
+
+def _whole(file: EditedFile, steps: Steps[None]) -> Attachment:
+    """All of the file, with its hazards, even where the reviewer is shown only a part."""
+    exclusions = Exclusions(steps.settings, steps.caller.place)
+    policy = exclusions.policy(exclusions.target(file.path))
+    piece = Piece(
+        path=file.path, kind="file", body=file.body, redactions=file.redactions, policy=policy
+    )
+    gained = piece
+    if file.is_new:
+        gained = evolve(piece, body=numbered(line._replace(mark="+") for line in piece.lines))
+    hazards = hazards_in(gained, Change(file.path, file.path))
+    on_disk = tuple(evolve(hazard, recorded=False) for hazard in hazards)
+    return Attachment(root=exclusions.root, pieces=(piece,), hazards=on_disk)
+
+
+def _chosen(request: ReviewerRequest, steps: Steps[None]) -> str | None:
+    """The model that the user named, wherever they did."""
+    seat = Seat.parse(request.seat)
+    variable = steps.directory.find(seat.provider, seat.harness).spec.models.default
+    return request.model or seat.model or steps.settings.given(variable) or None
+
+
+def _addressed(request: ReviewerRequest, steps: Steps[None]) -> Question:
+    """A question with no prompt yet, whose model, effort and limit are those in force."""
+    seat, settings = Seat.parse(request.seat), steps.settings
+    spec = steps.directory.find(seat.provider, seat.harness).spec
+    model = _chosen(request, steps)
+    template = Question(
+        provider=seat.provider,
+        prompt="",
+        workspace=steps.caller.place,
+        effort=request.effort,
+        fallback_model=request.fallback_model,
+        timeout=request.timeout or settings.time_limit(spec.timeout)[0],
+        ephemeral=True,
+        output_schema=SCHEMA,
+    )
+    if spec.name == "codex":
+        model = model or models.PAIR_CODEX
+        template = evolve(template, effort=codex.effort(template, settings))
+    return question_for(steps.directory, evolve(seat, model=model), template)
+
+
+async def _assign(request: FileReviewRequest, plan: Plan, steps: Steps[None]) -> Assignment:
+    file, guide = request.file, request.guide_path if request.guide else ""
+    pieces = [evolve(plan.attachment.pieces[0], body=file.shown, note=file.note)]
+    if guide:
+        texts = redact(request.guide).text.split("\n")
+        lines = (Line(number, " ", text) for number, text in enumerate(texts, 1))
+        pieces.append(Piece(path=guide, kind="file", body=numbered(lines)))
+    prompt = instructions(plan.request, of_change=False, guide=guide)
+    template = evolve(_addressed(request.reviewer, steps), prompt=prompt)
+    shown = evolve(plan.attachment, pieces=tuple(pieces))
+    question, sent = await attach(steps.directory, template, shown)
+    # Without the file, or without the rules, "no findings" would mean nothing.
+    if sent.omitted:
+        raise InvalidInputError(
+            f"{question.provider} cannot be sent {sent.receipt.name_omitted()}.",
+            "Lower `maxFileBytes`, shorten the marker, or name another `reviewer`.",
+        )
+    return Assignment(Seat(question.provider, question.harness), question, sent)
+
+
+async def _ask(
+    request: ReviewerRequest, question: Question, steps: Steps[None]
+) -> tuple[Question, Retry | None]:
+    """Gives the question last asked. Its time limit covers the one retry too."""
+    assert question.timeout
+    await ask_for_form(steps, question, _count)
+    first = in_form(steps, question, _count)
+    # Only a model that askllm picked may give way to the seat's usual one.
+    lacks_ours = isinstance(first.error, ModelError) and question.model != _chosen(request, steps)
+    delay = 0 if lacks_ours else random.uniform(*_RETRY_SECONDS)
+    time_left = question.timeout - first.duration_ms / 1000 - delay
+    is_worth_it = lacks_ours or isinstance(first.error, UnavailableError)
+    if not (first.error and is_worth_it and time_left > 0):
+        return question, None
+    await trio.sleep(delay)
+    question = evolve(question, timeout=time_left, model=None if lacks_ours else question.model)
+    await ask_for_form(steps, question, _count)
+    return question, Retry(first.error.cause, delay, fell_back=lacks_ours)
+
+
+def _count(answer: Answer) -> int:
+    return read_opinion(answer.text).count
+
+
+def _uncut(outcome: Outcome) -> Outcome:
+    """With no other seat to go by, an answer that is cut off is a failure."""
+    if not (answer := outcome.answer):
+        return outcome
+    if answer.status == "complete":  # the seat's report then warns only of what reading it cost
+        return evolve(outcome, result=evolve(answer, warnings=()))
+    failure = TimedOutError if answer.timed_out else BadOutputError
+    return evolve(outcome, result=failure(answer.warnings[0]))
