@@ -24,6 +24,8 @@ from askllm import __main__ as executables  # noqa: E402
 from askllm.core.settings import Variable  # noqa: E402
 from askllm.frontends.cli.app import build_app  # noqa: E402
 from askllm.frontends.mcp.arguments import input_schema  # noqa: E402
+from askllm.pair import marker  # noqa: E402
+from askllm.pair.settings import OPTIONS, PairSettings  # noqa: E402
 
 SCRIPTS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["scripts"]
 NOTICE = "<!-- Written by docs/generate.py. Change the code, then run that. -->"
@@ -60,8 +62,8 @@ async def views():
         for name, target in SCRIPTS.items():
             if name.endswith("-mcp"):
                 make_view, connect = served_by(target)
-                async with connect(environ=environ) as client:
-                    found[name] = make_view(client)
+                async with connect(environ=environ) as service:
+                    found[name] = make_view(service)
     return found
 
 
@@ -153,6 +155,12 @@ def variables_page():
     # Asking the collector finds them wherever they are kept: in a module, a spec or a table.
     gc.collect()
     found = {(v.name, v.default, v.meaning) for v in gc.get_objects() if type(v) is Variable}
+    # A hook cannot afford the import of attrs, so pairing's are no `Variable`s.
+    found.add((marker.REGISTRY_VARIABLE, "", marker.REGISTRY_MEANING))
+    for option in OPTIONS:
+        if option.variable:
+            default = getattr(PairSettings(), option.field) or ""
+            found.add((option.variable, str(default), option.meaning))
     rows = [(code(name), code(default), meaning) for name, default, meaning in sorted(found)]
     yield "# Environment variables"
     yield "An argument beats a variable, which beats config.toml. A blank value counts as unset."

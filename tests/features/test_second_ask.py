@@ -29,7 +29,13 @@ async def test_the_model_gets_its_own_answer_and_both_calls_count(world):
     assert second.prompt.startswith(first.prompt)
     assert f"=\n{PROSE}\n=" in second.prompt
     assert review.seats[0].usage.input_tokens == totals.overall.input_tokens == 2 * INPUT_TOKENS
-    assert [each.kind for each in heard if each.kind != "text"] == ["started", "reset", "finished"]
+    assert [(each.kind, each.round) for each in heard if each.kind != "text"] == [
+        ("started", 0),
+        ("finished", 0),
+        ("reset", 1),
+        ("started", 1),
+        ("finished", 1),
+    ]
 
 
 @pytest.mark.parametrize("second", [say("As I said."), "[[auth]]"])
@@ -41,7 +47,10 @@ async def test_a_second_failure_fails_the_seat_and_keeps_the_first_answer(world,
 
 async def test_a_point_that_the_second_answer_drops_is_shown(world):
     review, _ = await reviewed(world, say(PROSE), say(payload()))
-    assert f"It had said: {PROSE}" in review_text(review)
+    assert (review.status, review.seats[0].response) == ("failed", PROSE)
+    review, _ = await reviewed(world, say("Line 6 is curious."), say(payload()))
+    assert review.status == "complete"
+    assert "It had said: Line 6 is curious." in review_text(review)
 
 
 async def test_broken_findings_do_not_become_a_pass(world):

@@ -9,7 +9,9 @@ import sys
 import pytest
 
 import askllm
+from askllm.core.job import Origin
 from tests.store.formats import stored
+from tests.support import programs
 from tests.support.in_process import run_here
 from tests.support.world import ASKLLM
 
@@ -33,7 +35,7 @@ async def test_whatever_one_cell_holds_the_rest_is_read(world, table):
                     for search in ("", "hi"):
                         jobs = await history.recent(None, 9, search)
                         assert good.job_id in [job.id for job in jobs], (column, junk)
-                    assert (await history.latest_answer(world.project)).id == good.job_id
+                    assert (await history.latest_answer(world.project, Origin())).id == good.job_id
                     tally, *_ = (await history.ledger.since(60)).values()
                     assert 1 <= tally.calls <= 2
                     for go_on in ({"continue_from": bad.job_id}, {"session_id": bad.session_id}):
@@ -64,7 +66,7 @@ def read_only(world, target, *arguments):
     commands = 'mount --bind "$0" "$0"; mount -o remount,bind,ro "$0"'
     prefix = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
     if sys.platform != "linux" or subprocess.run([*prefix, commands, target]).returncode:
-        pytest.skip("this machine allows no mount namespace")
+        programs.skip("full and read-only disks")
     return world.run_program([*prefix, f'{commands}; exec "$@"', str(target), *ASKLLM, *arguments])
 
 

@@ -253,7 +253,7 @@ async def test_a_mistake_gets_one_sentence_that_says_what_exists(world):
             assert words in result.text
             assert (result.text.count(". "), result.text.count("\n")) == (0, 0)
     assert nothing.text == (
-        "Error: There is no job 'job-nonesuch': jobs are kept for 7 days, "
+        "Error: There is no job 'job-nonesuch': jobs are kept for 90 days within 500 MB, "
         "and this project has none."
     )
 

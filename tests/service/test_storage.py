@@ -20,6 +20,7 @@ from askllm.store.database import Database
 from askllm.store.jobs import JobStore
 from askllm.system.tasks import gather
 from tests.mock import big_text, say
+from tests.support import programs
 from tests.support.world import ASKLLM, eventually
 
 KEY = "ghp_" + "aB3dE5gH7jK9mN1pQ3sT5vW7yZ9bC1dE3fG5"
@@ -90,7 +91,7 @@ def mounted(folder, commands):
     """A server in a mount namespace of its own, since permissions do not stop root."""
     prefix = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
     if sys.platform != "linux" or subprocess.run([*prefix, commands, folder]).returncode:
-        pytest.skip("this machine allows no mount namespace")
+        programs.skip("full and read-only disks")
     return [*prefix, f'{commands}; exec "$@"', str(folder), *ASKLLM, "serve"]
 
 

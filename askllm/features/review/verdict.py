@@ -143,6 +143,7 @@ def own_finding(hazard: Hazard) -> ReviewFinding:
 
 def verdict(plan: Plan, reports: list[SeatReport], findings: list[ReviewFinding]) -> Review:
     code, status, least = plan.attachment, _status(plan, reports), plan.request.min_confidence
+    findings = [_with_dissent(finding, reports) for finding in findings]
     findings = sorted([*map(own_finding, dict.fromkeys(code.hazards)), *findings], key=rank)
     shown = [finding for finding in findings if finding.confidence >= least]
     warnings = [*code.warnings, *plan.warnings, *kinship_warnings(reports)]

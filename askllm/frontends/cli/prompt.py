@@ -5,7 +5,6 @@ import sys
 from collections.abc import Sequence
 from typing import TypedDict
 
-from askllm.context.files import LeftOutError, split_lines
 from askllm.core.errors import InvalidInputError
 from askllm.core.text import decode
 from askllm.frontends.cli import output, piping
@@ -51,6 +50,8 @@ def read_prompt(words: Sequence[str], files: Sequence[str] = (), diff: str | Non
 
 
 def read_piped() -> str:
+    from askllm.context.files import LeftOutError, split_lines  # loads Trio
+
     try:
         return "\n".join(split_lines(piping.read_all())).strip("\n") if piping.is_piped() else ""
     except LeftOutError:

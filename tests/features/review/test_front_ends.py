@@ -115,7 +115,7 @@ def test_the_documented_hook_stops_a_commit(world):
 
 def test_sarif_passes_its_schema(world):
     if not (path := programs.TOOLS / SARIF_SCHEMA).exists():
-        pytest.skip("the SARIF schema is not installed; see `make tools`")
+        programs.skip("the SARIF schema")
     validator = jsonschema.Draft7Validator(json.loads(path.read_text()))
 
     def run():

@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import jsonschema
 import pytest
@@ -15,12 +16,13 @@ from askllm.core.answer import Answer, Usage
 from askllm.core.panel import Outcome, Seat
 from askllm.core.question import Question
 from askllm.core.receipt import Compared, Omitted
+from askllm.core.requests import ReviewRequest
 from askllm.features.receipts import receipt_text
+from askllm.features.review.plan import Assignment, Plan
 from askllm.features.review.report import SCHEMA, review_fields, review_markdown, review_text
 from askllm.features.review.result import Review
-from askllm.features.review.run import Assignment, Plan
+from askllm.features.review.run import result
 from askllm.features.review.sarif import review_sarif
-from askllm.features.review.verdict import conclude
 from askllm.features.review.wording import review_record
 from askllm.frontends.cli.terminal.review import print_review
 from askllm.store import codec
@@ -47,8 +49,9 @@ async def concluded(said=None, *, dry_run=False, seat=Seat("ollama"), **facts): 
         usage = Usage(provider="ollama", model="m", duration_ms=1)
         said = Answer(provider="ollama", text=said, model=seat.model or "m", usage=usage)
     seats = (Assignment(seat, question, code),) if said else ()
-    plan = Plan(router=None, settings=None, attachment=code, assignments=seats, dry_run=dry_run)
-    return await conclude(plan, [Outcome(seat, said, 1)] if said else [])
+    plan = Plan(request=ReviewRequest(dry_run=dry_run), attachment=code, assignments=seats)
+    outcomes = [Outcome(seat, said, 1)]
+    return await result(SimpleNamespace(plan=plan, settings=None, outcomes=lambda *_: outcomes))
 
 
 def about(**changes):

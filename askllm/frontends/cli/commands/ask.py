@@ -3,7 +3,7 @@
 import os
 from functools import partial
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from attrs import evolve
 from cyclopts import Parameter
@@ -15,11 +15,12 @@ from askllm.features.ask.wording import session_line
 from askllm.frontends.cli import options, output
 from askllm.frontends.cli.argv import split_job
 from askllm.frontends.cli.prompt import read_prompt
-from askllm.frontends.cli.repl.loop import converse
 from askllm.frontends.cli.results import errors_as_json, show_answer, show_brainstorm, show_panel
-from askllm.frontends.cli.running import Connection, files_in, named_folder, with_service
 from askllm.frontends.results.jobs import who
 from askllm.system.folders import project_of
+
+if TYPE_CHECKING:
+    from askllm.frontends.cli.running import Connection
 
 Continuable = TypeVar("Continuable", AskRequest, CompareRequest)
 
@@ -52,6 +53,8 @@ def ask(
     carry_on
         Follow up on this terminal's last answer, or on the job whose id comes next.
     """
+    from askllm.frontends.cli.running import Connection, files_in, named_folder, with_service
+
     job, said = split_job(words, carry_on)
     folder = named_folder(workspace)
     request = AskRequest(
@@ -100,6 +103,8 @@ def compare(
     carry_on
         Follow up on this terminal's last answer, or on the job whose id comes next.
     """
+    from askllm.frontends.cli.running import Connection, files_in, named_folder, with_service
+
     job, said = split_job(words, carry_on)
     folder = named_folder(workspace)
     request = CompareRequest(
@@ -136,6 +141,8 @@ def brainstorm(
         Who to ask, with commas: codex,gemini. To pin each model, write provider@harness:model, as
         in grok@xai-api:grok-4.7. Default: the first two that are ready.
     """
+    from askllm.frontends.cli.running import files_in, named_folder, with_service
+
     folder = named_folder(workspace)
     request = BrainstormRequest(
         **read_prompt(words, files_in(folder, files), diff),
@@ -151,11 +158,14 @@ def repl(*, workspace: options.Workspace = None) -> int:
 
     /help lists the commands. Exit status: 0 at /quit or the end of input, 1 no provider is ready.
     """
+    from askllm.frontends.cli.repl.loop import converse
+    from askllm.frontends.cli.running import named_folder, with_service
+
     return with_service(partial(converse, workspace=named_folder(workspace)), lasting=True)
 
 
 async def _continuing(
-    connection: Connection, request: Continuable, named: str | None
+    connection: "Connection", request: Continuable, named: str | None
 ) -> Continuable:
     """With the job that `--continue` means, and its place. A job that we chose is named."""
     history, caller = connection.service.history, connection.caller

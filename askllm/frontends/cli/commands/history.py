@@ -12,12 +12,8 @@ from askllm.frontends.cli import options, output
 from askllm.frontends.cli.options import DAY, span_seconds
 from askllm.frontends.cli.repl import HISTORY_FILE
 from askllm.frontends.cli.results import show_job
-from askllm.frontends.cli.running import Connection, named_folder, with_service
 from askllm.frontends.results.jobs import listing_fields, who
 from askllm.frontends.results.usage import totals_fields, totals_text
-from askllm.service.history import erase
-from askllm.store.database import DamagedError
-from askllm.store.ledger import DAYS_KEPT, totals_of
 from askllm.system.folders import state_folder
 
 history = App(help="List and search past calls, or erase them.")
@@ -42,6 +38,7 @@ def _list(
     limit
         The most to list.
     """
+    from askllm.frontends.cli.running import Connection, named_folder, with_service
 
     async def work(connection: Connection) -> int:
         folder = None if everywhere else named_folder(workspace) or connection.caller.place
@@ -67,6 +64,8 @@ def _list(
 @history.command
 def clear() -> int:
     """Erase the stored jobs, sessions and usage of every project, and the REPL's history."""
+    from askllm.frontends.cli.running import Connection, with_service
+    from askllm.service.history import erase
 
     async def work(connection: Connection) -> int:
         removed, running = await erase(connection.service.settings)
@@ -107,6 +106,8 @@ def show(
     cancel
         End a running job first.
     """
+    from askllm.frontends.cli.running import Connection, named_folder, with_service
+    from askllm.store.database import DamagedError
 
     async def work(connection: Connection) -> int:
         job_id, stored, brief = job.strip(), connection.service.history, None
@@ -133,6 +134,9 @@ def usage(*, since: str = "7d", json: options.Json = False) -> int:
     since
         How far back to look, such as 30m, 12h, 7d or 4w.
     """
+    from askllm.frontends.cli.running import Connection, with_service
+    from askllm.store.ledger import DAYS_KEPT, totals_of
+
     seconds, span = span_seconds(since), since.strip().lower()
     if seconds > DAYS_KEPT * DAY:
         output.print_warnings([f"Usage is kept for only {DAYS_KEPT} days."])

@@ -9,7 +9,6 @@ from askllm.core.requests import MachineRequest
 from askllm.features.machine.request import MAX_BYTES, read_document
 from askllm.features.machine.schema import bundle_line
 from askllm.frontends.cli import exits, output, piping
-from askllm.frontends.cli.running import Connection, with_service
 from askllm.system.log import describe_bug
 
 BROKEN = 3
@@ -20,6 +19,8 @@ def machine() -> int:
 
     Exit status: 0 a result, even a failed one, 2 an invalid request, 3 askllm itself failed.
     """
+    from askllm.frontends.cli.running import Connection, with_service
+
     document = read_document(sys.stdin.buffer.read(MAX_BYTES + 1) if piping.is_piped() else b"")
 
     async def answer(connection: Connection) -> int:

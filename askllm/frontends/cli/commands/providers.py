@@ -7,7 +7,6 @@ from cyclopts import Parameter
 from askllm.core.requests import ModelsRequest
 from askllm.features.models.result import Catalogue, catalogue_fields, catalogue_text
 from askllm.frontends.cli import options, output
-from askllm.frontends.cli.running import Connection, with_service
 
 
 def doctor(*arguments: Annotated[str, Parameter(allow_leading_hyphen=True, show=False)]) -> int:
@@ -37,6 +36,7 @@ def models(
     provider
         Only this provider, such as codex or grok@grok-cli. Default: all.
     """
+    from askllm.frontends.cli.running import Connection, with_service
 
     async def show(connection: Connection) -> int:
         found: list[Catalogue] = await connection.run(ModelsRequest(provider))

@@ -5,16 +5,12 @@ import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from attrs import evolve
 from cyclopts import Parameter, Token
 
-from askllm.context.collect import collect_within_budget
-from askllm.context.git import Repository
-from askllm.context.revisions import ONE_COMMIT
 from askllm.context.selection import Selection, split_range
-from askllm.context.workspace import is_too_wide
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.requests import ReviewRequest
 from askllm.features.review.result import Review, Severity
@@ -22,7 +18,9 @@ from askllm.features.review.wording import verdict
 from askllm.frontends.cli import exits, options, output
 from askllm.frontends.cli.prompt import offered_patch, read_patch
 from askllm.frontends.cli.results import print_review_as, with_review_rows
-from askllm.frontends.cli.running import Connection, files_in, named_folder, with_service
+
+if TYPE_CHECKING:
+    from askllm.frontends.cli.running import Connection
 
 _FINDING = 1
 _EMPTY_PATCH = "The piped patch is empty. Did the command before the pipe fail?"
@@ -70,6 +68,9 @@ def review(
 
     Exit status: 0 done, 1 a finding reaches --fail-on, 2 bad usage, 3 failed or incomplete.
     """
+    from askllm.context.revisions import ONE_COMMIT
+    from askllm.frontends.cli.running import Connection, files_in, named_folder, with_service
+
     if sum(one is not None for one in (what, diff, commit)) > 1:
         raise InvalidInputError("Name the change once: as the argument, --diff or --commit.")
     if commit is not None:
@@ -117,6 +118,8 @@ def diff(
 
     Calls no model. Exit status: 0 printed, 1 refused, 2 bad usage.
     """
+    from askllm.context.collect import collect_within_budget
+    from askllm.frontends.cli.running import Connection, named_folder, with_service
 
     async def work(connection: Connection) -> int:
         named = await _with_subject(
@@ -134,9 +137,13 @@ def diff(
 
 
 async def _with_subject(
-    connection: Connection, request: ReviewRequest, named: str | None
+    connection: "Connection", request: ReviewRequest, named: str | None
 ) -> ReviewRequest:
     """`named` is a bare argument: a commit's id, a path, or a `diff`."""
+    from askllm.context.git import Repository
+    from askllm.context.revisions import ONE_COMMIT
+    from askllm.context.workspace import is_too_wide
+
     settings, here = connection.service.settings, Path(request.workspace or connection.caller.place)
     repository = None
     with contextlib.suppress(AskError):  # the call itself says so, if it needs one

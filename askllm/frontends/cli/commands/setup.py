@@ -1,29 +1,10 @@
-"""`askllm setup` and `remove`: a preview, one question for each host, and the results."""
+"""`askllm setup` and `remove`"""
 
-import contextlib
-import os
-import sys
-from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
-from pathlib import Path
 from typing import Annotated
 
-import trio
-from attrs import evolve, frozen
 from cyclopts import Parameter
 
-from askllm.core.errors import AskError, InvalidInputError
-from askllm.core.text import decode
-from askllm.frontends.cli import exits, options, output, piping
-from askllm.hosts import wording as words
-from askllm.hosts.adding import Variables, Wishes, plan_setup
-from askllm.hosts.changes import Outcome, carry_out
-from askllm.hosts.detection import Presence, detect, locate
-from askllm.hosts.installation import Installation
-from askllm.hosts.plan import Plan
-from askllm.hosts.removing import plan_removal
-from askllm.hosts.table import HOSTS, Host, hosts_named
-from askllm.system.tasks import gather, plain_nursery
+from askllm.frontends.cli import options
 
 Hosts = Annotated[
     list[str] | None,
@@ -31,30 +12,13 @@ Hosts = Annotated[
         name="--host",
         consume_multiple=False,
         json_list=False,
-        help="Only these assistants, with commas: claude, codex, agy, grok, gemini, cursor, claude-desktop, "
+        help="Only these assistants, with commas: claude, codex, agy, grok, gemini, cursor, "
+        "claude-desktop, "
         "pi, opencode. Default: all that are installed.",
     ),
 ]
 Yes = Annotated[bool, Parameter(name=["--yes", "-y"], help="Agree to every change.")]
 DryRun = Annotated[bool, Parameter(name="--dry-run", help="Show the changes, and make none.")]
-
-
-@frozen(kw_only=True)
-class Options:
-    hosts: list[str] | None
-    yes: bool
-    dry_run: bool
-    json: bool = False
-
-    def chosen(self) -> tuple[Host, ...]:
-        """Raises for bad usage, before anything is run."""
-        hosts = HOSTS if self.hosts is None else hosts_named(self.hosts)
-        if self.json and not self.dry_run:
-            raise InvalidInputError("--json prints only a plan", "Add --dry-run.")
-        if not (self.yes or self.dry_run or piping.is_typed()):
-            remedy = "Add --yes to agree to every change, or --dry-run to see them."
-            raise InvalidInputError("there is no terminal on which to ask", remedy)
-        return hosts
 
 
 def setup(
@@ -77,8 +41,10 @@ def setup(
     root
         A folder whose code Claude Desktop may attach. Repeatable.
     """
+    from askllm.frontends.cli.hosting import Options, set_up
+
     chosen = Options(hosts=host, yes=yes, dry_run=dry_run, json=json)
-    return _set_up(chosen, bundles=not no_plugin, roots=root or ())
+    return set_up(chosen, bundles=not no_plugin, roots=root or ())
 
 
 def remove(
@@ -91,125 +57,6 @@ def remove(
 
     Exit status: 0 done or declined, 1 an assistant could not be changed, 2 bad usage.
     """
-    return _remove(Options(hosts=host, yes=yes, dry_run=dry_run))
+    from askllm.frontends.cli.hosting import Options, take_out
 
-
-def _set_up(given: Options, *, bundles: bool, roots: Sequence[str]) -> int:
-    hosts = given.chosen()
-    wishes = Wishes(bundles=bundles, roots=_folders(roots))
-
-    async def work() -> int:
-        nonlocal wishes
-        installation = await Installation.find(os.environ)
-        installation.require_durable()
-        found, variables = await _detect_all(hosts, installation)
-        wishes = evolve(wishes, variables=variables)
-        plans = [plan_setup(presence, installation, wishes) for presence in found]
-        if given.json:
-            output.print_json(words.plans_fields(plans, installation))
-            return 0
-        output.print_text(words.setup_preview(plans, installation))
-
-        async def change(plan: Plan) -> Outcome:
-            wanted = wishes
-            is_new = plan.action == "register"
-            if is_new and not (plan.host.has_working_folder or wishes.roots or given.yes):
-                wanted = evolve(wishes, roots=await _ask_for_roots())
-                plan = plan_setup(plan.presence, installation, wanted)
-            afresh = partial(plan_setup, plan.presence, installation, wanted)
-            return await carry_out(plan, afresh, installation)
-
-        return await _go_through(plans, given, "Set up {}?", change)
-
-    return exits.of_async(work)
-
-
-def _remove(given: Options) -> int:
-    hosts = given.chosen()
-
-    async def work() -> int:
-        installation = await Installation.find(os.environ)
-        plans = [plan_removal(await locate(host, installation), installation) for host in hosts]
-        output.print_text(words.preview(plans))
-
-        async def change(plan: Plan) -> Outcome:
-            afresh = partial(plan_removal, plan.presence, installation)
-            return await carry_out(plan, afresh, installation)
-
-        return await _go_through(plans, given, "Remove askllm from {}?", change)
-
-    return exits.of_async(work)
-
-
-async def _go_through(
-    plans: list[Plan], given: Options, question: str, change: Callable[[Plan], Awaitable[Outcome]]
-) -> int:
-    if given.dry_run:
-        return 0
-    outcomes = []
-    try:
-        for plan in plans:
-            if not plan.changes:
-                if plan.presence.binary or given.hosts:
-                    outcomes.append(Outcome.of(plan))
-            elif given.yes or await _agrees(question.format(plan.host.name)):
-                outcomes.append(await change(plan))
-            else:
-                outcomes.append(Outcome(plan, "declined"))
-    finally:  # after Ctrl-C too, the user needs to know what was changed
-        output.print_text(f"\n{words.results(outcomes)}")
-    return int(any(outcome.is_trouble for outcome in outcomes))
-
-
-async def _detect_all(
-    hosts: Sequence[Host], installation: Installation
-) -> tuple[list[Presence], Variables]:
-    """The providers take a while to import, which is done while the hosts are starting."""
-    variables = Variables()
-
-    async def list_variables() -> None:
-        nonlocal variables
-        await trio.sleep(0.05)
-        variables = _needed_variables()
-
-    async with plain_nursery() as nursery:
-        nursery.start_soon(list_variables)
-        found = await gather(partial(detect, host, installation) for host in hosts)
-    return found, variables
-
-
-def _needed_variables() -> Variables:
-    from askllm.core.settings import Settings
-    from askllm.service.config.file import load_settings
-    from askllm.service.forwarding import needed_variables
-
-    with contextlib.suppress(AskError):  # a broken config.toml is for `doctor` to explain
-        return needed_variables(load_settings(os.environ))
-    return needed_variables(Settings(os.environ))
-
-
-def _folders(names: Sequence[str]) -> str:
-    folders = [os.path.expanduser(name.strip().strip("'\"")) for name in names if name.strip()]
-    for folder in folders:
-        if not Path(folder).is_dir():
-            raise InvalidInputError(f"{folder[:200]!r} is not a folder", "Name one that exists.")
-    return os.pathsep.join(map(os.path.abspath, folders))
-
-
-async def _ask_for_roots() -> str:
-    question = f"Folders whose code it may attach, with {os.pathsep} between them (Enter for none):"
-    while True:
-        try:
-            return _folders((await _ask(question)).split(os.pathsep))
-        except InvalidInputError as error:
-            output.print_aside(str(error))
-
-
-async def _agrees(question: str) -> bool:
-    return (await _ask(f"{question} [y/N]")).lower() in ("y", "yes")
-
-
-async def _ask(question: str) -> str:
-    sys.stdout.flush()
-    print(question, end=" ", file=sys.stderr, flush=True)
-    return decode(await piping.receive()).strip()
+    return take_out(Options(hosts=host, yes=yes, dry_run=dry_run))
