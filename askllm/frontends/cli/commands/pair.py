@@ -9,8 +9,6 @@ from importlib import resources
 from pathlib import Path
 from typing import Annotated, Literal
 
-import msgspec
-import trio
 from cyclopts import App, Parameter
 
 from askllm.core.errors import InvalidInputError, RefusedError, UnavailableError
@@ -18,15 +16,12 @@ from askllm.core.text import decode, inert, well_formed
 from askllm.frontends.cli import piping
 from askllm.frontends.cli.options import span_seconds
 from askllm.frontends.cli.output import print_json, print_warnings
-from askllm.frontends.cli.terminal.pair import show_status
 from askllm.pair import consent
 from askllm.pair import pause as pauses
 from askllm.pair.history import line_of, records_of, summary_lines
 from askllm.pair.ledger import Ledger
 from askllm.pair.marker import MARKER, find_root
 from askllm.pair.project import Project
-from askllm.pair.status import status_of
-from askllm.system.daemon import require_daemons
 from askllm.system.folders import working_folder
 
 command = App(help="Have a second model review each file that your assistant edits.")
@@ -83,6 +78,12 @@ def status(*, json: bool = False, host: Literal["pi"] | None = None) -> int:
     host
         Show the status as Pi sees it. Pi needs `allow` in every project.
     """
+    import msgspec
+    import trio
+
+    from askllm.frontends.cli.terminal.pair import show_status
+    from askllm.pair.status import status_of
+
     _require_support()
     project = _project()
     found = trio.run(lambda: status_of(project, explicit_only=bool(host)))
@@ -199,6 +200,8 @@ def revoke() -> int:
 
 
 def _require_support() -> None:
+    from askllm.system.daemon import require_daemons
+
     require_daemons("Pairing", "Use `askllm review`, or run the host and askllm in WSL.")
 
 
