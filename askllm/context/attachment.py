@@ -1,4 +1,4 @@
-"""Collected code: how it is cut to a budget, and how a model sees it."""
+"""Pieces of code, and the attachment that shows them to a model."""
 
 import hashlib
 import json
@@ -80,24 +80,6 @@ class Piece:
         return self.size + len(self.label.encode()) + _TAG_BYTES
 
 
-class Tray:
-    """Takes pieces, the most wanted first, for as long as they fit. None is ever cut."""
-
-    def __init__(self, budget: int = BUDGET) -> None:
-        self.room = budget - FRAME_BYTES
-        self.pieces: list[Piece] = []
-        self.omitted: list[Omitted] = []
-
-    def add(self, item: Piece | Omitted) -> None:
-        if isinstance(item, Omitted):
-            self.omitted.append(item)
-        elif item.cost > self.room:
-            self.omitted.append(Omitted(item.path, "size"))
-        else:
-            self.room -= item.cost
-            self.pieces.append(item)
-
-
 @frozen
 class Inventory:
     """Enough to gather the same code again, and to tell what has changed. It holds none of it."""
@@ -162,13 +144,18 @@ class Attachment:
 
     def fitted(self, budget: int, seat: tuple[str, ...] | None = None) -> Self:
         """What one seat gets. `seat` is the names under which a policy may list it."""
-        tray = Tray(budget)
+        room, pieces, omitted = budget - FRAME_BYTES, [], []
         for piece in self.pieces:
-            barred = seat and piece.policy.forbidding(seat)
-            tray.add(Omitted(piece.path, "excluded") if barred else piece)
-        if not tray.omitted:
+            if seat and piece.policy.forbidding(seat):
+                omitted.append(Omitted(piece.path, "excluded"))
+            elif piece.cost > room:
+                omitted.append(Omitted(piece.path, "size"))
+            else:
+                room -= piece.cost
+                pieces.append(piece)
+        if not omitted:
             return self
-        return evolve(self, pieces=tuple(tray.pieces), omitted=(*self.omitted, *tray.omitted))
+        return evolve(self, pieces=tuple(pieces), omitted=(*self.omitted, *omitted))
 
     def render(self) -> str:
         return "\n\n".join(self._parts()) if self.pieces else ""

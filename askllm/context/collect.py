@@ -1,39 +1,158 @@
-"""Gathering a selection, once for all who are asked. The work is done off the event loop."""
+"""From a selection to its pieces. Collecting never cuts; `fit` takes what a budget holds.
+
+The work is done off the event loop. To have every piece:
+
+    async with collect(settings, workspace, selection) as code, aclosing(code.items()) as items:
+        async for item in items:
+            ...
+"""
 
 import contextlib
 import os
-import posixpath
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import trio
-from attrs import evolve
+from attrs import evolve, frozen
 
-from askllm.context.attachment import BUDGET, Attachment, Hazard, Piece, Tray
-from askllm.context.changes import hides_itself, piece_of, unless_moved, withheld_deletions
-from askllm.context.diff import Changes, find_changes, pinned_changes
-from askllm.context.exclusions import Exclusions, is_outside
-from askllm.context.files import read_piece
+from askllm.context.attachment import BUDGET, FRAME_BYTES, Attachment, Hazard, Piece
+from askllm.context.changes import DiffPieces, Item, Room
+from askllm.context.diff import Diff, find_changes
+from askllm.context.exclusions import Exclusions
+from askllm.context.files import ANY_SIZE, OwnOutputs, read_piece
 from askllm.context.git import Repository
 from askllm.context.given_patch import read_given_patch
-from askllm.context.globs import Finder, Match
-from askllm.context.hazards import hazards_in
+from askllm.context.globs import Finder, Match, ignored_by_git
+from askllm.context.hunks import HunkReader
 from askllm.context.mentions import mentions, unmatched_mentions
-from askllm.context.patch import Change
-from askllm.context.policy import FILE_NAME
+from askllm.context.pins import pin_of, pinned_diff
 from askllm.context.revisions import branch_base
 from askllm.context.selection import Selection
 from askllm.context.workspace import is_too_wide
 from askllm.core import limits
 from askllm.core.errors import AskError, InvalidInputError, TimedOutError
-from askllm.core.receipt import Omitted, Pin, PinnedFile, listed
+from askllm.core.receipt import Compared, Omitted, listed
 from askllm.core.settings import Settings
 from askllm.core.text import well_formed
-from askllm.system.pipelines import file_id, output_files
 
 _TURNS = trio.lowlevel.RunVar[dict[bool, trio.CapacityLimiter]]("turns at collecting")
+
+
+@frozen(kw_only=True)
+class Collected:
+    """What a selection stands for. A file is read only when its piece is asked for."""
+
+    root: Path
+    selection: Selection  # with the prompt's mentions among its files
+    commit: str | None = None
+    compared: Compared | None = None
+    warnings: tuple[str, ...] = ()
+    _sources: "_Sources | None" = None
+
+    async def items(self) -> AsyncGenerator[Item]:
+        """Every piece, the most wanted first, among what is left out and the hazards."""
+        async with contextlib.aclosing(self.batches(lambda: ANY_SIZE)) as batches:
+            async for batch in batches:
+                read_next = partial(next, batch, None)
+                while item := await trio.to_thread.run_sync(read_next, abandon_on_cancel=True):
+                    yield item
+
+    async def batches(self, room: Room) -> AsyncGenerator[Iterator[Item]]:
+        """The same items. Run through each batch in a thread before asking for the next.
+
+        What is plainly larger than `room()` is left out for its size, and is not made a piece.
+        """
+        if not (sources := self._sources):
+            return
+        diff = sources.diff
+        pieces = await DiffPieces.of(sources.settings, diff, sources.outputs)
+        for batch in await diff.reader.batches(diff.changes):
+            yield pieces.tracked(await diff.reader.read(batch, room()), room)
+        yield chain(pieces.untracked(room), pieces.superseded(), sources.files(room))
+
+    async def attach(self, items: Iterable[Item]) -> Attachment:
+        """The items that a feature has chosen, with their pin."""
+        items = list(items)
+        code = Attachment(
+            root=self.root,
+            selection=self.selection,
+            commit=self.commit,
+            compared=self.compared,
+            warnings=self.warnings,
+            pieces=tuple(item for item in items if isinstance(item, Piece)),
+            omitted=tuple(item for item in items if isinstance(item, Omitted)),
+            hazards=tuple(item for item in items if isinstance(item, Hazard)),
+        )
+        if not (self._sources and (repository := self._sources.diff.reader.repository)):
+            return code
+        if self.compared and self.selection.diff in ("working", "staged") and not code.pieces:
+            code = evolve(code, branch_base=await branch_base(repository, self.compared))
+        return evolve(code, pin=await pin_of(repository, self._sources.diff, code.pieces))
+
+
+@contextlib.asynccontextmanager
+async def collect(
+    settings: Settings,
+    workspace: Path,
+    selection: Selection,
+    *,
+    prompt: str = "",
+    missing_ok: bool = False,
+    folder: Path | None = None,
+) -> AsyncIterator[Collected]:
+    """The block holds a turn at collecting and has its time limit, so ask no model in it.
+
+    `prompt` is the caller's own, and is searched for mentions. `folder` is where the caller works.
+    With `missing_ok`, for a selection that is collected again, files that have gone are listed.
+    """
+    root = Path(os.path.realpath(workspace))
+    mentioned, unmatched = await _mentions(settings, root, selection, prompt)
+    if not (selection or mentioned):
+        yield Collected(root=root, selection=selection, warnings=_unmatched(root, unmatched))
+        return
+    async with _turn(has_diff=selection.diff is not None):
+        exclusions = Exclusions(settings, root)
+        diff, commit = await _diff(settings, exclusions, selection, folder)
+        ignored = None
+        if diff.reader.repository and (selection.files or mentioned):
+            ignored = await ignored_by_git(diff.reader.repository, root)
+        finder = Finder(settings, exclusions, ignored)
+        find = partial(_find, finder, selection.files, mentioned, missing_ok)
+        found = await trio.to_thread.run_sync(find, abandon_on_cancel=True)
+        outputs = await trio.to_thread.run_sync(OwnOutputs, root)
+        yield Collected(
+            root=root,
+            selection=evolve(selection, files=tuple(found)),
+            commit=diff.compared.head if diff.compared else commit,
+            compared=diff.compared,
+            warnings=(*diff.warnings, *_unmatched(root, {*unmatched, *mentioned} - {*found})),
+            sources=_Sources(settings, diff, [*chain(*found.values())], outputs, missing_ok),
+        )
+
+
+async def fit(code: Collected, budget: int = BUDGET) -> Attachment:
+    """Takes pieces in their order wherever they fit whole, and lists the others."""
+    taken: list[Item] = []
+    room = budget - FRAME_BYTES
+
+    def take(batch: Iterator[Item]) -> None:
+        nonlocal room
+        for item in batch:
+            trio.from_thread.check_cancelled()
+            if not isinstance(item, Piece):
+                taken.append(item)
+            elif item.cost > room:
+                taken.append(Omitted(item.path, "size"))
+            else:
+                room -= item.cost
+                taken.append(item)
+
+    async with contextlib.aclosing(code.batches(lambda: room)) as batches:
+        async for batch in batches:
+            await trio.to_thread.run_sync(take, batch, abandon_on_cancel=True)
+    return await code.attach(taken)
 
 
 async def collect_within_budget(
@@ -45,247 +164,114 @@ async def collect_within_budget(
     missing_ok: bool = False,
     folder: Path | None = None,
 ) -> Attachment:
-    """`prompt` is the caller's own, and is searched for mentions.
-
-    With `missing_ok`, for a selection that is gathered again, files that have gone are only listed.
-    """
-    root = Path(os.path.realpath(workspace))
-    mentioned, unmatched = [], []
-    if "@" in prompt:
-        mentioned = await trio.to_thread.run_sync(mentions, prompt, root)
-        unmatched = await trio.to_thread.run_sync(unmatched_mentions, prompt, root)
-    if is_too_wide(settings, root):
-        if selection or any("*" not in name for name in mentioned):
-            raise InvalidInputError(
-                f"The workspace is {root}, which is too wide to attach code from: "
-                "set `workspace` to the project's folder, or start askllm there."
-            )
-        mentioned = []
-    if not (selection or mentioned):
-        return _with_unmatched(Attachment(root=root), unmatched)
-    with trio.move_on_after(limits.COLLECTING_SECONDS):
-        async with _turns(has_diff=selection.diff is not None):
-            exclusions = Exclusions(settings, root)
-            code = await _collect(settings, exclusions, selection, mentioned, missing_ok, folder)
-            return _with_unmatched(code, {*unmatched, *mentioned} - {*code.selection.files})
-    raise TimedOutError(
-        f"Collecting the code took over {limits.COLLECTING_SECONDS} s.",
-        "Name less of it, or make fewer such calls at once.",
-    )
+    """As much of a selection as one prompt holds."""
+    async with collect(
+        settings, workspace, selection, prompt=prompt, missing_ok=missing_ok, folder=folder
+    ) as code:
+        return await fit(code)
 
 
-collect = collect_within_budget
+@frozen
+class _Sources:
+    settings: Settings
+    diff: Diff
+    matches: list[Match]
+    outputs: OwnOutputs
+    missing_ok: bool
+
+    def files(self, room: Room) -> Iterator[Piece | Omitted]:
+        """Each once, and those that were named one by one first."""
+        seen = set()
+        for match in sorted(self.matches, key=lambda match: not match.named):
+            if (match.path, match.span) not in seen:
+                seen.add((match.path, match.span))
+                yield self._read(match, room())
+
+    def _read(self, match: Match, room: int) -> Piece | Omitted:
+        is_output = not match.named and match.path in self.outputs
+        if reason := "ignored" if is_output else match.reason:
+            return Omitted(well_formed(match.path), reason)
+        try:
+            return read_piece(self.diff.reader.exclusions, match.path, room, match.span)
+        except InvalidInputError:  # the file ends before the range begins
+            if not self.missing_ok:
+                raise
+            return Omitted(well_formed(match.path), "missing")
 
 
-def _with_unmatched(code: Attachment, names: Collection[str]) -> Attachment:
-    if not names:
-        return code
-    shown = listed(f"@{well_formed(name)}" for name in names)
-    warning = f"Nothing was attached for {shown}: no file in {code.root} matches."
-    return evolve(code, warnings=(*code.warnings, warning))
-
-
-def _turns(*, has_diff: bool) -> trio.CapacityLimiter:
-    """A burst of calls would hold all of its code at once, before a queue could refuse any.
+@contextlib.asynccontextmanager
+async def _turn(*, has_diff: bool) -> AsyncIterator[None]:
+    """Without turns, a burst of calls would hold all its code before a queue could refuse any.
 
     Diffs wait apart, since git can be slow in a large repository.
     """
     turns = _TURNS.get({})
     _TURNS.set(turns)
-    return turns.setdefault(has_diff, trio.CapacityLimiter(limits.COLLECTING_AT_ONCE))
+    with trio.move_on_after(limits.COLLECTING_SECONDS) as scope:
+        async with turns.setdefault(has_diff, trio.CapacityLimiter(limits.COLLECTING_AT_ONCE)):
+            yield
+    if scope.cancelled_caught:
+        raise TimedOutError(
+            f"Collecting the code took over {limits.COLLECTING_SECONDS} s.",
+            "Name less of it, or make fewer such calls at once.",
+        )
 
 
-async def _collect(
-    settings: Settings,
-    exclusions: Exclusions,
-    selection: Selection,
-    mentioned: list[str],
-    missing_ok: bool,
-    folder: Path | None,
-) -> Attachment:
-    repository, ignored, commit, changes = None, None, None, Changes()
+async def _mentions(
+    settings: Settings, root: Path, selection: Selection, prompt: str
+) -> tuple[list[str], list[str]]:
+    """The mentions to attach, and those that name nothing."""
+    mentioned, unmatched = [], []
+    if "@" in prompt:
+        mentioned = await trio.to_thread.run_sync(mentions, prompt, root)
+        unmatched = await trio.to_thread.run_sync(unmatched_mentions, prompt, root)
+    if not is_too_wide(settings, root):
+        return mentioned, unmatched
+    if selection or any("*" not in name for name in mentioned):
+        raise InvalidInputError(
+            f"The workspace is {root}, which is too wide to attach code from: "
+            "set `workspace` to the project's folder, or start askllm there."
+        )
+    return [], unmatched
+
+
+def _unmatched(root: Path, names: Iterable[str]) -> tuple[str, ...]:
+    shown = listed(f"@{well_formed(name)}" for name in names)
+    return (f"Nothing was attached for {shown}: no file in {root} matches.",) if shown else ()
+
+
+async def _diff(
+    settings: Settings, exclusions: Exclusions, selection: Selection, folder: Path | None
+) -> tuple[Diff, str | None]:
+    """The selection's changes, which may be none, and HEAD unless git compared something."""
+    repository, commit = None, None
     if selection.diff is not None:
         repository = await Repository.around(exclusions.root, settings)
-        changes = await find_changes(repository, exclusions, well_formed(selection.diff).strip())
+        diff = await find_changes(repository, exclusions, well_formed(selection.diff).strip())
     else:
         with contextlib.suppress(AskError):
             repository = await Repository.around(exclusions.root, settings)
             commit = await repository.commit("HEAD")
+        diff = Diff(HunkReader(repository, exclusions))
     if repository and selection.pin:
-        changes = await pinned_changes(repository, exclusions, selection.pin)
+        diff = await pinned_diff(repository, exclusions, selection.pin)
     if selection.patch:
-        changes.tracked += await read_given_patch(selection.patch, exclusions, repository, folder)
-    if repository and (selection.files or mentioned):
-        ignored = await _ignored(repository, exclusions)
-    before = await _exclusions_of_base(settings, exclusions, repository, changes)
-
-    def gather() -> Attachment:
-        finder = Finder(settings, exclusions, ignored)
-        found: dict[str, list[Match]] = {}
-        for entry in selection.files:
-            try:
-                found[entry] = finder.find(entry)
-            except InvalidInputError:
-                if not missing_ok:
-                    raise
-                found[entry] = [Match(entry, "missing")]
-        for entry in mentioned:
-            with contextlib.suppress(InvalidInputError):  # then it is only text
-                found[entry] = finder.find(entry)
-        tray, outputs = Tray(), _Outputs(exclusions.root)
-        hazards = _add_changes(tray, exclusions, before, changes, outputs)
-        matches = (
-            match._replace(reason="ignored") if not match.named and match.path in outputs else match
-            for match in chain.from_iterable(found.values())
-        )
-        _add_files(tray, exclusions, list(matches), missing_ok)
-        return Attachment(
-            root=exclusions.root,
-            selection=evolve(selection, files=tuple(found)),
-            commit=changes.compared.head if changes.compared else commit,
-            pieces=tuple(tray.pieces),
-            omitted=tuple(tray.omitted),
-            compared=changes.compared,
-            hazards=hazards,
-            warnings=tuple(changes.warnings),
-        )
-
-    code = await trio.to_thread.run_sync(gather, abandon_on_cancel=True)
-    if not repository:
-        return code
-    if changes.compared and selection.diff in ("working", "staged") and not code.pieces:
-        code = evolve(code, branch_base=await branch_base(repository, changes.compared))
-    return evolve(code, pin=await _pin(repository, code, changes))
+        diff.changes += await read_given_patch(selection.patch, exclusions, repository, folder)
+    return diff, commit
 
 
-class _Outputs:
-    """The files that this very command is writing, as with `askllm review > review.md`."""
-
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._files = output_files()
-
-    def __contains__(self, path: str) -> bool:
-        return file_id(os.path.join(self._root, path)) in self._files
-
-
-async def _pin(repository: Repository, code: Attachment, changes: Changes) -> Pin | None:
-    notes = {piece.path: piece.note for piece in code.pieces if piece.kind == "diff"}
-    files = []
-    for change in changes.tracked:
-        note, has_lines = notes.get(well_formed(change.new)), change.hunks and not change.is_link
-        # A patch without ids gives no way back to its lines.
-        if note is not None and (change.blobs or not has_lines):
-            blobs = change.blobs if has_lines else ()
-            files.append(PinnedFile(change.old, change.new, blobs, note))
-    new = {
-        repository.path_of(code.root / path): path
-        for path in changes.untracked
-        if well_formed(path) in notes
-    }
-    ids = await repository.ids_on_disk(new)
-    for name, path in new.items():
-        blobs = ("0", ids[name]) if name in ids else ()
-        files.append(PinnedFile(path, path, blobs, notes[well_formed(path)]))
-    return Pin(tuple(files), changes.compared) if files or changes.compared else None
-
-
-async def _exclusions_of_base(
-    settings: Settings, exclusions: Exclusions, repository: Repository | None, changes: Changes
-) -> Exclusions | None:
-    """As they were before the change, if the change touches their rules."""
-
-    def is_rules(path: str) -> bool:
-        return posixpath.basename(path) == FILE_NAME
-
-    def place(path: str) -> Path:
-        return Path(os.path.normpath(exclusions.root / path))
-
-    touched = [change for change in changes.tracked if is_rules(change.new)]
-    paths = [*(change.new for change in touched), *filter(is_rules, changes.untracked)]
-    if not paths:
-        return None
-    old = {place(one.new): one.blobs[0] for one in touched if one.blobs and one.old == one.new}
-    texts: dict[str, bytes] = {}
-    if repository:
-        await repository.read_blobs(old.values(), texts.__setitem__)
-    rules = {file: texts.get(old.get(file, "")) for file in map(place, paths)}
-    try:
-        return Exclusions(settings, exclusions.root, rules)
-    except InvalidInputError:
-        return Exclusions(settings, exclusions.root, dict.fromkeys(rules))
-
-
-async def _ignored(repository: Repository, exclusions: Exclusions) -> set[str] | None:
-    listed = await repository.paths(
-        "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
-    )
-    inside = Path(os.path.relpath(exclusions.root, repository.top)).as_posix() + "/"
-    prefix = inside.removeprefix("./")
-    # A repository that ignores the whole workspace, as one of dotfiles may, is not its own.
-    if any(prefix.startswith(path) for path in listed if path.endswith("/")):
-        return None
-    return {path.removeprefix(prefix) for path in listed if path.startswith(prefix)}
-
-
-def _add_changes(
-    tray: Tray,
-    exclusions: Exclusions,
-    before: Exclusions | None,
-    changes: Changes,
-    outputs: _Outputs,
-) -> tuple[Hazard, ...]:
-    gone = withheld_deletions(exclusions, changes.tracked)
-    hazards: dict[tuple[str, str, str], list[Hazard]] = defaultdict(list)
-
-    def add(change: Change, item: Piece | Omitted) -> None:
-        trio.from_thread.check_cancelled()
-        if change.new in changes.only_on_disk and change.new in outputs:
-            item = Omitted(item.path, "ignored")
-        item = unless_moved(item, gone) if change.added else item
-        if isinstance(item, Omitted):
-            item = evolve(item, by_change=hides_itself(change, item.reason, exclusions, before))
-        tray.add(item)
-        for hazard in hazards_in(item, change):
-            recorded = change.new not in changes.only_on_disk
-            hazards[hazard.kind, hazard.path, hazard.code].append(evolve(hazard, recorded=recorded))
-
-    for change in changes.tracked:
-        if change.dirty:  # the edits inside a submodule are in no diff of ours
-            tray.add(Omitted(f"{well_formed(change.new)}/", "nested-repository"))
-        if not change.dirty or change.has_new_commit:
-            add(change, piece_of(exclusions, change, tray.room))
-    for path in changes.huge:  # read for the reason: it may be no text at all
-        add(Change(path, path), read_piece(exclusions, path, room=0))
-    for path in changes.untracked:
-        if path.endswith("/") and not is_outside(path):
-            tray.add(Omitted(well_formed(path), "nested-repository"))
-        else:
-            item = read_piece(
-                exclusions, path, tray.room, new=True, content=changes.stored.get(path)
-            )
-            add(Change(path, path, added=True), item)
-    # A key that is gone from the disk is still in the commit.
-    for change in changes.superseded:
-        for hazard in hazards_in(piece_of(exclusions, change, BUDGET), change):
-            key = hazard.kind, hazard.path, hazard.code
-            hazards[key] = [evolve(one, recorded=True) for one in hazards[key] or [hazard]]
-    return tuple(chain.from_iterable(hazards.values()))
-
-
-def _add_files(tray: Tray, exclusions: Exclusions, matches: list[Match], missing_ok: bool) -> None:
-    seen = set()
-    for match in sorted(matches, key=lambda match: not match.named):
-        trio.from_thread.check_cancelled()
-        if (match.path, match.span) in seen:
-            continue
-        seen.add((match.path, match.span))
-        if match.reason:
-            tray.add(Omitted(well_formed(match.path), match.reason))
-            continue
+def _find(
+    finder: Finder, entries: Iterable[str], mentioned: Iterable[str], missing_ok: bool
+) -> dict[str, list[Match]]:
+    found: dict[str, list[Match]] = {}
+    for entry in entries:
         try:
-            tray.add(read_piece(exclusions, match.path, tray.room, match.span))
-        except InvalidInputError:  # the file ends before the range begins
+            found[entry] = finder.find(entry)
+        except InvalidInputError:
             if not missing_ok:
                 raise
-            tray.add(Omitted(well_formed(match.path), "missing"))
+            found[entry] = [Match(entry, "missing")]
+    for entry in mentioned:
+        with contextlib.suppress(InvalidInputError):  # then it is only text
+            found[entry] = finder.find(entry)
+    return found

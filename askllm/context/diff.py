@@ -1,67 +1,60 @@
 """Asking git what has changed."""
 
 import os
-from collections.abc import Collection, Mapping
+from array import array
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from pathlib import Path
+from itertools import compress
 
 import trio
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
-from askllm.context.attachment import BUDGET
-from askllm.context.changes import withheld
 from askllm.context.exclusions import Exclusions
+from askllm.context.files import size_on_disk
 from askllm.context.git import LARGEST_FILE, Repository
 from askllm.context.hazards import is_conflict_marker
-from askllm.context.patch import DIFF_OPTIONS, MOST_RENAMES, BoundedPatch, Change, parse_patch
+from askllm.context.hunks import MOST_RENAMES, HunkReader, run_diff
+from askllm.context.patch import Change
 from askllm.context.revisions import Ends, find_ends
-from askllm.context.text_diff import compare_as_text
-from askllm.core.receipt import Compared, Pin, listed
+from askllm.core.receipt import Compared, listed
 from askllm.system.tasks import gather
 
 _STAGED_ONLY = "as staged, though the file on disk lacks this change"
 
 
 @define
-class Changes:
-    """Paths are relative to the workspace."""
+class Diff:
+    """Every file that has changed. Paths are relative to the workspace."""
 
+    reader: HunkReader
     compared: Compared | None = None
-    tracked: list[Change] = Factory(list)
+    changes: list[Change] = Factory(list)
     untracked: list[str] = Factory(list)
     huge: list[str] = Factory(list)  # too large to compare
-    stored: dict[str, bytes] = Factory(dict)  # what a clean filter leaves of an untracked file
     only_on_disk: set[str] = Factory(set)  # neither staged nor committed as they are now
     superseded: list[Change] = Factory(list)  # staged or committed, and different on disk
     warnings: list[str] = Factory(list)
 
 
-async def find_changes(repository: Repository, exclusions: Exclusions, diff: str) -> Changes:
-    ends = await find_ends(repository, diff)
+async def find_changes(repository: Repository, exclusions: Exclusions, named: str) -> Diff:
+    """`named` is the caller's `diff` argument."""
+    ends = await find_ends(repository, named)
     git, compared = _Git(repository, exclusions), ends.compared
-    changes = Changes(compared, warnings=list(ends.warnings))
+    reader = HunkReader(repository, exclusions, on_disk=compared.uncommitted == "working")
+    diff = Diff(reader, compared, warnings=list(ends.warnings))
     if compared.uncommitted == "working":
-        await _add_working(changes, git, ends)
+        await _add_working(diff, git, ends)
     elif compared.uncommitted == "staged":
-        changes.tracked = await _with_merge(git, ends, "--cached")
+        diff.changes = await _with_merge(git, reader, ends, "--cached")
     else:
-        changes.tracked = await git.compare("diff-tree", "-r", ends.start, str(compared.head))
-    gone = sum(change.deleted for change in changes.tracked)
-    if gone * sum(change.added for change in changes.tracked) > MOST_RENAMES**2:
-        changes.warnings.append(
+        diff.changes = await git.compare("diff-tree", "-r", ends.start, str(compared.head))
+    gone = sum(change.deleted for change in diff.changes)
+    if gone * sum(change.added for change in diff.changes) > MOST_RENAMES**2:
+        diff.warnings.append(
             f"Over {MOST_RENAMES:,} files may have been moved and edited. They were not matched "
             "up, so each shows as deleted and added."
         )
-    return changes
-
-
-async def pinned_changes(repository: Repository, exclusions: Exclusions, pin: Pin) -> Changes:
-    """An earlier diff. A version that was never staged is read from disk, as it is now."""
-    tracked = [Change(file.old, file.new, blobs=file.blobs, told=file.note) for file in pin.files]
-    wanted = [change for change in tracked if change.blobs and not withheld(exclusions, change)]
-    await compare_as_text(repository, exclusions, wanted, on_disk=True)
-    left = [one for one in tracked if not one.unreadable and (one.hunks or one.told)]
-    return Changes(pin.compared, left)
+    return diff
 
 
 @frozen
@@ -83,18 +76,12 @@ class _Git:
         spared: Collection[str] = (),
         only: Collection[str] | None = None,
     ) -> list[Change]:
-        patch = BoundedPatch()
         paths = (self.repository.path_of(self.exclusions.root / path) for path in spared)
         specs = (f":(exclude,literal){path}" for path in paths)
-        await self.repository.stream(patch.take, command, *DIFF_OPTIONS, *sides, "--", *specs)
-        changes = await trio.to_thread.run_sync(parse_patch, patch.finish())
+        changes = await run_diff(self.repository, command, *sides, "--", *specs)
         for change in changes:
             change.old, change.new = self.placed(change.old), self.placed(change.new)
-        changes = [change for change in changes if only is None or change.new in only]
-        misread = [one for one in changes if one.misread and not withheld(self.exclusions, one)]
-        on_disk = command == "diff-index" and "--cached" not in sides
-        await compare_as_text(self.repository, self.exclusions, misread, on_disk=on_disk)
-        return changes
+        return [change for change in changes if only is None or change.new in only]
 
     async def versions(self, command: str, *sides: str) -> dict[str, str]:
         """Each changed file's new mode and id. The id is zeros for a file that is not staged."""
@@ -109,7 +96,7 @@ class _Git:
         return {self.placed(path): path for path in paths}
 
 
-async def _add_working(changes: Changes, git: _Git, ends: Ends) -> None:
+async def _add_working(diff: Diff, git: _Git, ends: Ends) -> None:
     """From the base to the files on disk."""
     on_disk, staged, untracked = await gather(
         [
@@ -123,64 +110,71 @@ async def _add_working(changes: Changes, git: _Git, ends: Ends) -> None:
     committed = await git.versions("diff-tree", *commits) if has_commits else {}
 
     def is_huge(path: str) -> bool:
-        return _size(git.exclusions.root / path) > LARGEST_FILE
+        return size_on_disk(git.exclusions.root / path) > LARGEST_FILE
 
     # Git reads a file whole to hash it, even one that it then declines to compare.
-    changes.huge = await trio.to_thread.run_sync(lambda: [*filter(is_huge, on_disk)])
-    changes.tracked = await _with_merge(git, ends, spared=changes.huge)
-    changes.untracked = list(untracked)
-    changes.only_on_disk = {*untracked, *(p for p in on_disk if on_disk[p] != staged.get(p))}
-
-    def keep(path: str, content: bytes) -> None:
-        changes.stored[git.placed(path)] = content[: 4 * BUDGET + 1]  # enough to be too much
-
-    filtered = await git.repository.with_filter(untracked.values())
-    wanted = [path for path in filtered if not git.exclusions.refuses(git.placed(path))]
-    await git.repository.read_as_stored(wanted, keep)
+    diff.huge = await trio.to_thread.run_sync(lambda: [*filter(is_huge, on_disk)])
+    diff.changes = await _with_merge(git, diff.reader, ends, spared=diff.huge)
+    diff.untracked = list(untracked)
+    diff.only_on_disk = {*untracked, *(p for p in on_disk if on_disk[p] != staged.get(p))}
 
     if paths := _differing(staged, on_disk):
         versions = await git.compare("diff-index", "--cached", ends.start, only=paths)
-        changes.superseded += versions
+        diff.superseded += versions
         newer = [one for one in versions if staged[one.new] != committed.get(one.new)]
-        _note_staged(changes, newer)
+        await _add_staged(diff, newer)
     if paths := _differing(committed, on_disk):
-        changes.superseded += await git.compare("diff-tree", *commits, only=paths)
-        shown = {*changes.huge, *(name for one in changes.tracked for name in (one.old, one.new))}
+        diff.superseded += await git.compare("diff-tree", *commits, only=paths)
+        shown = {*diff.huge, *(name for one in diff.changes for name in (one.old, one.new))}
         if undone := paths - shown - untracked.keys():
-            changes.warnings.append(
+            diff.warnings.append(
                 f"Committed, but undone on disk, and so left out: {listed(undone)}. For the "
                 f"commits alone, give the diff {ends.compared.base_name or ends.start}..HEAD."
             )
+    await _add_filtered(diff, git, untracked)
 
 
 def _differing(recorded: Mapping[str, str], on_disk: Mapping[str, str]) -> set[str]:
     return {path for path, version in recorded.items() if on_disk.get(path) != version}
 
 
-def _note_staged(changes: Changes, staged: list[Change]) -> None:
+async def _add_staged(diff: Diff, staged: list[Change]) -> None:
     """A commit would hold these versions, whatever the files on disk say."""
-    on_disk = {name: change for change in changes.tracked for name in (change.old, change.new)}
-    elsewhere, lacking = {*changes.huge, *changes.untracked}, []
+    on_disk = {name: change for change in diff.changes for name in (change.old, change.new)}
+    elsewhere = {*on_disk, *diff.huge, *diff.untracked}
     for change in staged:
-        if later := on_disk.get(change.new):
-            lacking += [change.new] if _edits(change) - _edits(later) else []
-        elif change.new not in elsewhere:
-            change.told = ", ".join(filter(None, (change.note, _STAGED_ONLY)))
-            changes.tracked.append(change)
-            changes.only_on_disk.discard(change.new)
-    if lacking:
-        changes.warnings.append(
+        if change.new not in elsewhere:
+            diff.changes.append(evolve(change, remarks=(*change.remarks, _STAGED_ONLY)))
+            diff.only_on_disk.discard(change.new)
+    both = [change for change in staged if change.new in on_disk]
+    earlier = await diff.reader.map(_edits, both)
+    later = await diff.reader.map(_edits, [on_disk[change.new] for change in both])
+    rows = zip(both, earlier, later, strict=True)
+    if lacking := [change.new for change, then, now in rows if set(then) - set(now)]:
+        diff.warnings.append(
             f"Sent as on disk, though a commit would hold other lines: {listed(lacking)}. "
             "For those, give --diff staged."
         )
 
 
-def _edits(change: Change) -> set[tuple[str, str]]:
-    return {(line.mark, line.text) for line in change.lines if line.mark != " "}
+def _edits(change: Change) -> Sequence[int]:
+    """As hashes, since those of a whole diff are held at once."""
+    return array("q", (hash((line.mark, line.text)) for line in change.lines if line.mark != " "))
+
+
+async def _add_filtered(diff: Diff, git: _Git, untracked: Mapping[str, str]) -> None:
+    """An untracked file with a clean filter is read by way of git, as it would be stored."""
+    filtered = await git.repository.with_filter(untracked.values())
+    wanted = [path for path in filtered if not git.exclusions.refuses(git.placed(path))]
+    ids = await git.repository.ids_on_disk(wanted)
+    for name, blob in ids.items():
+        path = git.placed(name)
+        diff.changes.append(Change(path, path, added=True, blobs=("0", blob), needs_reading=True))
+    diff.untracked = [path for path, name in untracked.items() if name not in ids]
 
 
 async def _with_merge(
-    git: _Git, ends: Ends, *options: str, spared: Collection[str] = ()
+    git: _Git, reader: HunkReader, ends: Ends, *options: str, spared: Collection[str] = ()
 ) -> list[Change]:
     """During a merge, what differs from git's own attempt, and the conflicts that are left."""
     changes = await git.compare("diff-index", *options, ends.start, spared=spared)
@@ -190,16 +184,7 @@ async def _with_merge(
     if ends.start == head:  # git kept no attempt, so leave out what is just as the other side's
         ours = await git.versions("diff-index", *options, ends.merging)
         return [change for change in changes if change.new in ours]
-    conflicts = {
-        change.new: change
-        for change in await git.compare("diff-index", *options, head, spared=spared)
-        if any(map(is_conflict_marker, change.lines))
-    }
+    merged = await git.compare("diff-index", *options, head, spared=spared)
+    are_open = await reader.map(lambda one: any(map(is_conflict_marker, one.lines)), merged)
+    conflicts = {change.new: change for change in compress(merged, are_open)}
     return [*conflicts.values(), *(change for change in changes if change.new not in conflicts)]
-
-
-def _size(path: Path) -> int:
-    try:
-        return path.lstat().st_size
-    except OSError:
-        return 0

@@ -110,10 +110,12 @@ class Repository:
 
     async def ids(self, *names: str) -> list[str]:
         """Of several objects, by one run of git. "" for a name of none."""
-        if not names:
-            return []
-        found = await self.text("cat-file", "--batch-check=%(objectname)", given="\n".join(names))
-        return ["" if " " in line else line for line in found.split("\n")]
+        return await self._describe("objectname", names)
+
+    async def sizes(self, ids: Sequence[str]) -> dict[str, int]:
+        """In bytes. 0 for an object that git lacks."""
+        found = await self._describe("objectsize", ids)
+        return {name: int(size or 0) for name, size in zip(ids, found, strict=True)}
 
     async def read_blobs(self, ids: Iterable[str], take: Take) -> None:
         """Hands `take`, in a thread, each that exists, up to a byte over the largest size."""
@@ -158,6 +160,12 @@ class Repository:
     async def worktrees(self) -> list[Path]:
         lines = (await self.text("worktree", "list", "--porcelain")).split("\n")
         return [Path(line[9:]) for line in lines if line.startswith("worktree ")]
+
+    async def _describe(self, field: str, names: Sequence[str]) -> list[str]:
+        if not names:
+            return []
+        found = await self.text("cat-file", f"--batch-check=%({field})", given="\n".join(names))
+        return ["" if " " in line else line for line in found.split("\n")]
 
     def _command(self, *arguments: str) -> Command:
         settings = (word for setting in _SETTINGS for word in ("-c", setting))

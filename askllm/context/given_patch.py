@@ -31,8 +31,10 @@ async def read_given_patch(
     top = repository.top if repository else exclusions.root
     await trio.to_thread.run_sync(lambda: _Names(exclusions, top, folder, rows).place(changes))
     for change in changes:
+        change.needs_reading = False  # its ids are only its author's word
         # Git calls source code binary for one NUL, and the patch then holds none of it.
-        change.unreadable |= change.binary and not change.deleted and is_source(change.new)
+        if change.left_out == "binary" and not change.deleted and is_source(change.new):
+            change.left_out = "unreadable"
     return changes
 
 
@@ -46,7 +48,8 @@ def _parsed(patch: str) -> list[Change]:
         raise InvalidInputError(
             "The patch is not a unified diff: give the output of `git diff` or `diff -u`."
         )
-    if damaged := next((one for one in changes if one.damaged and not one.unreadable), None):
+    readable = (one for one in changes if one.left_out != "unreadable")
+    if damaged := next((one for one in readable if one.damaged), None):
         raise InvalidInputError(
             f"The patch is cut off or damaged at {damaged.new[:200]!r}: "
             "give the whole output of `git diff`, without `--word-diff`."
@@ -84,13 +87,13 @@ class _Names:
             names = {change.old, change.new, *change.spellings}
             if not (readings or change.added):
                 readings += self._ending_in(change.old)
-            if not (change.has_usual_prefix or (readings and change.old == change.new)):
+            if change.spellings and not (readings and change.old == change.new):
                 names |= {*_tails(change.old)} & {*_tails(change.new)}
             readings += (_joined(start, name) for start in starts for name in names)
             reasons = (
                 self._exclusions.forbids(self._exclusions.relative(path)) for path in readings
             )
-            change.barred = next(filter(None, reasons), None)
+            change.left_out = next(filter(None, reasons), change.left_out)
 
             def placed(name: str, files: Mapping[str, str]) -> str:
                 known = (files[start] for start in (*starts, *files) if start in files)
@@ -103,7 +106,7 @@ class _Names:
         blobs = tuple(blob for blob in change.blobs if blob.strip("0"))
         # Without its id, a file elsewhere is no evidence of one that comes, goes or moves.
         stays = change.old == change.new and not (change.added or change.deleted)
-        for tail in [name] if change.has_usual_prefix else _tails(name):
+        for tail in _tails(name) if change.spellings else [name]:
             deep = self._ending_in(tail)
             paths = ((start, _joined(start, tail)) for start in self._starts)
             near = {start: path for start, path in paths if path in deep or os.path.lexists(path)}

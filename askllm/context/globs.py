@@ -4,12 +4,14 @@ import contextlib
 import os
 import re
 from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import trio
 from pathspec import GitIgnoreSpec
 
 from askllm.context.exclusions import Exclusions, is_outside
+from askllm.context.git import Repository
 from askllm.context.patterns import PatternError, alternatives, as_git_reads, as_typed, parent
 from askllm.context.selection import Span, split_range
 from askllm.context.workspace import expand_home
@@ -26,6 +28,18 @@ class Match(NamedTuple):
     reason: Reason | None = None  # why it is left out
     span: Span | None = None
     named: bool = False  # by itself, not as one of many
+
+
+async def ignored_by_git(repository: Repository, root: Path) -> set[str] | None:
+    """Relative to the workspace `root`. A folder ends in a slash."""
+    paths = await repository.paths(
+        "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
+    )
+    prefix = f"{repository.path_of(root)}/".removeprefix("./")
+    # A repository that ignores the whole workspace, as one of dotfiles may, is not its own.
+    if any(prefix.startswith(path) for path in paths if path.endswith("/")):
+        return None
+    return {path.removeprefix(prefix) for path in paths if path.startswith(prefix)}
 
 
 class Finder:

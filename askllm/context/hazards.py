@@ -4,13 +4,16 @@ A model could not report the secrets anyway, since they are withheld from it.
 """
 
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 
 from askllm.context.attachment import Hazard, Line, Piece
 from askllm.context.patch import Change
-from askllm.context.secrets import Found, redact
+from askllm.context.secrets import Found, known_keys, redact
 from askllm.core.receipt import Omitted
 from askllm.core.text import REDACTED
+
+UNSENT = ("generated", "size")  # no model reads such a file, but it is committed all the same
 
 _CONFLICT = re.compile(r"(?:<{7}|>{7}) \S")  # `=======` alone may underline a heading
 
@@ -24,21 +27,40 @@ def hazards_in(item: Piece | Omitted, change: Change) -> Iterator[Hazard]:
     if change.deleted:
         return
     if isinstance(item, Piece):
-        if item.redactions or "<<<<<<< " in item.body or ">>>>>>> " in item.body:
-            added = {line.number: line for line in item.lines if line.mark == "+"}
-            yield from _conflicts(item.path, added)
-            for one in item.redactions:
-                if (line := added.get(one.line)) and _is_blanked(line, one.kind, added):
-                    yield _secret(item.path, Found(one.kind, one.line), line.text)
+        yield from _in_piece(item)
     elif item.reason == "secret":
         yield Hazard(kind="secret-file", path=item.path)
-    elif item.reason in ("generated", "size"):  # no model reads it, but it is committed
-        added = {line.number: line for line in change.lines if line.mark == "+"}
-        yield from _conflicts(item.path, added)
-        numbers = list(added)
-        for found in redact("\n".join(line.text for line in added.values())).found:
-            if found.has_known_format:
-                yield _secret(item.path, Found(found.kind, numbers[found.line - 1]), "")
+    elif item.reason in UNSENT:
+        added = [line for line in change.lines if line.mark == "+"]
+        text = "\n".join(line.text for line in added)
+        yield from hazards_in_unsent(item.path, text, [line.number for line in added])
+
+
+def hazards_in_unsent(
+    path: str, text: str, numbers: Sequence[int] = range(1, sys.maxsize)
+) -> Iterator[Hazard]:
+    """In added lines that are numbered `numbers`. In data, only a key's known format tells."""
+    if _may_conflict(text):
+        lines = zip(numbers, text.split("\n"), strict=False)
+        yield from _conflicts(path, (Line(number, "+", line) for number, line in lines))
+    for found in known_keys(text):
+        yield _secret(path, Found(found.kind, numbers[found.line - 1]), "")
+
+
+def is_same_hazard(one: Hazard, other: Hazard) -> bool:
+    """In two versions of a file, where its line may have moved or may not be shown."""
+    has_same_code = one.code == other.code or not (one.code and other.code)
+    return has_same_code and (one.kind, one.path, one.what) == (other.kind, other.path, other.what)
+
+
+def _in_piece(piece: Piece) -> Iterator[Hazard]:
+    if not (piece.redactions or _may_conflict(piece.body)):
+        return
+    added = {line.number: line for line in piece.lines if line.mark == "+"}
+    yield from _conflicts(piece.path, added.values())
+    for one in piece.redactions:
+        if (line := added.get(one.line)) and _is_blanked(line, one.kind, added):
+            yield _secret(piece.path, Found(one.kind, one.line), line.text)
 
 
 def _is_blanked(line: Line, kind: str, added: dict[int, Line]) -> bool:
@@ -57,9 +79,13 @@ def _secret(path: str, found: Found, code: str) -> Hazard:
     )
 
 
-def _conflicts(path: str, added: dict[int, Line]) -> Iterator[Hazard]:
+def _may_conflict(text: str) -> bool:
+    return "<<<<<<< " in text or ">>>>>>> " in text
+
+
+def _conflicts(path: str, added: Iterable[Line]) -> Iterator[Hazard]:
     is_open = False
-    for line in filter(is_conflict_marker, added.values()):
+    for line in filter(is_conflict_marker, added):
         if line.text[0] == "<" or not is_open:
             code = redact(line.text).text
             yield Hazard(kind="conflict", path=path, line=line.number, code=code)

@@ -1,40 +1,18 @@
 """Unified diffs, from git or from anywhere else, as numbered lines."""
 
 import os
+import posixpath
 import re
 from collections.abc import Sequence
 from itertools import islice, takewhile
 
 from attrs import Factory, define
 
-from askllm.context.attachment import BUDGET, Line
+from askllm.context.attachment import Line
+from askllm.context.exclusions import Exclusions
 from askllm.core.receipt import Reason
 from askllm.core.text import well_formed
 
-MOST_RENAMES = 5000  # git's cost grows with the square of this
-# Each of these that has a setting is spelt out, so that the setting does not count.
-DIFF_OPTIONS = (
-    "--patch",
-    "--unified=3",
-    "--inter-hunk-context=0",
-    "--diff-algorithm=myers",
-    "--indent-heuristic",
-    "--find-renames",
-    f"-l{MOST_RENAMES}",
-    "--full-index",
-    "--no-color",
-    "--no-ext-diff",
-    "--no-textconv",
-    "--src-prefix=a/",
-    "--dst-prefix=b/",
-    "--submodule=short",
-    "--ignore-submodules=untracked",
-)
-
-_NEXT_FILE = b"\ndiff --git "
-_KEPT_BYTES = 20 * BUDGET  # of a patch; far more than is sent, as much may prove to be generated
-_CUT = b"askllm: cut"  # in place of a file's hunks
-_CUT_WITH_CR = _CUT + b", CR"  # which may be no more than new line endings
 _LONGEST_NAMES = 9000  # bytes, of two paths
 _LINK = "120000"
 _STAMP = re.compile(rb"(?<! ) +(?:\d{4}-\d\d-\d\d \d\d:.*)?$")  # after a tab that became spaces
@@ -43,7 +21,6 @@ _QUOTED = rb'"(?:[^"\\]|\\.)*"'
 _MOST_SPACES = 64  # in two paths
 _PREFIX = re.compile(r"[abciwo]/")  # the last four come from `diff.mnemonicPrefix`
 _BINARY = re.compile(rb"Binary files (.+) and (.+) differ")
-_SUBMODULE = re.compile(r"Subproject commit [0-9a-f]{40,64}(?:-dirty)?")
 _CONTEXT = 3  # unchanged lines at the end of a hunk
 _ESCAPES = {bytes([letter]): bytes([code]) for code, letter in enumerate(b"abtnvfr", 7)}
 
@@ -56,22 +33,21 @@ class Change:
     new: str
     added: bool = False
     deleted: bool = False
-    binary: bool = False
-    unreadable: bool = False  # a combined diff of a merge, or a version that cannot be had
-    damaged: bool = False  # its hunks are missing, or have fewer lines than they say
-    cut: bool = False  # too large to keep
-    misread: bool = False  # git's hunks, or its lack of them, are not those of the file's text
-    was_text: bool = False
-    recoded: bool = False  # the same text in another encoding
     is_link: bool = False
-    mode: str = ""
-    endings: tuple[str, str] = ("", "")  # of the old lines and the new
-    told: str = ""  # replaces the note
-    blobs: tuple[str, ...] = ()
+    blobs: tuple[str, ...] = ()  # git's ids of the two versions
     hunks: list[list[Line]] = Factory(list)
-    spellings: tuple[str, ...] = ()  # the names in the patch, prefixes and all
-    has_usual_prefix: bool = False
-    barred: Reason | None = None  # under another reading of its name
+    left_out: Reason | None = None  # why its lines cannot be sent
+    needs_reading: bool = False  # by its ids: the hunks were not kept, or are not those of the text
+    was_text: bool = False  # known once it has been read by its ids
+
+    # For the note.
+    recoding: str = ""  # new line endings, or another encoding
+    remarks: tuple[str, ...] = ()
+    pinned_note: str = ""  # what an earlier turn was told, in place of all else
+
+    # Of a patch that git did not just make.
+    damaged: bool = False  # its hunks are missing, or have fewer lines than they say
+    spellings: tuple[str, ...] = ()  # the names as written, unless they have the usual prefixes
 
     @property
     def lines(self) -> list[Line]:
@@ -80,64 +56,27 @@ class Change:
     @property
     def note(self) -> str:
         """What has changed beside the lines."""
-        kind, (before, after) = "symbolic link" if self.is_link else "file", self.endings
+        kind = "symbolic link" if self.is_link else "file"
         notes = {
             f"was {well_formed(self.old)}": self.old != self.new,
-            f"mode is now {self.mode}": self.mode,
-            f"line endings changed from {before} to {after}": "" != before != after != "",
-            "the same text in another encoding": self.recoded,
             f"new {kind}": self.added,
             f"deleted {kind}": self.deleted,
             kind: self.is_link and not (self.added or self.deleted),
+            self.recoding: self.recoding,
         }
-        return self.told or ", ".join(note for note, applies in notes.items() if applies)
+        applying = (note for note, applies in notes.items() if applies)
+        return self.pinned_note or ", ".join((*applying, *self.remarks))
 
-    @property
-    def dirty(self) -> bool:
-        """Whether this is a submodule with uncommitted changes."""
-        return any(commit.endswith("-dirty") for commit in self._commits)
-
-    @property
-    def has_new_commit(self) -> bool:
-        return len(self._commits) == 1 or len({c.removesuffix("-dirty") for c in self._commits}) > 1
-
-    @property
-    def _commits(self) -> list[str]:
-        texts = [line.text for line in self.hunks[0][:2]] if self.hunks else []
-        return [text for text in texts if _SUBMODULE.fullmatch(text)]
+    def withheld_by(self, exclusions: Exclusions) -> Reason | None:
+        """Why it may not be sent, by either of its names."""
+        old, new = posixpath.normpath(self.old), posixpath.normpath(self.new)
+        return exclusions.refuses(new) or (exclusions.forbids(old) if old != new else None)
 
 
-class BoundedPatch:
-    """Takes git's output. Keeps every file's header, but no hunks that could never be sent."""
-
-    def __init__(self) -> None:
-        self._kept = bytearray()
-        self._file = bytearray()
-        self._cut = False
-
-    def take(self, data: bytes) -> None:
-        searched = max(0, len(self._file) - len(_NEXT_FILE))
-        self._file += data
-        while (end := self._file.find(_NEXT_FILE, searched)) >= 0:
-            self._keep(self._file[: end + 1])
-            del self._file[: end + 1]
-            searched, self._cut = 0, False
-        if len(self._file) > 2 * BUDGET:
-            self._keep(self._file)
-            del self._file[: -len(_NEXT_FILE)]
-            self._cut = True
-
-    def finish(self) -> bytes:
-        self._keep(self._file)
-        return bytes(self._kept)
-
-    def _keep(self, text: bytearray) -> None:
-        if self._cut:
-            return
-        header, hunks, _ = text.partition(b"\n@@ ")
-        too_much = len(text) > 2 * BUDGET or len(self._kept) > _KEPT_BYTES
-        mark = _CUT_WITH_CR if too_much and b"\r" in text else _CUT
-        self._kept += b"%s\n%s\n" % (header, mark) if hunks and too_much else text
+def new_endings(before: str, after: str) -> str:
+    """A note for a change of line endings, or ""."""
+    has_changed = before and after and before != after
+    return f"line endings changed from {before} to {after}" if has_changed else ""
 
 
 def parse_patch(patch: bytes) -> list[Change]:
@@ -153,26 +92,23 @@ def parse_patch(patch: bytes) -> list[Change]:
             in_header = True
         elif line.startswith((b"diff --cc ", b"diff --combined ")):
             name = _unquoted(line.split(b" ", 2)[2])
-            changes.append(Change(name, name, unreadable=True))
+            changes.append(Change(name, name, left_out="unreadable", spellings=(name,)))
             in_header = True
         elif _opens_file(lines, at):
             if not in_header:
                 changes.append(_plain_change(line[4:], lines[at + 1][4:]))
             at, in_header = at + 1, False
-            is_cut = b"".join(lines[at + 1 : at + 2]).startswith(_CUT)
-            changes[-1].damaged |= not (is_cut or _opens_hunk(lines, at + 1))
+            changes[-1].damaged |= not _opens_hunk(lines, at + 1)
         elif changes and (found := _HUNK.match(line)):
             start, at = at, _read_hunk(changes[-1], lines, at + 1, found)
-            _note_bytes(changes[-1], raw[start:at])
+            _note_encoding(changes[-1], raw[start:at])
             in_header = False
             continue
-        elif line.startswith(_CUT) and changes:
-            changes[-1].cut, changes[-1].misread = True, line == _CUT_WITH_CR
         elif in_header:
             _read_header(changes[-1], line.rstrip())
         elif found := _BINARY.fullmatch(line.rstrip()):
             changes.append(_plain_change(found[1], found[2]))
-            changes[-1].binary = True
+            changes[-1].left_out = "binary"
         at += 1
     return changes
 
@@ -217,17 +153,18 @@ def _read_hunk(change: Change, lines: list[bytes], at: int, header: re.Match[byt
     return at
 
 
-def _note_bytes(change: Change, hunk: list[bytes]) -> None:
+def _note_encoding(change: Change, hunk: list[bytes]) -> None:
     """`hunk` is as the patch has it, from its header on."""
     data = b"\n".join(hunk[1:]) + b"\n"
     if b"\r" in data and not hunk[0].endswith(b"\r"):  # else the patch itself was saved so
         before, after = ({ln.endswith(b"\r") for ln in hunk if ln[:1] == m} for m in (b"-", b"+"))
         if len(before) == len(after) == 1 and before != after and b"\n\\ " not in data:
-            change.endings = ("CRLF", "LF") if True in before else ("LF", "CRLF")
-        change.misread |= len(before | after) > 1 or b"\r" in data.replace(b"\r\n", b"")
+            old, new = ("CRLF", "LF") if True in before else ("LF", "CRLF")
+            change.recoding = new_endings(old, new)
+        change.needs_reading |= len(before | after) > 1 or b"\r" in data.replace(b"\r\n", b"")
     if b"\0" in data or not data.isascii():
         text = data.decode(errors="replace")
-        change.misread |= any(sign in text for sign in "\0\ufffd\ufeff")
+        change.needs_reading |= any(sign in text for sign in "\0\ufffd\ufeff")
 
 
 def _read_header(change: Change, line: bytes) -> None:
@@ -240,11 +177,11 @@ def _read_header(change: Change, line: bytes) -> None:
     elif line.startswith(b"deleted file mode "):
         change.deleted = True
     elif found := re.fullmatch(rb"new mode (\d{6})", line):
-        change.mode = found[1].decode()
+        change.remarks = (f"mode is now {found[1].decode()}",)
     elif found := re.match(rb"index (\w+)\.\.(\w+)", line):
         change.blobs = (found[1].decode(), found[2].decode())
     elif line.startswith((b"Binary files ", b"GIT binary patch")):
-        change.binary = change.misread = True
+        change.left_out, change.needs_reading = change.left_out or "binary", True
     if line.startswith((b"new file mode ", b"deleted file mode ", b"index ")):
         change.is_link |= line.endswith(f" {_LINK}".encode())
 
@@ -253,7 +190,7 @@ def _git_change(text: bytes) -> Change:
     """A name may hold spaces. The two are one name, or else `rename` lines follow to give both."""
     old, new = spellings = _names(text[:_LONGEST_NAMES])
     if old != new and _PREFIX.match(old) and _PREFIX.match(new):
-        return Change(old[2:], new[2:], has_usual_prefix=True)
+        return Change(old[2:], new[2:])
     # Made with --no-prefix, or with prefixes of the caller's own.
     parts = new.split("/")
     tail = "/".join(parts[len(parts) - _shared_ending(old.split("/"), parts) :])
@@ -291,7 +228,7 @@ def _plain_change(before: bytes, after: bytes) -> Change:
     if is_usual:
         old, new = _unprefixed(old), _unprefixed(new)
     old, new = new if added else old, old if deleted else new
-    return Change(old, new, added, deleted, has_usual_prefix=is_usual)
+    return Change(old, new, added, deleted, spellings=() if is_usual else (old, new))
 
 
 def _unprefixed(name: str) -> str:

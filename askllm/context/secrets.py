@@ -76,11 +76,9 @@ def redact(text: str) -> Redacted:
     """Replaces the keys, tokens and passwords in source code or a diff."""
     # One byte for each character, so that offsets carry over.
     plain = text.encode("ascii", "replace")
-    spans: list[_Span] = []
-    for first, *rest in private_keys(text):
-        spans += (_Span(*first, "private key"), *(_Span(*line, "") for line in rest))
+    spans = _private_key_spans(text)
     for start, end in _lines_with_runs(plain):
-        spans += _keys(text, start, end)
+        spans += (*_vendor_keys(text, start, end), *_other_keys(text, start, end))
     folded = plain.lower()
     for telltale, kind, pattern in _PASSWORDS:
         for start, end in _lines_with(folded, telltale):
@@ -88,6 +86,14 @@ def redact(text: str) -> Redacted:
             spans += (_Span(*each.span("value"), kind) for each in found if _is_password(each))
     spans += (_Span(*span, "password") for span in password_arguments(text, folded.decode()))
     return _blank(text, spans)
+
+
+def known_keys(text: str) -> tuple[Found, ...]:
+    """Only the secrets of a known format, which are quicker to find."""
+    spans = _private_key_spans(text)
+    for start, end in _lines_with_runs(text.encode("ascii", "replace")):
+        spans += _vendor_keys(text, start, end)
+    return _blank(text, spans).found
 
 
 def _lines_with(text: bytes, needle: bytes) -> Iterator[tuple[int, int]]:
@@ -157,11 +163,14 @@ def _lines_with_runs(text: bytes) -> Iterator[tuple[int, int]]:
             yield start, end
 
 
-def _keys(text: str, start: int, end: int) -> Iterator[_Span]:
+def _vendor_keys(text: str, start: int, end: int) -> Iterator[_Span]:
     for match in _KEY.finditer(text, start, end):
         prefix, key = _BRANCHES[(match.lastindex or 1) - 1]
         if not key.wordlike or _looks_random(match[0].removeprefix(prefix)):
             yield _Span(*match.span(), key.kind)
+
+
+def _other_keys(text: str, start: int, end: int) -> Iterator[_Span]:
     # A formatter moves a long value to the line below its name.
     above = max(text.rfind("\n", 0, max(start - 1, 0)) + 1, start - _NAME_CHARS)
     if _NAMES.search(text[above:end].lower()):
@@ -255,6 +264,13 @@ def private_keys(text: str) -> Iterator[list[tuple[int, int]]]:
         done, begun = armour.end(), armour[1] == "BEGIN"
         if any(end - start >= 32 for start, end in lines):
             yield lines
+
+
+def _private_key_spans(text: str) -> list[_Span]:
+    spans: list[_Span] = []
+    for first, *rest in private_keys(text):
+        spans += (_Span(*first, "private key"), *(_Span(*line, "") for line in rest))
+    return spans
 
 
 def _lines_before(text: str, floor: int, at: int) -> list[tuple[int, int]]:

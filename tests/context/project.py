@@ -3,7 +3,7 @@
 import hashlib
 import subprocess
 
-from askllm.context.collect import collect
+from askllm.context.collect import collect_within_budget
 from askllm.context.selection import Selection
 from askllm.core.settings import Settings
 
@@ -46,7 +46,7 @@ class Project:
 
     async def collect(self, *files, diff=None, patch=None, prompt="", within="", **env):
         settings, selection = Settings(self.world.env | env), Selection(files, diff, patch)
-        return await collect(settings, self.root / within, selection, prompt=prompt)
+        return await collect_within_budget(settings, self.root / within, selection, prompt=prompt)
 
 
 def bodies(attachment):

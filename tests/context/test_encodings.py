@@ -126,19 +126,22 @@ def test_a_new_link_is_a_note_of_where_it_points(world, exclusions, target):
     assert (piece.note, piece.body) == (f"new symbolic link to {target}", "")
 
 
-def test_given_content_is_screened_and_filtered_like_the_disk(exclusions):
-    piece = read_piece(exclusions, "a.py", 1000, new=True, content=b'password = "Xk29vLq7Tz41"\n')
-    assert piece.body == '1|+password = "[REDACTED]"\n'
-    assert read_piece(exclusions, ".env", 1000, content=b"A=1") == Omitted(".env", "secret")
+async def test_what_a_clean_filter_leaves_is_screened_and_filtered_like_the_disk(project):
+    project.git("config", "filter.same.clean", "cat")
+    project.commit({".gitattributes": "* filter=same\n"})
+    project.write({"a.py": 'password = "Xk29vLq7Tz41"\n', ".env": "A=1"})
+    found = await project.collect(diff="working")
+    assert [piece.body for piece in found.pieces] == ['1|+password = "[REDACTED]"\n']
+    assert found.omitted == (Omitted(".env", "secret"),)
 
 
-def test_only_the_header_of_a_new_file_is_the_changes_own_mark(exclusions):
-    def hidden(path, new):
-        return read_piece(exclusions, path, 1000, new=new, content=b"# @generated\n")
-
-    assert hidden("a.py", new=True) == Omitted("a.py", "generated", by_change=True)
-    assert hidden("a.py", new=False) == Omitted("a.py", "generated")
-    assert hidden("go.sum", new=True) == Omitted("go.sum", "generated")
+async def test_only_the_header_of_a_new_file_is_the_changes_own_mark(project):
+    project.write(dict.fromkeys(["a.py", "go.sum"], "# @generated\n"))
+    assert (await project.collect(diff="working")).omitted == (
+        Omitted("a.py", "generated", by_change=True),
+        Omitted("go.sum", "generated"),
+    )
+    assert (await project.collect("a.py")).omitted == (Omitted("a.py", "generated"),)
 
 
 def test_policy_files_can_be_given_in_place_of_the_disk(world):

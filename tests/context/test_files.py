@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from askllm.context.attachment import BUDGET, Attachment, Line, Piece, numbered
-from askllm.context.collect import collect
+from askllm.context.collect import collect_within_budget
 from askllm.context.patch import parse_patch
 from askllm.context.selection import Selection
 from askllm.core.errors import InvalidInputError
@@ -89,7 +89,7 @@ async def test_gits_own_files_stay_and_tracked_files_are_never_ignored(project):
 
 async def test_a_credential_folder_as_workspace_hides_nothing(world):
     world.write(world.home / ".aws/credentials", "x\n")
-    found = await collect(Settings(world.env), world.home / ".aws", Selection((".",)))
+    found = await collect_within_budget(Settings(world.env), world.home / ".aws", Selection((".",)))
     assert reasons(found) == {"credentials": "secret"}
 
 
@@ -145,7 +145,9 @@ async def test_a_selection_can_be_gathered_again(project, world):
     assert first.digest == (await project.collect(*first.selection.files)).digest
     (project.root / "a.py").unlink()
     project.write({"c.py": "1\n"})
-    again = await collect(Settings(world.env), project.root, first.selection, missing_ok=True)
+    again = await collect_within_budget(
+        Settings(world.env), project.root, first.selection, missing_ok=True
+    )
     assert (bodies(again), reasons(again)) == (
         {"b.py": "1| b\n"},
         {"a.py": "missing", "c.py": "missing"},
