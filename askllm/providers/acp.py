@@ -135,11 +135,9 @@ class Agent(RpcProgram):
     def _classify(self, error: RemoteError) -> AskError:
         return classify(*_report(error))
 
-    async def _lines(self) -> AsyncIterator[bytes]:
-        async for line in self.child.lines:
-            if error := self._obstacle and self._obstacle(line):
-                raise error
-            yield line
+    def _on_noise(self, line: bytes) -> None:
+        if error := self._obstacle and self._obstacle(line):
+            raise error
 
     def _on_notification(self, method: str, params: Any) -> None:
         notification = convert_to(_Notification, params) if method == "session/update" else None

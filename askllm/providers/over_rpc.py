@@ -1,7 +1,7 @@
 """A CLI that stays running and serves several turns at once, over JSON-RPC."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import trio
@@ -85,12 +85,12 @@ class RpcProgram(ABC):
     @abstractmethod
     def _classify(self, error: RemoteError) -> AskError: ...
 
-    def _lines(self) -> AsyncIterator[bytes]:
-        return self.child.lines
+    def _on_noise(self, line: bytes) -> None:  # noqa: B027
+        """An AskError raised here is why the program can serve no turn."""
 
     async def _listen(self) -> None:
         try:
-            await self.peer.listen(self._lines())
+            await self.peer.listen(self.child.lines, self._on_noise)
         except AskError as error:
             self._fault = error
         self._is_heard = False

@@ -79,12 +79,14 @@ class Peer:
     async def notify(self, method: str, params: Any) -> None:
         await self._write(method=method, params=params)
 
-    async def listen(self, lines: AsyncIterable[bytes]) -> None:
-        """Deliver what arrives, until the other side leaves."""
+    async def listen(self, lines: AsyncIterable[bytes], on_noise: Callable[[bytes], None]) -> None:
+        """Deliver what arrives, until the other side leaves. A line that is no message is noise."""
         try:
             async for line in lines:
                 if message := decode_as(_DECODER, line):
                     await self._deliver(message)
+                else:
+                    on_noise(line)
         finally:
             self._gone = True
             for waiter in self._waiting.values():

@@ -1,5 +1,6 @@
 """Thinking that arrives in the answer's own text."""
 
+import importlib.util
 import json
 
 import pytest
@@ -12,6 +13,7 @@ from askllm.providers.local import provider as local
 from askllm.providers.thinking import ThinkingFilter
 from askllm.providers.transcript import Transcript
 from tests.mock.gateway import DONE, NO_OLLAMA_DETAILS, Canned, Gateway, chunk, event
+from tests.support import programs
 
 DRAFT = '{"findings": [{"title": "a \\" b"}, {"title": "c"}]}'
 THOUGHTFUL = [
@@ -108,7 +110,8 @@ async def test_every_api_leaves_it_out(world, provider):
 
 
 async def test_the_embedded_model_leaves_it_out(world, monkeypatch):
-    pytest.importorskip("mistralrs")
+    if not importlib.util.find_spec("mistralrs"):
+        programs.skip("the embedded engine")
     replies = {"\n": ollama_lines(""), "{": ollama_lines("<think>draft</think>yes")}
     engine = f"import sys\nfor line in sys.stdin: print({replies!r}[line[0]], end='', flush=True)"
     world.write(world.home / "engine.py", engine)

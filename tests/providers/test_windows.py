@@ -1,5 +1,6 @@
 """Ollama's context window, and prompts that no window can hold."""
 
+import importlib.util
 import json
 import urllib.request
 from contextlib import contextmanager
@@ -160,8 +161,8 @@ async def test_attached_code_leaves_room_to_think(world, server, limit, room):
 
 @pytest.mark.parametrize("provider", ["ollama", "local"])
 async def test_a_prompt_that_cannot_fit_loads_no_model(world, server, provider):
-    if provider == "local":
-        pytest.importorskip("mistralrs")
+    if provider == "local" and not importlib.util.find_spec("mistralrs"):
+        programs.skip("the embedded engine")
     set_up(server)
     async with world.connect() as llm:
         with pytest.raises(askllm.InvalidInputError, match="4,900,000 characters cannot fit"):
@@ -183,7 +184,7 @@ async def test_codex_takes_its_limit_in_characters_and_no_more(world, mock):
 def real(world, **settings):
     """Gives a way to call a real Ollama as another client, and to see what holds the model."""
     if not real_ollama.IMPORTED.exists():
-        pytest.skip("Ollama has no model; see `make tools`")
+        programs.skip("Ollama")
     home = world.home / "ollama"
     home.mkdir()
 

@@ -16,6 +16,7 @@ import pytest
 import askllm
 from askllm.system.proxies import proxy_for
 from tests.mock.gateway import Gateway
+from tests.support import programs
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +29,7 @@ def no_settings(monkeypatch):
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
     if not shutil.which("openssl"):
-        pytest.skip("openssl is not installed")
+        programs.skip("certificates")
     folder = tmp_path_factory.mktemp("certificates")
     command = (
         "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -keyout key -out own.pem -subj /CN=test "
