@@ -15,8 +15,7 @@ from askllm.core.errors import (
     TimedOutError,
     UnavailableError,
 )
-from askllm.core.panel import Outcome, Panel, Seat, Skipped
-from askllm.core.progress import Progress
+from askllm.core.panel import Outcome, Panel, Progress, Seat, Skipped
 from askllm.core.receipt import Omitted, Receipt, Redaction, Sent
 from askllm.core.totals import Tally, Totals
 from askllm.features.review.result import Place, Review, ReviewFinding, SeatReport, Wording

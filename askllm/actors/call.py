@@ -10,8 +10,7 @@ from attrs import astuple, define
 from askllm.core import limits
 from askllm.core.answer import CUT_OFF, Answer, Usage
 from askllm.core.errors import AskError, BadOutputError, TimedOutError, UnavailableError
-from askllm.core.panel import Seat
-from askllm.core.progress import Listener, Progress
+from askllm.core.panel import Listener, Progress, Seat
 from askllm.core.question import Question
 from askllm.core.text import shortened
 from askllm.providers import events

@@ -1,5 +1,6 @@
 """The one way to a model: admits questions, holds each to its deadline, and counts usage."""
 
+import gc
 import logging
 from collections.abc import Callable, Sequence
 
@@ -16,17 +17,16 @@ from askllm.core.errors import (
     TimedOutError,
     UnavailableError,
 )
-from askllm.core.panel import Outcome
-from askllm.core.progress import Listener, Progress
+from askllm.core.panel import Listener, Outcome, Progress
 from askllm.core.question import Question
 from askllm.core.settings import Settings
 from askllm.core.totals import Tally, Totals
-from askllm.system.garbage import Sweeper
 
 _log = logging.getLogger(__name__)
 
 # After these the tokens are unknown. Other failures turn a call down before it costs any.
 _WORKED_IN_VAIN = (TimedOutError, BadOutputError)
+SWEEP_CHARS = 4_000_000
 
 
 class Router:
@@ -102,3 +102,18 @@ class Router:
         finally:
             answered.set()
             self._sweeper.note(len(call.question.prompt) + len(call.transcript.text))
+
+
+class Sweeper:
+    """Python looks for cycles by the number of new objects, not by their size. A call makes few
+    objects, and one traceback in a cycle keeps its whole prompt and answer."""
+
+    def __init__(self) -> None:
+        self._chars = 0
+
+    def note(self, chars: int) -> None:
+        """This much text is soon of no more use."""
+        self._chars += chars
+        if self._chars > SWEEP_CHARS:
+            self._chars = 0
+            gc.collect()

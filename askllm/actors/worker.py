@@ -8,7 +8,7 @@ from attrs import frozen
 
 from askllm.actors.admission import admit
 from askllm.actors.call import Call
-from askllm.actors.conversation import take_turn
+from askllm.actors.turn import take_turn
 from askllm.context.policy import read_policy
 from askllm.core import limits
 from askllm.core.errors import AskError, UnavailableError

@@ -1,6 +1,7 @@
-"""Several providers asked at once: who sits on the panel, and how each fared."""
+"""Seats, the news of one that is still at work, and how each on a panel fared."""
 
 import re
+from collections.abc import Callable
 from datetime import datetime
 from typing import Literal, Self
 
@@ -94,3 +95,19 @@ class Panel:
     @property
     def answers(self) -> list[Answer]:
         return [outcome.answer for outcome in self.outcomes if outcome.answer]
+
+
+@frozen
+class Progress:
+    """`text` adds to the seat's answer so far, and `reset` withdraws all of it."""
+
+    seat: Seat
+    kind: Literal["started", "text", "reset", "finished"]
+    text: str = ""
+    outcome: Outcome | None = None  # with `finished`
+    part: int = 0  # of the work, where a seat is asked about several
+    round: int = 0  # counts up when the seat is asked again, which begins with a `reset`
+
+
+Listener = Callable[[Progress], None]
+"""Called on the event loop, so it must not block."""

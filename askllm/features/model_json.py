@@ -50,7 +50,7 @@ class Form(Generic[Shape]):
     shape: type[Shape]
     key: str  # of that list
     # Puts right the usual slips in one answer's entries, and adds to the list of warnings.
-    mend: Callable[[list[Any], list[str]], list[Any]] = lambda entries, warnings: entries
+    repair: Callable[[list[Any], list[str]], list[Any]] = lambda entries, warnings: entries
     # Where entries stand alone, those of several objects are all kept. This tells which are one.
     identity: Callable[[Any], object] | None = None
 
@@ -171,7 +171,7 @@ def _fitted(value: Any, form: Form[Shape]) -> Payload[Shape]:
     entry_shape = get_args(types[form.key])[0]
     warnings: list[str] = []
     entries, gaps = [], []
-    for number, entry in enumerate(form.mend(given, warnings), 1):
+    for number, entry in enumerate(form.repair(given, warnings), 1):
         try:
             entries.append(_converted(_keyed(entry, entry_shape), entry_shape))
         except ValueError as error:

@@ -21,8 +21,7 @@ from askllm.context.attachment import Attachment, Inventory
 from askllm.core.answer import CUT_OFF, Answer, Usage
 from askllm.core.errors import UnavailableError
 from askllm.core.job import Turn
-from askllm.core.panel import Outcome, Seat
-from askllm.core.progress import Listener, Progress
+from askllm.core.panel import Listener, Outcome, Progress, Seat
 from askllm.core.question import Question
 from askllm.core.requests import Caller
 from askllm.core.settings import Settings

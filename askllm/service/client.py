@@ -7,8 +7,7 @@ from typing import Any
 
 from askllm.actors.directory import Readiness
 from askllm.core.answer import Answer
-from askllm.core.panel import Panel
-from askllm.core.progress import Listener
+from askllm.core.panel import Listener, Panel
 from askllm.core.question import Effort, Sandbox
 from askllm.core.requests import (
     AskRequest,

@@ -14,7 +14,7 @@ from attrs import evolve
 from askllm.context.secrets import redact
 from askllm.core.errors import AskError, UnavailableError
 from askllm.core.job import ID_PREFIX, Brief, Job, Status
-from askllm.core.progress import Listener, Progress
+from askllm.core.panel import Listener, Progress
 from askllm.core.requests import Request
 from askllm.core.text import well_formed
 from askllm.features.steps import Steps, Summary

@@ -13,11 +13,10 @@ from attrs import evolve
 
 from askllm.actors.directory import Readiness
 from askllm.actors.router import Router
-from askllm.actors.tree import open_router
+from askllm.actors.supervisor import open_router
 from askllm.core.errors import AskError, UnavailableError
 from askllm.core.job import Job
-from askllm.core.panel import Seat
-from askllm.core.progress import Listener
+from askllm.core.panel import Listener, Seat
 from askllm.core.requests import Caller, Request
 from askllm.core.settings import Settings
 from askllm.core.totals import Totals

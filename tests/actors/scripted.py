@@ -3,7 +3,7 @@
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from askllm.actors.tree import open_router
+from askllm.actors.supervisor import open_router
 from askllm.core.models import Models
 from askllm.core.question import Question
 from askllm.core.settings import Settings, Variable

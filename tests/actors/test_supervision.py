@@ -9,11 +9,11 @@ import trio
 import trio.testing
 
 import askllm
+from askllm.actors.router import SWEEP_CHARS
 from askllm.actors.supervisor import supervise
 from askllm.context.attachment import BUDGET
 from askllm.core import limits
 from askllm.providers import events
-from askllm.system.garbage import SWEEP_CHARS
 from tests.actors.scripted import LIMIT, question, router_of
 
 

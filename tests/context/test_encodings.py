@@ -21,7 +21,7 @@ from askllm.context.files import LeftOutError, read_piece, split_lines
 from askllm.core.receipt import Omitted
 from askllm.core.settings import Settings
 from askllm.core.text import decode
-from askllm.frontends.cli.repl.piped import PipedInput
+from askllm.frontends.cli.repl.loop import PipedInput
 from askllm.pair.view import with_changes
 
 CODE = "def total(items):\n    # {}\n    return sum(i.cents for i in items)\n"

@@ -8,7 +8,8 @@ import pytest
 from askllm import BadOutputError
 from askllm.features.edits import as_json
 from askllm.features.machine.roles import payload_schema, read_role
-from askllm.features.review.prompt import SCHEMA, read_opinion
+from askllm.features.review.opinion import read_opinion
+from askllm.features.review.prompt import SCHEMA
 
 FINDING = {
     "id": "1",

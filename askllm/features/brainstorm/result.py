@@ -1,12 +1,13 @@
-"""Whose each answer really is, which count, and whether they are enough to speak of agreement."""
+"""Who takes part, whose each answer really is, and whether enough agree to say so."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 from attrs import evolve, frozen
 
 from askllm.core.answer import Answer
-from askllm.core.errors import ModelError
+from askllm.core.errors import InvalidInputError, ModelError
 from askllm.core.panel import Outcome, Panel, Seat
 
 Verification = Literal[
@@ -20,6 +21,7 @@ _RULES = {
     "whole answers, and the source bears it out.",
 }
 _NO_VOTE = " Whoever convened this panel checks the evidence, and has no vote."
+ROUTE = "provider@harness:model"
 
 
 @frozen
@@ -121,3 +123,33 @@ def _upheld(outcome: Outcome, attribution: Attribution | None) -> Outcome:
         return outcome
     error = ModelError(attribution.note, "Its answer does not count; check the model's id.")
     return evolve(outcome, result=error)
+
+
+def parse_participants(entries: Sequence[str]) -> list[Seat]:
+    """All bare or all routed. Whether a provider or a route exists is for the router to say."""
+    seats = [_parse(entry.strip()) for entry in entries if entry.strip()]
+    if not seats:
+        raise InvalidInputError("The list of participants is empty: name some, or leave it out.")
+    routed = [seat for seat in seats if is_routed(seat)]
+    if not routed:
+        return seats
+    if bare := [str(seat) for seat in seats if not is_routed(seat)]:
+        raise InvalidInputError(
+            "Mixed brainstorm participant lists are not supported.",
+            f"Write {', '.join(bare)} as {ROUTE} too, or leave out every route.",
+        )
+    names = [str(seat).lower() for seat in routed]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise InvalidInputError(f"{twice} is named twice, but has only one voice: name it once.")
+    if len(routed) < 2:
+        raise InvalidInputError(f"A routed panel needs two participants or more: add a {ROUTE}.")
+    return routed
+
+
+def _parse(entry: str) -> Seat:
+    _, colon, model = entry.partition(":")
+    if colon and model.strip().lower() in ("", "auto"):
+        raise InvalidInputError(
+            f"{entry[:80]!r} names no exact model.", "`askllm models` lists the ids."
+        )
+    return Seat.parse(entry)

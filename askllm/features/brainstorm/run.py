@@ -3,8 +3,7 @@
 from askllm.core.question import Question
 from askllm.core.requests import BrainstormRequest
 from askllm.features.attaching import prepare, workspace_of
-from askllm.features.brainstorm.participants import parse_participants
-from askllm.features.brainstorm.result import Brainstorm, is_routed, tally
+from askllm.features.brainstorm.result import Brainstorm, is_routed, parse_participants, tally
 from askllm.features.compare import run as compare
 from askllm.features.compare.run import Plan
 from askllm.features.seating import choose_seats, question_for

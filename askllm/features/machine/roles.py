@@ -8,7 +8,7 @@ import msgspec
 from askllm.core.errors import BadOutputError
 from askllm.features.machine.schema import schema_bundle
 from askllm.features.model_json import Form, Payload, Text, read_payload
-from askllm.features.review.prompt import finding_identity, mend_findings
+from askllm.features.review.opinion import finding_identity, repair_findings
 from askllm.features.review.result import Severity
 from askllm.providers.schemas import without_bounds
 
@@ -55,7 +55,7 @@ class VerifyPayload(msgspec.Struct, frozen=True):
 
 _FORMS: dict[Role, Form[Any]] = {
     "brainstorm": Form(BrainstormPayload, "ideas"),
-    "review": Form(ReviewPayload, "findings", mend_findings, finding_identity),
+    "review": Form(ReviewPayload, "findings", repair_findings, finding_identity),
     "verify": Form(VerifyPayload, "claims"),
 }
 

@@ -14,7 +14,7 @@ from askllm.context.hazards import hazards_in
 from askllm.context.patch import Change
 from askllm.context.secrets import redact
 from askllm.core import models
-from askllm.core.answer import Answer, Usage
+from askllm.core.answer import Usage
 from askllm.core.errors import (
     AskError,
     BadOutputError,
@@ -28,8 +28,9 @@ from askllm.core.question import Effort, Question
 from askllm.core.requests import EditedFile, FileReviewRequest, ReviewerRequest, ReviewRequest
 from askllm.features.attaching import attach
 from askllm.features.review.citations import check_quotations
+from askllm.features.review.opinion import count_findings
 from askllm.features.review.plan import Assignment, Plan
-from askllm.features.review.prompt import SCHEMA, instructions, read_opinion
+from askllm.features.review.prompt import SCHEMA, instructions
 from askllm.features.review.result import Review
 from askllm.features.review.verdict import read_answer, verdict
 from askllm.features.seating import question_for
@@ -96,7 +97,9 @@ async def run(request: FileReviewRequest, steps: Steps[None]) -> FileReview:
     plan = Plan(request=ReviewRequest(focus=_focus(request.file)), attachment=code)
     assignment = await _assign(request, plan, steps)
     question, retry = await _ask(request.reviewer, assignment.question, steps)
-    report, wordings = read_answer(plan, assignment, _uncut(in_form(steps, question, _count)))
+    report, wordings = read_answer(
+        plan, assignment, _uncut(in_form(steps, question, count_findings))
+    )
     # There is no other file that a quotation could be from.
     wordings = [evolve(wording, file=None) for wording in wordings]
     findings = await check_quotations(steps.settings, code, wordings)
@@ -176,8 +179,8 @@ async def _ask(
 ) -> tuple[Question, Retry | None]:
     """Gives the question last asked. Its time limit covers the one retry too."""
     assert question.timeout
-    await ask_for_form(steps, question, _count)
-    first = in_form(steps, question, _count)
+    await ask_for_form(steps, question, count_findings)
+    first = in_form(steps, question, count_findings)
     # Only a model that askllm picked may give way to the seat's usual one.
     lacks_ours = isinstance(first.error, ModelError) and question.model != _chosen(request, steps)
     delay = 0 if lacks_ours else random.uniform(*_RETRY_SECONDS)
@@ -187,12 +190,8 @@ async def _ask(
         return question, None
     await trio.sleep(delay)
     question = evolve(question, timeout=time_left, model=None if lacks_ours else question.model)
-    await ask_for_form(steps, question, _count)
+    await ask_for_form(steps, question, count_findings)
     return question, Retry(first.error.cause, delay, fell_back=lacks_ours)
-
-
-def _count(answer: Answer) -> int:
-    return read_opinion(answer.text).count
 
 
 def _uncut(outcome: Outcome) -> Outcome:

@@ -8,14 +8,13 @@ from functools import partial
 import trio
 
 from askllm.context.selection import Selection
-from askllm.core.answer import Answer
 from askllm.core.errors import InvalidInputError
 from askllm.core.requests import ReviewRequest
 from askllm.features.attaching import code_of, selection_of, workspace_of
 from askllm.features.review.citations import check_quotations
 from askllm.features.review.merging import merge
+from askllm.features.review.opinion import count_findings
 from askllm.features.review.plan import Plan, assign
-from askllm.features.review.prompt import read_opinion
 from askllm.features.review.result import Review
 from askllm.features.review.verdict import read_answer, unasked, verdict
 from askllm.features.second_ask import ask_for_form, in_form
@@ -30,7 +29,9 @@ async def run(request: ReviewRequest, steps: Steps[Plan]) -> Review:
     code = await code_of(steps, workspace, selection_of(request) or Selection(diff="working"))
     plan = await assign(request, steps, code)
     await steps.begin(plan, "review", _title(plan), plan.attachment, plan.questions)
-    await gather(partial(ask_for_form, steps, question, _count) for question in plan.questions)
+    await gather(
+        partial(ask_for_form, steps, question, count_findings) for question in plan.questions
+    )
     return await result(steps)
 
 
@@ -39,17 +40,14 @@ async def result(steps: Steps[Plan]) -> Review:
     if plan.request.dry_run:
         return verdict(plan, [unasked(plan, each) for each in plan.assignments], [])
     read = [
-        read_answer(plan, each, in_form(steps, each.question, _count)) for each in plan.assignments
+        read_answer(plan, each, in_form(steps, each.question, count_findings))
+        for each in plan.assignments
     ]
     findings = []
     if wordings := [wording for _, said in read for wording in said]:
         checked = await check_quotations(steps.settings, plan.attachment, wordings)
         findings = await trio.to_thread.run_sync(merge, checked)
     return verdict(plan, [report for report, _ in read], findings)
-
-
-def _count(answer: Answer) -> int:
-    return read_opinion(answer.text).count
 
 
 def _title(plan: Plan) -> str:

@@ -14,8 +14,8 @@ from askllm.core.panel import Outcome
 from askllm.core.receipt import Reason, Receipt
 from askllm.core.text import shortened
 from askllm.features.review.merging import rank
+from askllm.features.review.opinion import read_opinion
 from askllm.features.review.plan import Assignment, Plan
-from askllm.features.review.prompt import read_opinion
 from askllm.features.review.result import (
     ASKLLM,
     Place,

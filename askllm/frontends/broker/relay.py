@@ -10,7 +10,7 @@ import trio
 from askllm.actors.router import Router
 from askllm.core.answer import CUT_OFF, Answer
 from askllm.core.errors import AskError
-from askllm.core.progress import Progress
+from askllm.core.panel import Progress
 from askllm.core.question import Question
 from askllm.providers.codex.broker import messages
 from askllm.providers.codex.provider import Codex

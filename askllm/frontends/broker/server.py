@@ -12,7 +12,7 @@ import trio
 
 from askllm import __version__
 from askllm.actors.router import Router
-from askllm.actors.tree import open_router
+from askllm.actors.supervisor import open_router
 from askllm.core.errors import AuthError, RefusedError, UnavailableError
 from askllm.core.settings import DEPTH, Settings, positive_number
 from askllm.frontends.broker.relay import relay

@@ -8,8 +8,7 @@ from typing import TypeVar
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.job import Brief, Job
-from askllm.core.panel import Panel
-from askllm.core.progress import Listener
+from askllm.core.panel import Listener, Panel
 from askllm.features.ask.wording import answer_fields, answer_text, error_fields
 from askllm.features.brainstorm.result import Brainstorm
 from askllm.features.brainstorm.wording import brainstorm_fields, brainstorm_text

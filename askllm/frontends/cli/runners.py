@@ -9,10 +9,9 @@ import sys
 from typing import NoReturn
 
 from askllm.core.errors import AskError, InvalidInputError
-from askllm.core.progress import Progress
+from askllm.core.panel import Progress
 from askllm.core.requests import AskRequest, BrainstormRequest
-from askllm.features.brainstorm.participants import ROUTE, parse_participants
-from askllm.features.brainstorm.result import is_routed
+from askllm.features.brainstorm.result import ROUTE, is_routed, parse_participants
 from askllm.features.brainstorm.wording import brainstorm_fields
 from askllm.frontends.cli import output
 from askllm.frontends.cli.exits import FAILED, exit_status, of_result

@@ -11,7 +11,7 @@ from attrs import evolve
 from askllm.context.selection import split_range
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.job import Origin
-from askllm.core.progress import Listener
+from askllm.core.panel import Listener
 from askllm.core.requests import Caller, CodeRequest, Request
 from askllm.core.settings import Settings
 from askllm.frontends.cli import exits, output

@@ -5,8 +5,7 @@ from contextlib import asynccontextmanager
 
 import trio
 
-from askllm.core.panel import Seat
-from askllm.core.progress import Progress
+from askllm.core.panel import Progress, Seat
 from askllm.system.tasks import background_tasks
 
 GAP = 0.25

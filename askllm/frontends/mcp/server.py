@@ -1,6 +1,7 @@
 """A view's tools, its prompts and the usage resource, as handlers of the SDK's low-level server."""
 
 import json
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -21,7 +22,6 @@ from askllm.frontends.mcp.cancellation import Cancellations
 from askllm.frontends.mcp.host_limits import limits_for
 from askllm.frontends.mcp.job_results import fitted
 from askllm.frontends.mcp.progress import Reporter
-from askllm.frontends.mcp.prompts import describe_prompt, fill_prompt
 from askllm.frontends.mcp.roots import question_about_roots
 from askllm.frontends.mcp.tool import Reply, Tool, ToolCall, View
 from askllm.frontends.mcp.tools.get_result import GET_RESULT
@@ -163,3 +163,32 @@ def _encodable(value: Any) -> Any:
     if isinstance(value, list):
         return [_encodable(item) for item in value]
     return well_formed(value) if isinstance(value, str) else value
+
+
+def describe_prompt(tool: Tool[Any]) -> types.Prompt:
+    """No argument is required: the host's model can take what is missing from the conversation."""
+    arguments = [
+        types.PromptArgument(name=name, description=schema.get("description"), required=False)
+        for name, schema in input_schema(tool.arguments, tool.choices)["properties"].items()
+    ]
+    return types.Prompt(name=tool.name, description=tool.description, arguments=arguments)
+
+
+def fill_prompt(
+    tools: Sequence[Tool[Any]], name: str, given: Mapping[str, str]
+) -> types.GetPromptResult:
+    tool = next((tool for tool in tools if tool.name == name), None)
+    if not tool:
+        known = ", ".join(tool.name for tool in tools)
+        raise MCPError(types.INVALID_PARAMS, f"There is no prompt {name[:80]!r}, only {known}.")
+    taken = input_schema(tool.arguments, tool.choices)["properties"]
+    for argument in given.keys() - taken.keys():
+        words = f"{name} has no argument {argument[:80]!r} (it takes {', '.join(taken)})."
+        raise MCPError(types.INVALID_PARAMS, words)
+    text = f"Call the {name} tool."
+    # Some hosts send "" for each field that the user left blank.
+    if filled := {argument: value for argument, value in given.items() if value}:
+        text = f"Call the {name} tool with these arguments:\n\n"
+        text += json.dumps(filled, indent=2, ensure_ascii=False)
+    content = types.TextContent(type="text", text=well_formed(text))
+    return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=content)])

@@ -7,7 +7,7 @@ from attrs import Factory, frozen
 from mcp.server.context import ServerRequestContext
 
 from askllm.core.json_fields import Json
-from askllm.core.progress import Listener
+from askllm.core.panel import Listener
 from askllm.core.requests import Caller, Host
 from askllm.frontends.mcp.arguments import A
 from askllm.frontends.mcp.cancellation import Cancellations

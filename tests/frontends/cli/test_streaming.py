@@ -7,8 +7,7 @@ import pytest
 from rich.console import Console
 
 from askllm.core.answer import Answer, Usage
-from askllm.core.panel import Seat
-from askllm.core.progress import Progress
+from askllm.core.panel import Progress, Seat
 from askllm.frontends.cli.terminal.answer import answer_view
 from askllm.frontends.cli.terminal.streaming import Stream
 from tests.support.terminal import as_seen

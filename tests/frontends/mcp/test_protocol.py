@@ -8,8 +8,7 @@ import mcp
 import pytest
 import trio
 
-from askllm.core.panel import Seat
-from askllm.core.progress import Progress
+from askllm.core.panel import Progress, Seat
 from askllm.frontends.mcp.progress import Reporter
 from tests.support.world import executable
 

@@ -9,7 +9,7 @@ from attrs import evolve
 from cyclopts import Parameter
 
 from askllm.core.answer import Answer
-from askllm.core.progress import Listener
+from askllm.core.panel import Listener
 from askllm.core.requests import AskRequest, BrainstormRequest, CompareRequest
 from askllm.features.ask.wording import session_line
 from askllm.frontends.cli import options, output

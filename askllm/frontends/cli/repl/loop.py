@@ -1,5 +1,6 @@
 """Read a line, answer it, and go on whatever happens."""
 
+import codecs
 import signal
 import sys
 from pathlib import Path
@@ -9,16 +10,19 @@ import trio
 
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError, NotInstalledError
-from askllm.core.progress import Listener
+from askllm.core.panel import Listener
 from askllm.core.requests import AskRequest
 from askllm.core.settings import PROVIDER
+from askllm.core.text import decode, inert
 from askllm.frontends.cli import output, piping
 from askllm.frontends.cli.remedies import reworded
-from askllm.frontends.cli.repl.piped import PipedInput
 from askllm.frontends.cli.repl.state import State, ready_in
 from askllm.frontends.cli.results import show_answer
 from askllm.frontends.cli.running import Connection
+from askllm.system.lines import Lines
 from askllm.system.tasks import background_tasks
+
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
 class _Input(Protocol):
@@ -101,3 +105,31 @@ async def _ask_until_interrupted(state: State, prompt: str) -> None:
         with trio.move_on_after(0.001):  # a second one, left unread, would end the program
             async for _ in interrupts:
                 pass
+
+
+class PipedInput:
+    def __init__(self) -> None:
+        self._lines = Lines(self._receive)
+        self._is_first = True
+        self._in_line = False
+
+    async def read(self, prompt: str) -> str | None:
+        print(inert(prompt), end="", flush=True)
+        try:
+            line = await anext(self._lines, None)
+        finally:
+            print()  # no terminal echoes the line's end
+        return None if line is None else decode(line)
+
+    async def _receive(self) -> bytes:
+        data, is_first, self._is_first = await piping.receive(), self._is_first, False
+        if is_first and data.startswith(_WIDE_MARKS):  # a saved file, where a byte ends no line
+            chunks = [data]
+            while more := await piping.receive():
+                chunks.append(more)
+            data = decode(b"".join(chunks)).encode()
+        data = data if b"\n" in data else data.replace(b"\r", b"\n")
+        # The whole lines that came together tell their encoding better than each does alone.
+        start, end = data.find(b"\n") + 1 if self._in_line else 0, data.rfind(b"\n") + 1
+        self._in_line = end < len(data)
+        return data[:start] + decode(data[start:end]).encode() + data[end:]

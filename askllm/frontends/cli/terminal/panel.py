@@ -8,8 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from askllm.core.errors import AskError
-from askllm.core.panel import Outcome, Panel
-from askllm.core.progress import Listener
+from askllm.core.panel import Listener, Outcome, Panel
 from askllm.core.text import inert, seconds
 from askllm.features.brainstorm.result import Brainstorm
 from askllm.features.brainstorm.wording import verdict_text

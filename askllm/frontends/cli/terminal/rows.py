@@ -10,10 +10,9 @@ from rich.console import Console
 from rich.text import Text
 
 from askllm.core.errors import AskError
-from askllm.core.panel import Outcome, Seat
-from askllm.core.progress import Listener, Progress
+from askllm.core.panel import Listener, Outcome, Progress, Seat
 from askllm.core.text import counted, inert, seconds
-from askllm.features.review.prompt import read_opinion
+from askllm.features.review.opinion import read_opinion
 from askllm.frontends.cli.terminal.live import Region, redrawing, spinner
 
 MARKS = {

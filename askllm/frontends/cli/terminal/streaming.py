@@ -11,7 +11,7 @@ from rich.segment import SegmentLines
 from rich.text import Text
 
 from askllm.core.answer import Answer
-from askllm.core.progress import Progress
+from askllm.core.panel import Progress
 from askllm.core.text import inert
 from askllm.frontends.cli.terminal.answer import answer_notes, answer_view, markdown, parser
 from askllm.frontends.cli.terminal.live import Region, redrawing, spinner
