@@ -45,9 +45,12 @@ async def test_a_second_failure_fails_the_seat_and_keeps_the_first_answer(world,
     assert len(world.mock.asked()) == 2
 
 
-async def test_a_point_that_the_second_answer_drops_is_shown(world):
+async def test_a_point_that_the_second_answer_drops_fails_the_seat(world):
     review, _ = await reviewed(world, say(PROSE), say(payload()))
     assert (review.status, review.seats[0].response) == ("failed", PROSE)
+
+
+async def test_words_that_report_no_defect_may_become_a_pass(world):
     review, _ = await reviewed(world, say("Line 6 is curious."), say(payload()))
     assert review.status == "complete"
     assert "It had said: Line 6 is curious." in review_text(review)

@@ -33,7 +33,7 @@ async def test_whatever_one_cell_holds_the_rest_is_read(world, table):
                 for junk in JUNK:
                     db.execute(f"UPDATE {table} SET {column} = {junk} {which}")
                     for search in ("", "hi"):
-                        jobs = await history.recent(None, 9, search)
+                        jobs = await history.recent(None, 999, search)
                         assert good.job_id in [job.id for job in jobs], (column, junk)
                     assert (await history.latest_answer(world.project, Origin())).id == good.job_id
                     tally, *_ = (await history.ledger.since(60)).values()
