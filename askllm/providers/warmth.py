@@ -10,6 +10,7 @@ import msgspec
 
 from askllm.core.settings import Settings, Variable
 from askllm.system.decoding import decode_as
+from askllm.system.files import content_of
 from askllm.system.process import Command
 from askllm.system.user_folders import home_folder
 
@@ -44,21 +45,14 @@ def fingerprint(command: Command, read_at_start: Iterable[Path] = ()) -> object:
     """Changes with the command, the installed program, the folder, the date and those files."""
     # A folder that was deleted and made again has the old name, but the process is not in it.
     folder = _status(command.cwd)[:2] if command.cwd else ()
-    files = [hashlib.sha256(_content(path)).digest() for path in read_at_start]
+    files = [hashlib.sha256(content_of(path)).digest() for path in read_at_start]
     return command, _status(Path(command.argv[0])), folder, date.today(), files
 
 
 def json_fields(path: Path, *names: str) -> object:
     """Changes with those fields of a file whose other fields the CLI keeps rewriting."""
-    fields = decode_as(_FIELDS, _content(path)) or {}
+    fields = decode_as(_FIELDS, content_of(path)) or {}
     return [hashlib.sha256(bytes(fields.get(name, b""))).digest() for name in names]
-
-
-def _content(path: Path) -> bytes:
-    try:
-        return path.read_bytes() if path.is_file() else b""  # a `.env` can be a named pipe
-    except OSError:
-        return b""
 
 
 def _status(path: Path) -> tuple[int, ...]:

@@ -1,9 +1,17 @@
-"""Writing a file so that a reader sees all of the old content or all of the new."""
+"""Reading a file that may not be there, and writing one so that no reader sees half of it."""
 
 import contextlib
 import os
 import stat
 from pathlib import Path
+
+
+def content_of(path: Path) -> bytes:
+    """Nothing unless it is a plain file that can be read: a `.env` can be a named pipe."""
+    with contextlib.suppress(OSError, ValueError):
+        if path.is_file():
+            return path.read_bytes()
+    return b""
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o600, synced: bool = False) -> None:

@@ -1,6 +1,5 @@
 """The user's choices that Claude Code obeys in a terminal, and skips with `--print`."""
 
-import contextlib
 import json
 import re
 from collections.abc import Mapping
@@ -11,6 +10,7 @@ import msgspec
 
 from askllm.core.errors import RefusedError
 from askllm.system.decoding import decode_as
+from askllm.system.files import content_of
 from askllm.system.user_folders import home_folder
 
 _KEY_END = 20  # characters, by which Claude Code remembers a key
@@ -73,7 +73,7 @@ def has_declined_key(environ: Mapping[str, str]) -> bool:
     """Whether the user said no when Claude Code found this ANTHROPIC_API_KEY."""
     if not (end := environ.get(KEY, "").strip()[-_KEY_END:]):
         return False
-    keys = decode_as(msgspec.json.Decoder(_Keys), _content(profile_file(environ))) or _Keys()
+    keys = decode_as(msgspec.json.Decoder(_Keys), content_of(profile_file(environ))) or _Keys()
     answers = keys.custom_api_key_responses
     return end in answers.rejected and end not in answers.approved
 
@@ -149,12 +149,12 @@ def _anchored(rule: str, project: Path, folder: Path) -> str:
 
 
 def _is_trusted(folder: Path, environ: Mapping[str, str]) -> bool:
-    profile = decode_as(msgspec.json.Decoder(_Projects), _content(profile_file(environ)))
+    profile = decode_as(msgspec.json.Decoder(_Projects), content_of(profile_file(environ)))
     projects = profile.projects if profile else {}
     trusted = [Path(name) for name in projects if projects[name].has_trust_dialog_accepted]
     places, root = [folder, folder.resolve()], _repository(folder)
     # A worktree has the trust of its main repository.
-    if main := re.match(rb"gitdir: (.+)/\.git/worktrees/", _content(root / ".git")):
+    if main := re.match(rb"gitdir: (.+)/\.git/worktrees/", content_of(root / ".git")):
         places.append((root / main[1].decode(errors="replace")).resolve())
     return any(place.is_relative_to(above) for place in places for above in trusted)
 
@@ -164,11 +164,4 @@ def _repository(folder: Path) -> Path:
 
 
 def _settings(path: Path) -> _Settings:
-    return decode_as(msgspec.json.Decoder(_Settings), _content(path)) or _Settings()
-
-
-def _content(path: Path) -> bytes:
-    with contextlib.suppress(OSError):
-        if path.is_file():
-            return path.read_bytes()
-    return b""
+    return decode_as(msgspec.json.Decoder(_Settings), content_of(path)) or _Settings()

@@ -15,6 +15,7 @@ from attrs import field, frozen
 from askllm.core.errors import RefusedError
 from askllm.core.text import decode
 from askllm.system.decoding import decode_as
+from askllm.system.files import content_of
 from askllm.system.user_folders import home_folder
 
 _OVERRIDE = "GEMINI_CLI_AUTH_OVERRIDE"  # ACP's `authenticate` would rewrite the user's settings
@@ -143,17 +144,10 @@ def _system_defaults(environ: Mapping[str, str]) -> Path:
 
 
 def _json_text(path: Path) -> str:
-    return _STRING_OR_COMMENT.sub(r"\1", _text(path))
+    return _STRING_OR_COMMENT.sub(r"\1", decode(content_of(path)))
 
 
 def _dotenv(path: Path, environ: Mapping[str, str]) -> dict[str, str]:
     """What the file adds to `environ`, which outranks it."""
-    found = _ASSIGNMENT.findall(_text(path))
+    found = _ASSIGNMENT.findall(decode(content_of(path)))
     return {name: quoted or bare.strip() for name, _, quoted, bare in found if name not in environ}
-
-
-def _text(path: Path) -> str:
-    try:
-        return decode(path.read_bytes()) if path.is_file() else ""  # a `.env` can be a named pipe
-    except OSError:
-        return ""
