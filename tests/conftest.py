@@ -21,16 +21,18 @@ LOOPBACK_ONLY = pytest.StashKey[bool]()
 _PATIENT = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
 settings.register_profile("seeded", derandomize=True, database=None, **_PATIENT)
 settings.register_profile("fuzz", derandomize=False, max_examples=5000, print_blob=True, **_PATIENT)
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=20)
 settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="leave out tests of slow programs")
+    parser.addoption("--quick", action="store_true", help="only the in-process tests")
 
 
 def pytest_configure(config):
     if config.getoption("quick"):
         quick.turn_on()
+        settings.load_profile("quick")
     sys.dont_write_bytecode = False  # or each run compiles askllm and every test again
     if not hasattr(config, "workerinput"):  # xdist's workers inherit it
         config.stash[LOOPBACK_ONLY] = isolate()
@@ -48,12 +50,12 @@ def pytest_report_header(config):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(call):
     report = yield
-    if report.skipped and call.excinfo and call.excinfo.errisinstance(pytest.skip.Exception):
-        report.longrepr = (*report.longrepr[:2], _reason(call.excinfo.value))
-    must_run = os.environ.get("CI") == "true" and not quick.is_on
-    if report.skipped and must_run and not hasattr(report, "wasxfail"):
-        report.outcome = "failed"
-        report.longrepr = f"CI must have everything that the tests need. {report.longrepr[-1]}"
+    if report.skipped and not hasattr(report, "wasxfail"):
+        reason = _reason(call.excinfo.value)
+        report.longrepr = (*report.longrepr[:2], reason)
+        if os.environ.get("CI") == "true" and not quick.is_on:
+            report.outcome = "failed"
+            report.longrepr = f"CI must have everything that the tests need. {reason}"
     return report
 
 

@@ -9,8 +9,6 @@ from contextlib import asynccontextmanager
 import jsonschema
 import trio
 
-from tests.support import quick
-
 
 class Result(dict):
     """A tool's result."""
@@ -121,7 +119,6 @@ class Server:
 
 
 async def _start_afresh(argv, **options):
-    quick.leave(quick.FRESH_STARTS)
     pipe = subprocess.PIPE
     return await trio.lowlevel.open_process(argv, stdin=pipe, stdout=pipe, **options)
 

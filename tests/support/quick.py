@@ -1,6 +1,7 @@
-"""`pytest --quick`, which leaves a test to `make test` as soon as it reaches for something slow.
+"""`pytest --quick`, which runs the tests that call askllm in this process.
 
-No test is marked. What it uses decides, so a new test lands in the right group by itself.
+No test is marked. One is left to `make test` as soon as it reaches for more, so a new test lands
+in the right group by itself.
 """
 
 import os
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 REAL_PROGRAMS = "vendors' CLIs, Ollama and models: run `make test`"
-FRESH_STARTS = "a fresh Python, a shell or a terminal: run `make test`"
+PROCESSES = "commands, servers and stand-ins in processes of their own: run `make test`"
 _TESTS = str(Path(__file__).parents[1])
 
 is_on = False
@@ -20,7 +21,7 @@ is_on = False
 def turn_on():
     global is_on
     is_on = True
-    sys.addaudithook(_leave_fresh_starts)
+    sys.addaudithook(_leave_other_starts)
 
 
 def leave(reason):
@@ -28,7 +29,7 @@ def leave(reason):
         pytest.skip(reason)
 
 
-def _leave_fresh_starts(event, details):
+def _leave_other_starts(event, details):
     """Any program but git that a test starts itself. Those that askllm starts do not count."""
     if event != "subprocess.Popen" or "PYTEST_CURRENT_TEST" not in os.environ:
         return
@@ -36,5 +37,5 @@ def _leave_fresh_starts(event, details):
     while caller.f_code.co_filename == subprocess.__file__:
         caller = caller.f_back
     file = caller.f_code.co_filename
-    if file.startswith(_TESTS) and not file.endswith("forked.py") and details[0] != "git":
-        leave(FRESH_STARTS)
+    if file.startswith(_TESTS) and details[0] != "git":
+        leave(PROCESSES)

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import trio
 
-from tests.support import programs
+from tests.support import programs, quick
 from tests.support.client import connect
 from tests.support.mcp_client import open_server
 
@@ -32,6 +32,7 @@ class World:
     def __init__(self, folder, mock, forks=None):
         self.mock = mock
         self.forks = forks  # with None, every command starts a fresh Python
+        self._older = set(psutil.pids())
         self.home = folder / "home"
         self.project = folder / "project"
         self.bin = self.home / "bin"
@@ -90,6 +91,7 @@ class World:
         return self.script(name, header + textwrap.dedent(source))
 
     def script(self, name, text):
+        quick.leave(quick.PROCESSES)
         (self.bin / name).unlink(missing_ok=True)  # it may be a link to the real program
         path = self.write(self.bin / name, text)
         path.chmod(0o755)
@@ -103,6 +105,7 @@ class World:
         return path
 
     def serve(self, argv=None, *, host="tests", capabilities=None, **env):
+        quick.leave(quick.PROCESSES)
         argv = argv or [*ASKLLM, "serve"]
         return open_server(argv, self.env | env, self.project, host, capabilities, self.forks)
 
@@ -118,6 +121,7 @@ class World:
         return self.run_program([*ASKLLM, *arguments], stdin=stdin, **env)
 
     def run_program(self, argv, *, stdin=b"", **env):
+        quick.leave(quick.PROCESSES)
         stdin = stdin if isinstance(stdin, bytes) else stdin.encode()
         options = {"env": self.env | env, "cwd": self.project, "timeout": 240}
         if self.forks and self.forks.can_start(argv, options["env"]):
@@ -130,8 +134,9 @@ class World:
     def processes(self):
         """Whatever runs with this home, however far it has strayed from its parent."""
         found = []
-        for process in psutil.process_iter():
+        for pid in sorted(set(psutil.pids()) - self._older):
             with contextlib.suppress(psutil.Error):
+                process = psutil.Process(pid)
                 if process.environ().get("HOME") == str(self.home):
                     found.append(process)
         return found
