@@ -4,27 +4,21 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from askllm.core.json_fields import BOOLEAN, NUMBER, STRING, Json, array_of, as_json, object_schema
-from askllm.core.receipt import Compared, Omitted, Receipt
+from askllm.core.json_fields import Json, as_json, object_schema
+from askllm.core.receipt import Compared, Omitted, Receipt, Redaction, Sent
 from askllm.core.text import counted
 
 # A folder of 20,000 files must not fill the host's context with their names.
 _MOST_FIELDS = 200
 _MOST_IN_TEXT = 30
 
-OMITTED_SCHEMA = array_of(object_schema({"path": STRING, "reason": STRING}, {"byChange": BOOLEAN}))
+OMITTED_SCHEMA = [object_schema({"path": str, "reason": str}, {"byChange": bool})]
 _COMPARED_SCHEMA = object_schema(
-    {"commits": NUMBER},
-    dict.fromkeys(("base", "baseName", "head", "headName", "uncommitted"), STRING),
+    {"commits": int}, dict.fromkeys(("base", "baseName", "head", "headName", "uncommitted"), str)
 )
 SCHEMA = object_schema(
-    {
-        "root": STRING,
-        "sent": array_of(object_schema({"path": STRING, "bytes": NUMBER})),
-        "omitted": OMITTED_SCHEMA,
-        "redactions": array_of(object_schema({"path": STRING, "line": NUMBER, "kind": STRING})),
-    },
-    {"commit": STRING, "compared": _COMPARED_SCHEMA, "moreOmitted": NUMBER},
+    {"root": str, "sent": [Sent], "omitted": OMITTED_SCHEMA, "redactions": [Redaction]},
+    {"commit": str, "compared": _COMPARED_SCHEMA, "moreOmitted": int},
 )
 
 
@@ -95,16 +89,7 @@ def _end(name: str, commit: str | None) -> str:
     return commit[:12] if commit.startswith(name) else f"{_shown(name)} ({commit[:12]})"
 
 
-def missed_by(seat: Receipt | None, panel: Receipt | None) -> Receipt | None:
-    """What one seat did not get of what was collected for all, if anything."""
-    if not (seat and panel):
-        return None
-    common = set(panel.omitted)
-    missed = tuple(entry for entry in seat.omitted if entry not in common)
-    return Receipt(root=seat.root, omitted=missed) if missed else None
-
-
-def _total(receipt: Receipt, with_place: bool = True) -> str:
+def _total(receipt: Receipt, with_place: bool) -> str:
     size = f"{sum(entry.bytes for entry in receipt.sent):,} bytes"
     place = _shown(receipt.root) + (f" at {receipt.commit[:12]}" if receipt.commit else "")
     return f"{size} from {place}" if with_place else size

@@ -1,44 +1,32 @@
 """One provider's answer, as JSON fields and as text."""
 
+from typing import Literal
+
 from askllm.core.answer import Answer, Usage
 from askllm.core.errors import AskError
-from askllm.core.json_fields import (
-    BOOLEAN,
-    NUMBER,
-    STRING,
-    Json,
-    array_of,
-    as_json,
-    object_schema,
-    one_of,
-    present,
-)
+from askllm.core.json_fields import Json, as_json, object_schema, present
 from askllm.core.text import warning_notes
 from askllm.features import receipts
 
-USAGE_SCHEMA = object_schema(
-    {"provider": STRING, "model": STRING, "durationMs": NUMBER, "fellBack": BOOLEAN},
-    dict.fromkeys(("inputTokens", "outputTokens", "cachedTokens", "thinkingTokens"), NUMBER),
-)
 DETAIL_SCHEMAS: Json = {
-    "sessionId": STRING,
-    "usage": USAGE_SCHEMA,
-    "harness": STRING,
-    "reportedModel": STRING,
-    "status": one_of("complete", "partial", "running"),
-    "warnings": array_of(STRING),
+    "sessionId": str,
+    "usage": Usage,
+    "harness": str,
+    "reportedModel": str,
+    "status": Literal["complete", "partial", "running"],
+    "warnings": [str],
 }
-CONTEXT_SCHEMAS: Json = {"context": receipts.SCHEMA, "dryRun": BOOLEAN}
+CONTEXT_SCHEMAS: Json = {"context": receipts.SCHEMA, "dryRun": bool}
 JOB_SCHEMAS: Json = {
-    "jobId": STRING,
-    "page": NUMBER,
-    "pages": NUMBER,
-    "next": STRING,
-    "waiting": array_of(STRING),
-    "warnings": array_of(STRING),
+    "jobId": str,
+    "page": int,
+    "pages": int,
+    "next": str,
+    "waiting": [str],
+    "warnings": [str],
 }
 SCHEMA = object_schema(
-    {"provider": STRING, "response": STRING, "model": STRING},
+    {"provider": str, "response": str, "model": str},
     DETAIL_SCHEMAS | CONTEXT_SCHEMAS | JOB_SCHEMAS,
 )
 

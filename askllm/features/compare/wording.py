@@ -1,20 +1,12 @@
 """Several providers' answers to one prompt, as JSON fields and as text."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from askllm.core.errors import AskError
-from askllm.core.json_fields import (
-    BOOLEAN,
-    NUMBER,
-    STRING,
-    Json,
-    array_of,
-    object_schema,
-    one_of,
-    present,
-    timestamp,
-)
+from askllm.core.json_fields import Json, object_schema, present, timestamp
 from askllm.core.panel import Outcome, Panel, Skipped
+from askllm.core.receipt import Receipt
 from askllm.core.text import seconds, warning_notes
 from askllm.features.ask.wording import (
     CONTEXT_SCHEMAS,
@@ -24,30 +16,24 @@ from askllm.features.ask.wording import (
     answer_fields,
     error_fields,
 )
-from askllm.features.receipts import (
-    OMITTED_SCHEMA,
-    dry_run_text,
-    missed_by,
-    receipt_fields,
-    receipt_text,
-)
+from askllm.features.receipts import OMITTED_SCHEMA, dry_run_text, receipt_fields, receipt_text
 
 _RESULT_SCHEMA = object_schema(
-    {"provider": STRING, "ok": BOOLEAN, "durationMs": NUMBER},
-    dict.fromkeys(("seat", "response", "model", "error", "errorKind"), STRING)
+    {"provider": str, "ok": bool, "durationMs": int},
+    dict.fromkeys(("seat", "response", "model", "error", "errorKind"), str)
     | DETAIL_SCHEMAS
     | {"alsoOmitted": OMITTED_SCHEMA},
 )
-SKIPPED_SCHEMA = array_of(object_schema({"provider": STRING, "reason": STRING}))
+SKIPPED_SCHEMA = [object_schema({"provider": str, "reason": str})]
 SCHEMA = object_schema(
     {
-        "dispatchedAt": STRING,
-        "totalDurationMs": NUMBER,
-        "successCount": NUMBER,
-        "failureCount": NUMBER,
-        "results": array_of(_RESULT_SCHEMA),
+        "dispatchedAt": str,
+        "totalDurationMs": int,
+        "successCount": int,
+        "failureCount": int,
+        "results": [_RESULT_SCHEMA],
     },
-    {"status": one_of("complete", "partial", "failed", "running"), "skipped": SKIPPED_SCHEMA}
+    {"status": Literal["complete", "partial", "failed", "running"], "skipped": SKIPPED_SCHEMA}
     | CONTEXT_SCHEMAS
     | JOB_SCHEMAS,
 )
@@ -80,7 +66,7 @@ def panel_text(panel: Panel) -> str:
     score = f"{len(panel.answers)}/{len(panel.outcomes)} succeeded"
     if panel.dry_run and panel.context:
         parts = [dry_run_text(panel.context), "\nSeats:"]
-        parts += (_rehearsal_text(outcome, panel) for outcome in panel.outcomes)
+        parts += (_dry_run_line(outcome, panel) for outcome in panel.outcomes)
     else:
         parts = [f"## Multi-LLM Dispatch — {score} ({seconds(panel.duration_ms)} total)\n"]
         if panel.context:
@@ -106,13 +92,22 @@ def _outcome_fields(outcome: Outcome, panel: Panel) -> Json:
         "durationMs": outcome.duration_ms,
     } | (error_fields(result) if isinstance(result, AskError) else answer_fields(result))
     # The panel's receipt stands for every seat, so each lists only what else it missed.
-    missed = missed_by(outcome.answer.context if outcome.answer else None, panel.context)
+    missed = _missed(outcome, panel)
     also = missed and receipt_fields(missed)["omitted"]
     return present(fields | {"context": None, "dryRun": None, "alsoOmitted": also})
 
 
-def _rehearsal_text(outcome: Outcome, panel: Panel) -> str:
-    missed = missed_by(outcome.answer.context if outcome.answer else None, panel.context)
+def _missed(outcome: Outcome, panel: Panel) -> Receipt | None:
+    """What one seat did not get of what was collected for all, if anything."""
+    if not (outcome.answer and (own := outcome.answer.context) and panel.context):
+        return None
+    common = set(panel.context.omitted)
+    missed = tuple(entry for entry in own.omitted if entry not in common)
+    return Receipt(root=own.root, omitted=missed) if missed else None
+
+
+def _dry_run_line(outcome: Outcome, panel: Panel) -> str:
+    missed = _missed(outcome, panel)
     fate = f"would also miss {missed.name_omitted()}" if missed else "would get all of this"
     return f"- {outcome.seat}: {outcome.error or fate}"
 

@@ -1,59 +1,19 @@
 """A diagnosis, as JSON and as text."""
 
 from collections.abc import Iterator, Sequence
-from typing import get_args
 
-from askllm.core.json_fields import (
-    BOOLEAN,
-    NUMBER,
-    STRING,
-    Json,
-    array_of,
-    as_json,
-    object_schema,
-    one_of,
-)
+from askllm.core.json_fields import Json, as_json, schema_of
 from askllm.features.doctor.hosts import HostReport
-from askllm.features.doctor.result import ProviderReport, Report, State, Status, Verdict
+from askllm.features.doctor.result import ProviderReport, Report
 from askllm.hosts.wording import RESTART
 
 _GLYPHS = {"pass": "✓", "warn": "!", "fail": "✗", "skip": "-"}
 _GLYPHS |= {"ok": "✓", "warning": "!", "error": "✗"}
 _TIMED = ("codex", "claude", "gemini", "grok", "cursorHarness", "ollama", "antigravity")
 
-_STATUS, _VERDICT, _STATE = (one_of(*get_args(words)) for words in (Status, Verdict, State))
-_ENVIRONMENT = object_schema(
-    dict.fromkeys(("nodeVersion", "pythonVersion", "platform", "arch", "resolvedPath"), STRING)
-    | {"nodeOk": BOOLEAN, "timeoutMs": NUMBER}
-    | {f"{name}TimeoutMs": NUMBER for name in _TIMED},
-    {"askLlmPath": STRING},
-)
-_OWN_CHECK = object_schema(
-    {"name": STRING, "status": _VERDICT, "summary": STRING}, {"remediation": STRING}
-)
-_PROVIDER = object_schema(
-    {"name": STRING, "command": STRING, "available": BOOLEAN},
-    dict.fromkeys(("cliPath", "cliVersion", "error"), STRING)
-    | {
-        "enrichment": object_schema(
-            {"heading": STRING, "overall": _STATUS, "checks": array_of(_OWN_CHECK)}
-        ),
-        "states": object_schema(
-            dict.fromkeys(("installed", "authenticated", "permitted"), _STATE)
-            | {"exercised": one_of("yes", "no", "not-run")}
-        ),
-    },
-)
-_CHECK = object_schema({"name": STRING, "status": _VERDICT, "message": STRING}, {"fix": STRING})
-SCHEMA = object_schema(
-    {
-        "status": _STATUS,
-        "generatedAt": STRING,
-        "environment": _ENVIRONMENT,
-        "providers": array_of(_PROVIDER),
-        "checks": array_of(_CHECK),
-    }
-)
+SCHEMA = schema_of(Report)
+# Always given, but published as optional.
+SCHEMA["properties"]["providers"]["items"]["required"].remove("states")
 
 
 def report_fields(report: Report) -> Json:

@@ -1,60 +1,48 @@
 """A review as JSON fields and as Markdown."""
 
-from typing import get_args
+from typing import Literal
 
 from askllm.core import markdown
-from askllm.core.json_fields import (
-    BOOLEAN,
-    NUMBER,
-    STRING,
-    Json,
-    array_of,
-    as_json,
-    object_schema,
-    one_of,
-    present,
-)
+from askllm.core.answer import Usage
+from askllm.core.json_fields import Json, as_json, object_schema, present
 from askllm.core.markdown import inline
 from askllm.core.text import seconds
 from askllm.features import receipts
-from askllm.features.ask.wording import CONTEXT_SCHEMAS, JOB_SCHEMAS, USAGE_SCHEMA, error_fields
+from askllm.features.ask.wording import CONTEXT_SCHEMAS, JOB_SCHEMAS, error_fields
 from askllm.features.compare.wording import SKIPPED_SCHEMA, skipped_fields
 from askllm.features.review import wording as words
 from askllm.features.review.posting import for_posting
 from askllm.features.review.result import (
-    SEVERITIES,
     Citation,
     Review,
     ReviewFinding,
     SeatReport,
+    Severity,
     Wording,
 )
 
-_CLAIM = {"severity": one_of(*SEVERITIES), "confidence": NUMBER} | dict.fromkeys(
-    ("title", "evidence", "recommendation"), STRING
+_CLAIM = {"severity": Severity, "confidence": int} | dict.fromkeys(
+    ("title", "evidence", "recommendation"), str
 )
-_CLAIMED_AT = {"file": STRING, "line": NUMBER}
+_CLAIMED_AT: Json = {"file": str, "line": int}
 _FINDING = object_schema(
-    {"id": STRING}
-    | _CLAIM
-    | {"citation": one_of(*get_args(Citation)), "reportedBy": array_of(STRING)},
+    {"id": str, **_CLAIM, "citation": Citation, "reportedBy": [str]},
     _CLAIMED_AT
-    | {"endLine": NUMBER, "removed": BOOLEAN, "notReportedBy": array_of(STRING)}
-    | {"wordings": array_of(object_schema({"seat": STRING} | _CLAIM, _CLAIMED_AT))},
+    | {"endLine": int, "removed": bool, "notReportedBy": [str]}
+    | {"wordings": [object_schema({"seat": str, **_CLAIM}, _CLAIMED_AT)]},
 )
 _SEAT = object_schema(
-    {"seat": STRING, "provider": STRING, "status": STRING, "durationMs": NUMBER},
-    dict.fromkeys(("model", "summary", "error", "errorKind", "response"), STRING)
-    | {"findingCount": NUMBER, "usage": USAGE_SCHEMA}
-    | {"alsoOmitted": receipts.OMITTED_SCHEMA},
+    {"seat": str, "provider": str, "status": str, "durationMs": int},
+    dict.fromkeys(("model", "summary", "error", "errorKind", "response"), str)
+    | {"findingCount": int, "usage": Usage, "alsoOmitted": receipts.OMITTED_SCHEMA},
 )
 SCHEMA = object_schema(
-    {"findings": array_of(_FINDING), "seats": array_of(_SEAT)},
-    {"status": one_of("complete", "partial", "failed", "empty", "running")}
-    | {"verdict": STRING, "note": STRING, "skipped": SKIPPED_SCHEMA}
+    {"findings": [_FINDING], "seats": [_SEAT]},
+    {"status": Literal["complete", "partial", "failed", "empty", "running"]}
+    | {"verdict": str, "note": str, "skipped": SKIPPED_SCHEMA}
     | CONTEXT_SCHEMAS
     | JOB_SCHEMAS
-    | {"hidden": NUMBER, "suggestedDiff": STRING},
+    | {"hidden": int, "suggestedDiff": str},
 )
 
 
@@ -159,15 +147,11 @@ def _seat_table(review: Review) -> str:
 
 
 def _finding_text(number: int, finding: ReviewFinding) -> str:
-    facts = (words.agreement(finding), f"confidence {finding.confidence}")
+    place = markdown.code(words.location(finding))
+    facts = words.agreement(finding), f"confidence {finding.confidence}"
     blocks = [
         f"### {number}. {finding.severity.capitalize()}: {inline(finding.title)}",
-        " · ".join(
-            [
-                markdown.code(words.location(finding)),
-                *map(inline, (*facts, words.citation_note(finding))),
-            ]
-        ),
+        " · ".join([place, *map(inline, (*facts, words.citation_note(finding)))]),
     ]
     quoted = finding.place.quoted if finding.place else finding.lead.evidence
     if quoted.strip():

@@ -3,8 +3,9 @@
 import json
 import math
 import secrets
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import Any
 
 import trio
 from attrs import evolve, frozen
@@ -13,6 +14,7 @@ from askllm.core.errors import InvalidInputError
 from askllm.core.job import Job
 from askllm.core.json_fields import present
 from askllm.core.requests import Limits, Request
+from askllm.frontends.mcp.arguments import request_fields
 from askllm.frontends.mcp.host_limits import SMALLEST_PAGE
 from askllm.frontends.mcp.tool import Reply, ToolCall
 from askllm.frontends.results.jobs import shown
@@ -34,6 +36,15 @@ class _Book:
 
 # Cutting a long result afresh for each of its pages would take quadratic time.
 _books: dict[tuple[str, Limits], _Book] = {}
+
+
+def as_job(
+    kind: Callable[..., Request], **fixed: str
+) -> Callable[[ToolCall, Any], Awaitable[Reply]]:
+    """The `run` of a tool whose arguments are the fields of a request, and `background`."""
+    return lambda call, arguments: run_job(
+        call, kind(**request_fields(arguments), **fixed), arguments.background
+    )
 
 
 async def run_job(
@@ -82,7 +93,7 @@ async def fetch(call: ToolCall, job_id: str, page: int) -> Reply:
 
 
 def reply_with(call: ToolCall, job: Job, page: int, show: Callable[[Job], Page] = shown) -> Reply:
-    pages = pages_for(call, show(job))
+    pages = pages_within(call.host.limits, show(job))
     if job.status == "running":  # its pages would shift, so only the first is given
         more = " This shows only the start of what is finished." if pages[1:] else ""
         advice = (
@@ -95,18 +106,14 @@ def reply_with(call: ToolCall, job: Job, page: int, show: Callable[[Job], Page] 
 def fitted(limits: Limits, reply: Reply) -> Reply:
     """The first page of any other reply that the host would cut, such as a report or an error."""
     whole = Page(reply.text, reply.fields)
-    if not _paginate(whole, limits, spare=0)[1:]:
+    if not pages_within(limits, whole, spare=0)[1:]:
         return reply
-    pages = _paginate(whole, limits)
+    pages = pages_within(limits, whole)
     book = _Book(f"reply-{secrets.token_hex(4)}", pages, reply.is_error, is_job=False)
     return evolve(_page_of(_kept(limits, book), 1), error_kind=reply.error_kind)
 
 
-def pages_for(call: ToolCall, whole: Page) -> list[Page]:
-    return _paginate(whole, call.host.limits)
-
-
-def _paginate(whole: Page, limits: Limits, spare: int = _NOTICES) -> list[Page]:
+def pages_within(limits: Limits, whole: Page, spare: int = _NOTICES) -> list[Page]:
     halves = 2 if limits.shows_both and whole.fields else 1
     room = max(limits.page_bytes / halves, SMALLEST_PAGE) - spare
     return paginate(whole, room, limits.page_lines - (_NOTICE_LINES if spare else 0))

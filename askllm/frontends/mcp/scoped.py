@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 import msgspec
 
 from askllm.core.requests import ScopedRequest
-from askllm.frontends.mcp.arguments import Arguments, Background, about, request_fields
-from askllm.frontends.mcp.job_results import run_job
-from askllm.frontends.mcp.tool import Hints, Reply, Tool, ToolCall, View
+from askllm.frontends.mcp.arguments import Arguments, Background, about
+from askllm.frontends.mcp.job_results import as_job
+from askllm.frontends.mcp.tool import ASKS, Tool, View
 from askllm.providers.antigravity.scoped import ScopedAntigravity
 from askllm.service.service import Service, open_service
 
@@ -28,10 +28,6 @@ class ScopedArguments(Arguments):
     background: Background | None = None
 
 
-async def _ask(call: ToolCall, arguments: ScopedArguments) -> Reply:
-    return await run_job(call, ScopedRequest(**request_fields(arguments)), arguments.background)
-
-
 ASK_ANTIGRAVITY = Tool(
     name="ask_antigravity",
     title="Ask Antigravity",
@@ -39,10 +35,9 @@ ASK_ANTIGRAVITY = Tool(
         "Get a second opinion from Antigravity, which has not seen this conversation. It reads the "
         "workspace itself, and whatever it reads there goes to Google."
     ),
-    hints=Hints(read_only=False, destructive=False, idempotent=False, open_world=True),
+    hints=ASKS,
     arguments=ScopedArguments,
-    reports_progress=True,
-    run=_ask,
+    run=as_job(ScopedRequest),
 )
 
 

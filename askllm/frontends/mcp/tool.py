@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Generic
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 from mcp.server.context import ServerRequestContext
 
 from askllm.core.json_fields import Json
@@ -47,6 +47,10 @@ class Hints:
     open_world: bool
 
 
+ASKS = Hints(read_only=False, destructive=False, idempotent=False, open_world=True)
+ASKS_READ_ONLY = evolve(ASKS, read_only=True)
+
+
 @frozen(kw_only=True)
 class Tool(Generic[A]):
     name: str
@@ -57,7 +61,7 @@ class Tool(Generic[A]):
     run: Callable[[ToolCall, A], Awaitable[Reply]]
     output_schema: Json | None = None
     choices: Mapping[str, list[str]] = Factory(dict)  # enums that are known only at run time
-    reports_progress: bool = False
+    reports_progress: bool = True
 
 
 @frozen(kw_only=True)

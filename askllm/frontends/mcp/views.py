@@ -1,21 +1,13 @@
 """The unified server, and those with one provider each, which `__main__` finds by name."""
 
+from collections.abc import Callable
 from typing import Any
 
 from askllm.frontends.mcp.tool import Tool, View
 from askllm.frontends.mcp.tools import ask
-from askllm.frontends.mcp.tools.ask import ASK_CURSOR_AGENT, MULTI_LLM, ask_llm
 from askllm.frontends.mcp.tools.edits import ASK_CODEX_EDIT, ASK_GEMINI_EDIT, FETCH_CHUNK
 from askllm.frontends.mcp.tools.review import REVIEW
-from askllm.frontends.mcp.tools.status import (
-    DIAGNOSE,
-    GET_USAGE_STATS,
-    PING,
-    PING_GROK,
-    PING_OLLAMA,
-    plain_ping,
-    version_ping,
-)
+from askllm.frontends.mcp.tools.status import DIAGNOSE, GET_USAGE_STATS, PING, ping_of
 from askllm.service.service import Service
 
 _INSTRUCTIONS = (
@@ -28,47 +20,14 @@ _INSTRUCTIONS = (
 
 
 def unified(service: Service) -> View:
-    return View(
-        name="askllm",
-        instructions=_INSTRUCTIONS,
-        tools=(
-            ask_llm(service.provider_names()),
-            ASK_CURSOR_AGENT,
-            PING,
-            GET_USAGE_STATS,
-            MULTI_LLM,
-            REVIEW,
-            DIAGNOSE,
-        ),
-    )
+    asking = ask.ask_llm(service.provider_names()), ask.ASK_CURSOR_AGENT
+    tools = (*asking, PING, GET_USAGE_STATS, ask.MULTI_LLM, REVIEW, DIAGNOSE)
+    return View(name="askllm", instructions=_INSTRUCTIONS, tools=tools)
 
 
-def gemini(service: Service) -> View:
-    return _view("gemini", ask.ASK_GEMINI, ASK_GEMINI_EDIT, FETCH_CHUNK, plain_ping("gemini"))
-
-
-def codex(service: Service) -> View:
-    return _view("codex", ask.ASK_CODEX, ASK_CODEX_EDIT, plain_ping("codex"))
-
-
-def claude(service: Service) -> View:
-    return _view("claude", ask.ASK_CLAUDE, version_ping("claude"))
-
-
-def grok(service: Service) -> View:
-    return _view("grok", ask.ASK_GROK, PING_GROK)
-
-
-def ollama(service: Service) -> View:
-    return _view("ollama", ask.ASK_OLLAMA, PING_OLLAMA)
-
-
-def antigravity(service: Service) -> View:
-    return _view("antigravity", ask.ASK_ANTIGRAVITY, version_ping("antigravity"))
-
-
-def _view(provider: str, *tools: Tool[Any]) -> View:
-    return View(
+def _view(provider: str, *own: Tool[Any]) -> Callable[[Service], View]:
+    tools = (*own, ping_of(provider))
+    return lambda service: View(
         name=f"askllm-{provider}",
         instructions=(
             f"Second opinions from {provider.capitalize()}. It has not seen this conversation, so "
@@ -79,3 +38,11 @@ def _view(provider: str, *tools: Tool[Any]) -> View:
         prompts=tools,
         error_prefix="Error executing {tool}: ",
     )
+
+
+gemini = _view("gemini", ask.ASK_GEMINI, ASK_GEMINI_EDIT, FETCH_CHUNK)
+codex = _view("codex", ask.ASK_CODEX, ASK_CODEX_EDIT)
+claude = _view("claude", ask.ASK_CLAUDE)
+grok = _view("grok", ask.ASK_GROK)
+ollama = _view("ollama", ask.ASK_OLLAMA)
+antigravity = _view("antigravity", ask.ASK_ANTIGRAVITY)

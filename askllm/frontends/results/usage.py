@@ -1,6 +1,6 @@
 """Usage totals."""
 
-from askllm.core.json_fields import NUMBER, Json, as_json, object_schema
+from askllm.core.json_fields import Json, as_json, object_schema, schema_of
 from askllm.core.text import seconds
 from askllm.core.totals import Tally, Totals
 
@@ -15,12 +15,9 @@ def totals_fields(totals: Totals) -> Json:
     }
 
 
-_TALLIES = {
-    "type": "object",
-    "additionalProperties": object_schema(dict.fromkeys(as_json(Tally()), NUMBER)),
-}
+_TALLIES = {"type": "object", "additionalProperties": schema_of(Tally)}
 SCHEMA = object_schema(
-    dict.fromkeys(totals_fields(Totals()), NUMBER) | {"byProvider": _TALLIES, "byModel": _TALLIES}
+    dict.fromkeys(totals_fields(Totals()), int) | {"byProvider": _TALLIES, "byModel": _TALLIES}
 )
 
 

@@ -1,9 +1,9 @@
 """`ask-llm`, `multi-llm`, and the tools that are `ask-llm` with its provider fixed."""
 
-from functools import partial
 from typing import Annotated, Any, Literal
 
 import msgspec
+from attrs import evolve
 
 from askllm.core.question import Effort, Sandbox
 from askllm.core.requests import AskRequest, CompareRequest
@@ -21,10 +21,9 @@ from askllm.frontends.mcp.arguments import (
     SessionId,
     Workspace,
     about,
-    request_fields,
 )
-from askllm.frontends.mcp.job_results import run_job
-from askllm.frontends.mcp.tool import Hints, Reply, Tool, ToolCall
+from askllm.frontends.mcp.job_results import as_job
+from askllm.frontends.mcp.tool import ASKS, ASKS_READ_ONLY, Hints, Tool
 
 Seats = Annotated[
     list[str],
@@ -60,11 +59,6 @@ class AskArguments(Arguments):
     no_fallback: Annotated[bool, about("Fail rather than switch model.")] | None = None
 
 
-async def _ask(call: ToolCall, arguments: Arguments, **fixed: Any) -> Reply:
-    request = AskRequest(**request_fields(arguments), **fixed)
-    return await run_job(call, request, getattr(arguments, "background", None))
-
-
 def ask_llm(providers: list[str]) -> Tool[AskArguments]:
     return Tool(
         name="ask-llm",
@@ -74,8 +68,7 @@ def ask_llm(providers: list[str]) -> Tool[AskArguments]:
         arguments=AskArguments,
         choices={"provider": providers},
         output_schema=results.SCHEMA,
-        reports_progress=True,
-        run=_ask,
+        run=as_job(AskRequest),
     )
 
 
@@ -91,19 +84,14 @@ class MultiArguments(Arguments):
     background: Background | None = None
 
 
-async def _ask_many(call: ToolCall, arguments: MultiArguments) -> Reply:
-    return await run_job(call, CompareRequest(**request_fields(arguments)), arguments.background)
-
-
 MULTI_LLM = Tool(
     name="multi-llm",
     title="Multi-LLM Parallel Dispatch",
     description="Ask several models the same thing at once, to compare their answers.",
-    hints=Hints(read_only=False, destructive=False, idempotent=False, open_world=True),
+    hints=ASKS,
     arguments=MultiArguments,
     output_schema=panels.SCHEMA,
-    reports_progress=True,
-    run=_ask_many,
+    run=as_job(CompareRequest),
 )
 
 
@@ -148,26 +136,17 @@ class CursorArguments(Arguments):
 
 
 def _tool(
-    provider: str,
-    arguments: type[Arguments],
-    sight: str,
-    *,
-    read_only: bool = False,
-    open_world: bool = True,
-    qualifier: str = "",
+    provider: str, arguments: type[Arguments], sight: str, hints: Hints = ASKS, qualifier: str = ""
 ) -> Tool[Any]:
     name = provider.capitalize()
     return Tool(
         name=f"ask-{provider}",
         title=f"Ask {name}{qualifier}",
         description=f"Get a second opinion from {name}. It has not seen this conversation. {sight}",
-        hints=Hints(
-            read_only=read_only, destructive=False, idempotent=False, open_world=open_world
-        ),
+        hints=hints,
         arguments=arguments,
         output_schema=results.SCHEMA,
-        reports_progress=True,
-        run=partial(_ask, provider=provider),
+        run=as_job(AskRequest, provider=provider),
     )
 
 
@@ -176,17 +155,16 @@ _BLIND = "Write @path to send it a file."
 
 ASK_GEMINI = _tool("gemini", CliArguments, _BROWSES)
 ASK_CODEX = _tool("codex", CodexArguments, _BROWSES)  # not read-only: it takes `workspace-write`
-ASK_CLAUDE = _tool("claude", CliArguments, _BROWSES, read_only=True)
-ASK_GROK = _tool("grok", GrokArguments, _BLIND, read_only=True)
-ASK_OLLAMA = _tool("ollama", OllamaArguments, _BLIND, open_world=False)
+ASK_CLAUDE = _tool("claude", CliArguments, _BROWSES, ASKS_READ_ONLY)
+ASK_GROK = _tool("grok", GrokArguments, _BLIND, ASKS_READ_ONLY)
+ASK_OLLAMA = _tool("ollama", OllamaArguments, _BLIND, evolve(ASKS, open_world=False))
 ASK_ANTIGRAVITY = _tool("antigravity", AntigravityArguments, _BROWSES, qualifier=" (experimental)")
 ASK_CURSOR_AGENT: Tool[Any] = Tool(
     name="ask-cursor-agent",
     title="Ask via Cursor Agent",
     description="Ask a model through Cursor, if the user says so.",
-    hints=Hints(read_only=True, destructive=False, idempotent=False, open_world=True),
+    hints=ASKS_READ_ONLY,
     arguments=CursorArguments,
     output_schema=results.SCHEMA,
-    reports_progress=True,
-    run=partial(_ask, harness="cursor-agent"),
+    run=as_job(AskRequest, harness="cursor-agent"),
 )

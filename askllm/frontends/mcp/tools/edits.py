@@ -19,8 +19,8 @@ from askllm.frontends.mcp.arguments import (
     Prompt,
     request_fields,
 )
-from askllm.frontends.mcp.job_results import pages_for, run_job
-from askllm.frontends.mcp.tool import Hints, Reply, Tool, ToolCall
+from askllm.frontends.mcp.job_results import as_job, pages_within, run_job
+from askllm.frontends.mcp.tool import ASKS, ASKS_READ_ONLY, Hints, Reply, Tool, ToolCall
 from askllm.frontends.mcp.tools.ask import CliArguments
 from askllm.frontends.results.jobs import shown
 from askllm.frontends.results.paging import Page
@@ -41,18 +41,14 @@ class FetchArguments(Arguments):
     chunk_index: Annotated[int, msgspec.Meta(ge=1)]
 
 
-async def _ask_codex(call: ToolCall, arguments: CliArguments) -> Reply:
-    request = EditRequest(provider="codex", **request_fields(arguments))
-    return await run_job(call, request, arguments.background)
-
-
 async def _ask_gemini(call: ToolCall, arguments: GeminiEditArguments) -> Reply:
     def first_chunk(job: Job) -> Page:
         """Where the host would cut a chunk, the edits come in pages instead."""
         if job.status == "running":
             return shown(job)
         chunks = _chunks(job)
-        return shown(job) if any(pages_for(call, chunk)[1:] for chunk in chunks) else chunks[0]
+        is_cut = any(pages_within(call.host.limits, chunk)[1:] for chunk in chunks)
+        return shown(job) if is_cut else chunks[0]
 
     fields = request_fields(arguments)
     fields["prompt"] = _FILE_PREFIX.sub("@", arguments.prompt)
@@ -86,18 +82,16 @@ ASK_CODEX_EDIT = Tool(
     name="ask-codex-edit",
     title="Ask Codex (Edit Mode)",
     description=_DESCRIPTION.format("Codex"),
-    hints=Hints(read_only=True, destructive=False, idempotent=False, open_world=True),
+    hints=ASKS_READ_ONLY,
     arguments=CliArguments,
-    reports_progress=True,
-    run=_ask_codex,
+    run=as_job(EditRequest, provider="codex"),
 )
 ASK_GEMINI_EDIT = Tool(
     name="ask-gemini-edit",
     title="Ask Gemini (Edit Mode)",
     description=_DESCRIPTION.format("Gemini"),
-    hints=Hints(read_only=False, destructive=False, idempotent=False, open_world=True),
+    hints=ASKS,
     arguments=GeminiEditArguments,
-    reports_progress=True,
     run=_ask_gemini,
 )
 FETCH_CHUNK = Tool(
@@ -106,6 +100,5 @@ FETCH_CHUNK = Tool(
     description="Get a further chunk of the edits from ask-gemini-edit.",
     hints=Hints(read_only=True, idempotent=True, open_world=False),
     arguments=FetchArguments,
-    reports_progress=True,
     run=_fetch,
 )

@@ -47,6 +47,5 @@ GET_RESULT = Tool(
     description="Wait for a job's result, or fetch a further page of it.",
     hints=Hints(read_only=True, destructive=False, idempotent=True, open_world=False),
     arguments=GetResultArguments,
-    reports_progress=True,
     run=_get_result,
 )

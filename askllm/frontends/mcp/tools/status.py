@@ -1,8 +1,8 @@
 """`ping`, `diagnose` and `get-usage-stats`. None of them calls a model."""
 
-from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import Any
+
+from attrs import evolve
 
 from askllm.core.requests import Caller, DoctorRequest, PingRequest
 from askllm.features.doctor import wording as results
@@ -11,7 +11,7 @@ from askllm.frontends.mcp.tool import Hints, Reply, Tool, ToolCall
 from askllm.frontends.mcp.tools.ask import GrokHarness
 from askllm.frontends.results import usage
 
-_LOCAL = Hints(read_only=True, idempotent=True, open_world=False)
+_LOCAL = Hints(read_only=True, destructive=False, idempotent=True, open_world=False)
 
 
 class PingArguments(Arguments):
@@ -36,6 +36,7 @@ PING = Tool(
     description="List the providers that are ready. Calls no model.",
     hints=Hints(read_only=True, idempotent=True, open_world=False),
     arguments=PingArguments,
+    reports_progress=False,
     run=_ping,
 )
 
@@ -44,61 +45,26 @@ class GrokPingArguments(PingArguments):
     harness: GrokHarness | None = None
 
 
-async def _echo(provider: str, call: ToolCall, arguments: PingArguments) -> Reply:
-    return Reply(arguments.message or _pong(provider))
+def ping_of(provider: str) -> Tool[Any]:
+    """The `ping` of a server that has this one provider."""
+    name = provider.capitalize()
+    lists_models = provider in ("grok", "ollama")
+    tells_version = provider in ("claude", "antigravity")
 
+    async def run(call: ToolCall, arguments: PingArguments) -> Reply:
+        pong = arguments.message or f"Pong from {name} MCP Server!"
+        if not (tells_version or (lists_models and not arguments.message)):
+            return Reply(pong)
+        request = PingRequest(provider, getattr(arguments, "harness", None))
+        return Reply(f"{pong} {await call.service.run(request, Caller.here(host=call.host))}")
 
-async def _with_version(provider: str, call: ToolCall, arguments: PingArguments) -> Reply:
-    news = await call.service.run(PingRequest(provider), Caller.here(host=call.host))
-    return Reply(f"{arguments.message or _pong(provider)} {news}")
-
-
-async def _with_models(provider: str, call: ToolCall, arguments: PingArguments) -> Reply:
-    if arguments.message:
-        return Reply(arguments.message)
-    request = PingRequest(provider, getattr(arguments, "harness", None))
-    return Reply(
-        f"{_pong(provider)} {await call.service.run(request, Caller.here(host=call.host))}"
-    )
-
-
-def plain_ping(provider: str) -> Tool[Any]:
-    return _tool("Check that this server answers.", partial(_echo, provider))
-
-
-def version_ping(provider: str) -> Tool[Any]:
-    description = "Check that this server answers, and which CLI it would run."
-    return _tool(description, partial(_with_version, provider))
-
-
-def _pong(provider: str) -> str:
-    return f"Pong from {provider.capitalize()} MCP Server!"
-
-
-def _tool(
-    description: str,
-    run: Callable[[ToolCall, Any], Awaitable[Reply]],
-    arguments: type[Arguments] = PingArguments,
-    hints: Hints = _LOCAL,
-) -> Tool[Any]:
-    return Tool(
-        name="ping",
-        title="Ping",
-        description=description,
-        hints=hints,
-        arguments=arguments,
-        reports_progress=True,
-        run=run,
-    )
-
-
-PING_OLLAMA = _tool("List Ollama's models, or echo a message.", partial(_with_models, "ollama"))
-PING_GROK = _tool(
-    "List Grok's models, or echo a message.",
-    partial(_with_models, "grok"),
-    GrokPingArguments,
-    Hints(read_only=True, destructive=False, idempotent=True, open_world=True),
-)
+    description = f"Check that this server answers{', and which CLI it would run' * tells_version}."
+    if lists_models:
+        description = f"List {name}'s models, or echo a message."
+    tool: Tool[Any] = evolve(PING, description=description, run=run, reports_progress=True)
+    if provider == "grok":
+        return evolve(tool, arguments=GrokPingArguments, hints=evolve(_LOCAL, open_world=True))
+    return tool
 
 
 async def _diagnose(call: ToolCall, arguments: Arguments) -> Reply:
@@ -110,9 +76,10 @@ DIAGNOSE = Tool(
     name="diagnose",
     title="Diagnose Environment",
     description="Check each provider's install, version and login, with fixes. Calls no model.",
-    hints=Hints(read_only=True, destructive=False, idempotent=True, open_world=False),
+    hints=_LOCAL,
     arguments=Arguments,
     output_schema=results.SCHEMA,
+    reports_progress=False,
     run=_diagnose,
 )
 
@@ -126,8 +93,9 @@ GET_USAGE_STATS = Tool(
     name="get-usage-stats",
     title="Get Usage Stats",
     description="Calls, tokens and time since this server started.",
-    hints=Hints(read_only=True, destructive=False, idempotent=True, open_world=False),
+    hints=_LOCAL,
     arguments=Arguments,
     output_schema=usage.SCHEMA,
+    reports_progress=False,
     run=_usage,
 )
