@@ -1,9 +1,9 @@
 """Small JSON files. One that is damaged reads as one that is missing."""
 
+import contextlib
 import hashlib
 import json
 import os
-import stat
 import time
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -20,7 +20,7 @@ def h16(text: str) -> str:
 def content_hash(path: str | Path) -> str:
     """The SHA-256 of a file, or "" if it cannot be read."""
     try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
+        if not os.path.isfile(path):  # reading a pipe might never end
             return ""
         with open(path, "rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -71,14 +71,9 @@ def is_first_touch(path: Path) -> bool:
 def listed(folder: Path) -> list[Path]:
     """The records in `folder`, oldest first."""
     dated = []
-    try:
-        entries = list(os.scandir(folder))
-    except OSError:
-        return []
-    for entry in entries:
-        try:
-            if entry.name.endswith(".json") and entry.is_file():
-                dated.append((entry.stat().st_mtime_ns, entry.path))
-        except OSError:
-            continue
+    with contextlib.suppress(OSError):
+        for entry in list(os.scandir(folder)):
+            with contextlib.suppress(OSError):
+                if entry.name.endswith(".json") and entry.is_file():
+                    dated.append((entry.stat().st_mtime_ns, entry.path))
     return [Path(path) for _, path in sorted(dated)]

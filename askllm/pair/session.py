@@ -49,6 +49,7 @@ class Session:
         self.project = project
         self.name = name
         self.folder = project.state / "sessions" / name
+        self._edits, self._pending = self.folder / "edits", self.folder / "pending"
 
     def is_open(self) -> bool:
         return self.folder.is_dir()
@@ -124,14 +125,6 @@ class Session:
 
     def set_blocks(self, count: int) -> None:
         write_json(self.folder / "blocks.json", count)
-
-    @property
-    def _edits(self) -> Path:
-        return self.folder / "edits"
-
-    @property
-    def _pending(self) -> Path:
-        return self.folder / "pending"
 
     def _edit_file(self, file: str) -> Path:
         return self._edits / f"{h16(file)}.json"

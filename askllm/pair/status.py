@@ -3,6 +3,7 @@
 import msgspec
 
 from askllm.core.errors import AskError
+from askllm.core.json_fields import as_json
 from askllm.core.requests import Caller
 from askllm.features.review.one_file import Reviewer
 from askllm.pair import consent, pause
@@ -122,11 +123,4 @@ def _add_state(status: Status, project: Project) -> None:
         OpenFinding(finding.hash, finding.severity, entry.path, finding.text)
         for entry, finding in ledger.open_findings()
     ]
-    spent = ledger.spent()
-    status.spent = {
-        "calls": spent.calls,
-        "inputTokens": spent.input_tokens,
-        "cachedTokens": spent.cached_tokens,
-        "outputTokens": spent.output_tokens,
-        "unknown": spent.unknown,
-    }
+    status.spent = as_json(ledger.spent())

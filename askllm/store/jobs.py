@@ -52,7 +52,6 @@ class JobStore:
     ) -> None:
         self.database = database
         self.retention = retention or Retention()
-
         self._shapes = shapes
         self._now = now
         self._owners = Owners(database.path and database.path.with_name("owners"))

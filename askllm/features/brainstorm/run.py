@@ -1,12 +1,13 @@
 """Holding a brainstorm: a comparison with stricter seating, and a tally."""
 
-from askllm.core.question import Question
+from attrs import evolve
+
 from askllm.core.requests import BrainstormRequest
-from askllm.features.attaching import prepare, workspace_of
+from askllm.features.attaching import workspace_of
 from askllm.features.brainstorm.result import Brainstorm, is_routed, parse_participants, tally
 from askllm.features.compare import run as compare
 from askllm.features.compare.run import Plan
-from askllm.features.seating import choose_seats, question_for
+from askllm.features.seating import choose_seats
 from askllm.features.steps import Steps
 
 _DEFAULT_SEATS = 2
@@ -19,16 +20,8 @@ async def run(request: BrainstormRequest, steps: Steps[Plan]) -> Brainstorm:
     seating = await choose_seats(steps.directory, named, workspace, _DEFAULT_SEATS)
     compare.require_prompt(request)
     routed = any(map(is_routed, seating.seats))
-    template = Question(
-        provider="",
-        prompt=request.prompt,
-        workspace=workspace,
-        effort=request.effort or ("high" if routed else None),
-        no_fallback=routed,
-        timeout=request.timeout,
-    )
-    questions = [question_for(steps.directory, seat, template) for seat in seating.seats]
-    prepared = await prepare(request, steps, workspace, questions)
+    request = evolve(request, effort=request.effort or ("high" if routed else None))
+    prepared = await compare.prepare_panel(request, steps, workspace, seating.seats, routed)
     plan = Plan(prepared, seating.skipped)
     await steps.begin(plan, "brainstorm", prepared.prompt, prepared.attachment, prepared.questions)
     await steps.ask_all(prepared.questions)

@@ -1,6 +1,8 @@
 """One prompt to several seats at once. A seat's failure costs the others nothing."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 
 import trio
 from attrs import Factory, evolve, frozen
@@ -8,7 +10,7 @@ from attrs import Factory, evolve, frozen
 from askllm.actors.call import seat_of
 from askllm.actors.directory import Directory
 from askllm.core.errors import AskError, InvalidInputError
-from askllm.core.panel import Outcome, Panel, Skipped
+from askllm.core.panel import Outcome, Panel, Seat, Skipped
 from askllm.core.question import Question
 from askllm.core.requests import CompareRequest, PromptRequest
 from askllm.features.ask.follow_up import recall, replayed
@@ -34,16 +36,7 @@ async def run(request: CompareRequest, steps: Steps[Plan]) -> Panel:
     earlier = turns[-1].speakers if turns and turns[-1].speakers[1:] else None
     named = earlier if request.providers is None else request.providers
     seating = await choose_seats(steps.directory, named, workspace)
-    template = Question(
-        provider="",
-        prompt=request.prompt,
-        workspace=workspace,
-        effort=request.effort,
-        no_fallback=request.no_fallback,
-        timeout=request.timeout,
-    )
-    questions = [question_for(steps.directory, seat, template) for seat in seating.seats]
-    prepared = await prepare(request, steps, workspace, questions)
+    prepared = await prepare_panel(request, steps, workspace, seating.seats, request.no_fallback)
     if turns:  # a panel's seats keep no sessions, so each is told the conversation
         questions = [await replayed(steps, turns, prepared, one) for one in prepared.questions]
         receipts = [question.context for question in questions if question.context]
@@ -72,6 +65,22 @@ async def result(steps: Steps[Plan]) -> Panel:
     outcomes = tuple(_dry_outcome(steps.directory, question) for question in prepared.questions)
     context = prepared.context or prepared.attachment.receipt
     return evolve(panel, outcomes=outcomes, duration_ms=0, context=context, dry_run=True)
+
+
+async def prepare_panel(
+    request: PromptRequest, steps: Steps[Plan], workspace: Path, seats: Sequence[Seat], exact: bool
+) -> Prepared:
+    """The request's question for each seat. With `exact`, none falls back to another model."""
+    template = Question(
+        provider="",
+        prompt=request.prompt,
+        workspace=workspace,
+        effort=request.effort,
+        no_fallback=exact,
+        timeout=request.timeout,
+    )
+    questions = [question_for(steps.directory, seat, template) for seat in seats]
+    return await prepare(request, steps, workspace, questions)
 
 
 def require_prompt(request: PromptRequest) -> None:

@@ -23,7 +23,7 @@ from askllm.features.doctor.hosts import HostReport, Survey
 from askllm.features.doctor.result import Check, ProviderReport, Report, status_of
 from askllm.features.steps import Steps
 from askllm.providers.base import Provider
-from askllm.system.tasks import gather, plain_nursery
+from askllm.system.tasks import gather
 
 _SECONDS = 120
 
@@ -45,11 +45,7 @@ async def _diagnose(
     directory, settings = steps.directory, steps.settings
     runtime = directory.providers[0].runtime
     names = [*directory.names(), *(p.spec.name for p in directory.providers if p.spec.answers_for)]
-    node, of_live = "none", dict[str, Check]()
-
-    async def find_node() -> None:
-        nonlocal node
-        node = await environment.node_version(runtime)
+    of_live: dict[str, Check] = {}
 
     async def look_at(name: str) -> Examination:
         with tempfile.TemporaryDirectory(prefix="askllm-") as folder:
@@ -61,10 +57,8 @@ async def _diagnose(
             states = evolve(examined.report.states, exercised="yes" if passed else "no")
             return evolve(examined, report=evolve(examined.report, states=states))
 
-    async with plain_nursery() as nursery:
-        nursery.start_soon(find_node)
-        found = await gather(partial(look_at, name) for name in names)
-
+    looks: list[Callable[[], Awaitable[Any]]] = [partial(environment.node_version, runtime)]
+    node, *found = await gather(looks + [partial(look_at, name) for name in names])
     path = await runtime.path.value()
     rows = tuple(examined.report for examined in found)
     of_node = environment.node_check(node, rows)
@@ -108,7 +102,8 @@ async def _examine_named(
         usual = directory.find(name)
     except AskError as error:
         examined = await examine(routes[0], folder, policy)
-        fix = f"Unset {choice.name}, or set it to {' or '.join(_harnesses(routes))}."
+        harnesses = " or ".join(route.spec.harness for route in routes if route.spec.harness)
+        fix = f"Unset {choice.name}, or set it to {harnesses}."
         report = evolve(examined.report, available=False, error=error.cause)
         return Examination(
             routes[0], report, (Check(examined.checks[0].name, "warn", error.cause, fix),)
@@ -122,10 +117,6 @@ async def _examine_named(
                 caution = Check(f"Route: {route.spec.title}", "warn", message, fix)
                 return evolve(examined, checks=(*examined.checks, caution))
     return await examine(usual, folder, policy)
-
-
-def _harnesses(routes: list[Provider]) -> list[str]:
-    return [route.spec.harness for route in routes if route.spec.harness]
 
 
 async def _is_set_up(provider: Provider) -> bool:

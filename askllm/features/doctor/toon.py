@@ -1,6 +1,7 @@
 """A diagnosis as TOON: few tokens for an agent to read, and a count of all that is left out."""
 
 import toon_format
+from attrs import asdict
 
 from askllm.core.json_fields import Json, timestamp
 from askllm.features.doctor.result import Environment, ProviderReport, Report
@@ -15,15 +16,11 @@ _FREE_TEXT = ("version", "detail", "message", "fix", "summary", "remediation")
 def report_toon(report: Report, program: str, *, full: bool) -> str:
     tables: dict[str, list[Json]] = {
         "providers": [_provider(row, full) for row in report.providers],
-        "checks": [
-            {"name": c.name, "status": c.status, "message": c.message, "fix": c.fix}
-            for c in report.checks
-        ],
+        "checks": [asdict(check) for check in report.checks],
         "providerChecks": [
-            {"provider": row.name, "name": c.name, "status": c.status}
-            | {"summary": c.summary, "remediation": c.remediation}
+            {"provider": row.name} | asdict(check)
             for row in report.providers
-            for c in (row.enrichment.checks if row.enrichment else ())
+            for check in (row.enrichment.checks if row.enrichment else ())
         ],
     }
     omitted = {}

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import trio
 from attrs import evolve, frozen
@@ -16,12 +17,12 @@ from askllm.frontends.cli import exits, output, piping
 from askllm.hosts import wording as words
 from askllm.hosts.adding import Variables, Wishes, plan_setup
 from askllm.hosts.changes import Outcome, carry_out
-from askllm.hosts.detection import Presence, detect, locate
+from askllm.hosts.detection import detect, locate
 from askllm.hosts.installation import Installation
 from askllm.hosts.plan import Plan
 from askllm.hosts.removing import plan_removal
 from askllm.hosts.table import HOSTS, Host, hosts_named
-from askllm.system.tasks import gather, plain_nursery
+from askllm.system.tasks import gather
 
 
 @frozen(kw_only=True)
@@ -44,14 +45,15 @@ class Options:
 
 def set_up(given: Options, *, bundles: bool, roots: Sequence[str]) -> int:
     hosts = given.chosen()
-    wishes = Wishes(bundles=bundles, roots=_folders(roots))
+    folders = _folders(roots)
 
     async def work() -> int:
-        nonlocal wishes
         installation = await Installation.find(os.environ)
         installation.require_durable()
-        found, variables = await _detect_all(hosts, installation)
-        wishes = evolve(wishes, variables=variables)
+        looks: list[Callable[[], Awaitable[Any]]] = [_needed_variables]
+        looks += (partial(detect, host, installation) for host in hosts)
+        variables, *found = await gather(looks)
+        wishes = Wishes(bundles=bundles, roots=folders, variables=variables)
         plans = [plan_setup(presence, installation, wishes) for presence in found]
         if given.json:
             output.print_json(words.plans_fields(plans, installation))
@@ -109,24 +111,9 @@ async def _go_through(
     return int(any(outcome.is_trouble for outcome in outcomes))
 
 
-async def _detect_all(
-    hosts: Sequence[Host], installation: Installation
-) -> tuple[list[Presence], Variables]:
+async def _needed_variables() -> Variables:
     """The providers take a while to import, which is done while the hosts are starting."""
-    variables = Variables()
-
-    async def list_variables() -> None:
-        nonlocal variables
-        await trio.sleep(0.05)
-        variables = _needed_variables()
-
-    async with plain_nursery() as nursery:
-        nursery.start_soon(list_variables)
-        found = await gather(partial(detect, host, installation) for host in hosts)
-    return found, variables
-
-
-def _needed_variables() -> Variables:
+    await trio.sleep(0.05)
     from askllm.core.settings import Settings
     from askllm.service.config.file import load_settings
     from askllm.service.forwarding import needed_variables

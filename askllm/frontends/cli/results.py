@@ -11,15 +11,13 @@ from askllm.core.job import Brief, Job
 from askllm.core.panel import Listener, Panel
 from askllm.features.ask.wording import answer_fields, answer_text, error_fields
 from askllm.features.brainstorm.result import Brainstorm
-from askllm.features.brainstorm.wording import brainstorm_fields, brainstorm_text
-from askllm.features.compare.wording import panel_fields, panel_text
 from askllm.features.receipts import receipt_text
 from askllm.features.review.report import review_fields, review_markdown
 from askllm.features.review.result import Review
 from askllm.features.review.sarif import review_sarif
 from askllm.frontends.cli import exits, output
 from askllm.frontends.cli.remedies import reworded
-from askllm.frontends.results.jobs import shown
+from askllm.frontends.results.jobs import SHAPES, shown
 
 R = TypeVar("R")
 Call = Callable[[Listener | None], Awaitable[R]]
@@ -62,44 +60,30 @@ def print_plain(answer: Answer) -> None:
         output.print_aside(receipt_text(answer.context))
 
 
-async def show_panel(ask: Call[Panel], as_json: bool) -> int:
-    panel = await _with_rows(ask, as_json)
-    if as_json:
-        output.print_json(panel_fields(panel))
-    elif output.on_terminal():
-        from askllm.frontends.cli.terminal.panel import print_panel
-
-        print_panel(panel)
-    else:
-        output.print_text(panel_text(panel))
-    if panel.dry_run:
-        return 0 if panel.answers else exits.FAILED
-    return exits.of_result(panel.status)
-
-
-async def show_brainstorm(hold: Call[Brainstorm], as_json: bool) -> int:
-    held = await _with_rows(hold, as_json)
-    if as_json:
-        output.print_json(brainstorm_fields(held))
-    elif output.on_terminal():
-        from askllm.frontends.cli.terminal.panel import print_brainstorm
-
-        print_brainstorm(held)
-    else:
-        output.print_text(brainstorm_text(held))
-    return exits.of_result(held.status)
-
-
-async def _with_rows(call: Call[R], as_json: bool) -> R:
+async def show_panel(ask: Call[Panel] | Call[Brainstorm], as_json: bool) -> int:
     """A person who waits for several seats sees a live row for each."""
     if as_json or not output.on_terminal():
-        return await call(None)
-    from rich.console import Console
+        done = await ask(None)
+        shape = SHAPES["compare" if isinstance(done, Panel) else "brainstorm"]
+        if as_json and shape.fields:
+            output.print_json(shape.fields(done))
+        else:
+            output.print_text(shape.text(done))
+    else:
+        from rich.console import Console
 
-    from askllm.frontends.cli.terminal.panel import answer_rows
+        from askllm.frontends.cli.terminal.panel import print_panel
+        from askllm.frontends.cli.terminal.rows import answer_rows
 
-    async with answer_rows(Console()) as listener:
-        return await call(listener)
+        async with answer_rows(Console()) as listener:
+            done = await ask(listener)
+        print_panel(done)
+    if isinstance(done, Panel) and done.dry_run:
+        return 0 if done.answers else exits.FAILED
+    return exits.of_result(done.status)
+
+
+show_brainstorm = show_panel
 
 
 def print_review_as(review: Review, form: str) -> None:

@@ -6,6 +6,8 @@ prompt, 3 the answer is cut off.
 
 import argparse
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import NoReturn
 
 from askllm.core.errors import AskError, InvalidInputError
@@ -27,29 +29,9 @@ Exit status: 0 complete, 1 bad input, 2 partial or failed.
 _INCOMPLETE = 2
 
 
-def codex() -> int:
-    return _run("codex")
-
-
-def gemini() -> int:
-    return _run("gemini")
-
-
-def grok() -> int:
-    return _run("grok")
-
-
-def ollama() -> int:
-    return _run("ollama")
-
-
-def antigravity() -> int:
-    return _run("antigravity")
-
-
-def _run(provider: str) -> int:
+def _run(work: Callable[..., int], *arguments: str) -> int:
     with named_as(WITHOUT_FLAGS):
-        return exit_status(lambda: _answer(provider))
+        return exit_status(partial(work, *arguments))
 
 
 def _answer(provider: str) -> int:
@@ -65,16 +47,12 @@ def _answer(provider: str) -> int:
         output.print_warnings(answered.warnings)
         return of_result(answered.status)
 
-    def fail(error: AskError) -> int:
-        output.print_aside(f"{name} failed: {error}")
-        return FAILED
-
     try:
         request = AskRequest(prompt=words, piped=read_piped(), provider=provider)
         if request.prompt.strip() or request.piped.strip():
-            return with_service(answer, on_error=fail)
+            return with_service(answer, on_error=partial(_fail, name))
     except AskError as error:
-        return fail(error)
+        return _fail(name, error)
     output.print_aside(usage)
     return FAILED
 
@@ -86,11 +64,6 @@ class _Parser(argparse.ArgumentParser):
     def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
         sys.stdout.flush()  # the help, while a failure can still be reported
         super().exit(status, message)
-
-
-def brainstorm() -> int:
-    with named_as(WITHOUT_FLAGS):
-        return exit_status(_brainstorm)
 
 
 def _brainstorm() -> int:
@@ -109,16 +82,24 @@ def _brainstorm() -> int:
         request = BrainstormRequest(prompt="", piped=read_piped(), participants=routes)
         if not request.piped.strip():
             raise InvalidInputError("There is no prompt: pipe it in.")
-        return with_service(work, on_error=_fail)
+        return with_service(work, on_error=partial(_fail, _NAME))
     except AskError as error:
-        return _fail(error)
+        return _fail(_NAME, error)
 
 
-def _fail(error: AskError) -> int:
-    output.print_aside(f"{_NAME} failed: {error}")
+def _fail(name: str, error: AskError) -> int:
+    output.print_aside(f"{name} failed: {error}")
     return FAILED
 
 
 def _tell(progress: Progress) -> None:
     if progress.kind in ("started", "finished"):
         output.print_aside(f"{progress.seat}: {progress.kind}")
+
+
+codex = partial(_run, _answer, "codex")
+gemini = partial(_run, _answer, "gemini")
+grok = partial(_run, _answer, "grok")
+ollama = partial(_run, _answer, "ollama")
+antigravity = partial(_run, _answer, "antigravity")
+brainstorm = partial(_run, _brainstorm)

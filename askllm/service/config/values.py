@@ -3,6 +3,7 @@
 No complaint quotes a value: a key pasted into the wrong place must not reach a log.
 """
 
+import contextlib
 import math
 import re
 from collections.abc import Callable, Mapping
@@ -34,35 +35,20 @@ def one_of(*choices: str) -> Check:
     return check
 
 
-def seconds(value: object) -> float:
-    if 0 < (number := _number(value)) < 1e9:
-        return number
-    raise UnfitError("a number of seconds above 0")
+def _number(fits: Callable[[float], bool], wanted: str, kind: type = float) -> Check:
+    def check(value: object) -> object:
+        with contextlib.suppress(ValueError):
+            if fits(number := float(str(value))):
+                return kind(number)
+        raise UnfitError(wanted)
+
+    return check
 
 
-def amount(value: object) -> float:
-    if 0 < (number := _number(value)) < math.inf:
-        return number
-    raise UnfitError("a number above 0")
-
-
-def count(value: object) -> int:
-    if 0 < (number := _number(value)) < 1e9 and number.is_integer():
-        return int(number)
-    raise UnfitError("a whole number above 0")
-
-
-def temperature(value: object) -> float:
-    if 0 <= (number := _number(value)) <= 2:
-        return number
-    raise UnfitError("a number from 0 to 2")
-
-
-def _number(value: object) -> float:
-    try:
-        return float(str(value))
-    except ValueError:
-        return math.nan
+seconds = _number(lambda n: 0 < n < 1e9, "a number of seconds above 0")
+amount = _number(lambda n: 0 < n < math.inf, "a number above 0")
+count = _number(lambda n: 0 < n < 1e9 and n.is_integer(), "a whole number above 0", int)
+temperature = _number(lambda n: 0 <= n <= 2, "a number from 0 to 2")
 
 
 def address(value: object) -> str:

@@ -4,7 +4,6 @@ import codecs
 import signal
 import sys
 from pathlib import Path
-from typing import Protocol
 
 import trio
 
@@ -25,11 +24,6 @@ from askllm.system.tasks import background_tasks
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
-class _Input(Protocol):
-    async def read(self, prompt: str) -> str | None:
-        """The next line, or None at the end of input."""
-
-
 async def converse(connection: Connection, workspace: Path | None) -> int:
     service = connection.service
     ready, chosen = await ready_in(service, workspace), service.settings.given(PROVIDER)
@@ -38,14 +32,14 @@ async def converse(connection: Connection, workspace: Path | None) -> int:
     state = State(connection, ready, service.parse_seat(chosen or ready[0]), workspace)
     output.print_text(f"Ready: {', '.join(ready)}. /help lists the commands.")
     is_interactive = piping.is_typed() and output.on_terminal()
-    source: _Input = PipedInput()
+    read = PipedInput().read
     if is_interactive:
         from askllm.frontends.cli.repl.editor import Editor
 
-        source = Editor(state)
+        read = Editor(state).read
     while not connection.is_stopping:
         try:
-            line = await source.read(f"{state.seat}> ")
+            line = await read(f"{state.seat}> ")
             match (line or "").split(maxsplit=1):
                 case ["/quit" | "/exit", *_]:
                     return 0
@@ -114,6 +108,7 @@ class PipedInput:
         self._in_line = False
 
     async def read(self, prompt: str) -> str | None:
+        """The next line, or None at the end of input."""
         print(inert(prompt), end="", flush=True)
         try:
             line = await anext(self._lines, None)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from attrs import Factory, define
+
 from askllm.core.errors import InvalidInputError
 from askllm.core.panel import Seat
 from askllm.frontends.cli.running import Connection
@@ -26,16 +28,13 @@ async def ready_in(service: Service, workspace: Path | None) -> list[str]:
     return [found.provider for found in await service.readiness(workspace) if not found.obstacle]
 
 
+@define
 class State:
-    def __init__(
-        self, connection: Connection, ready: list[str], seat: Seat, workspace: Path | None
-    ) -> None:
-        self.connection = connection
-        self.service = connection.service
-        self.workspace = workspace
-        self.ready = ready
-        self.seat = seat
-        self.sessions: dict[str, str] = {}
+    connection: Connection
+    ready: list[str]
+    seat: Seat
+    workspace: Path | None
+    sessions: dict[str, str] = Factory(dict)
 
     @property
     def route(self) -> str:
@@ -50,7 +49,7 @@ class State:
             case "/provider":
                 return await self._switch(argument)
             case "/providers":
-                self.ready = await ready_in(self.service, self.workspace)
+                self.ready = await ready_in(self.connection.service, self.workspace)
                 names = dict.fromkeys([*self.ready, self.route])
                 return "\n".join(f"{'*' if name == self.route else ' '} {name}" for name in names)
             case "/new":
@@ -65,7 +64,7 @@ class State:
                 names = dict.fromkeys([*self.ready, *self.sessions])
                 return "\n".join(f"{name}: {self.sessions.get(name, 'none')}" for name in names)
             case "/usage":
-                return totals_text(self.service.totals)
+                return totals_text(self.connection.service.totals)
         return f"{command[:80]} is no command; /help lists them."
 
     async def _switch(self, name: str) -> str:
@@ -73,10 +72,10 @@ class State:
         if not name:
             return choices
         try:
-            seat = self.service.parse_seat(name)
+            seat = self.connection.service.parse_seat(name)
         except InvalidInputError:
             return f"{name[:80]} is no provider. {choices}"
-        obstacle = await self.service.obstacle(seat, self.workspace)
+        obstacle = await self.connection.service.obstacle(seat, self.workspace)
         if obstacle and not (seat.model and obstacle.kind == "model"):  # it probes the default one
             return f"{seat} is not ready: {obstacle} {choices}"
         self.seat = seat

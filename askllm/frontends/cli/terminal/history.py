@@ -15,7 +15,7 @@ from askllm.core.totals import Tally, Totals
 from askllm.features.brainstorm.result import Brainstorm
 from askllm.features.review.result import Review
 from askllm.frontends.cli.terminal.answer import answer_view, markdown
-from askllm.frontends.cli.terminal.panel import print_brainstorm, print_panel
+from askllm.frontends.cli.terminal.panel import print_panel
 from askllm.frontends.cli.terminal.review import print_review
 from askllm.frontends.results.jobs import shown, who
 from askllm.frontends.results.usage import tokens_text
@@ -55,10 +55,8 @@ def print_job(job: Job, prompt: str) -> None:
     result = None if job.status == "running" else job.unwrap()
     if isinstance(result, Answer):
         console.print(answer_view(result))
-    elif isinstance(result, Panel):
+    elif isinstance(result, Panel | Brainstorm):
         print_panel(result)
-    elif isinstance(result, Brainstorm):
-        print_brainstorm(result)
     elif isinstance(result, Review):
         print_review(result)
     else:

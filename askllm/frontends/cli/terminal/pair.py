@@ -61,10 +61,8 @@ def _rows(status: Status) -> Iterator[tuple[str, RenderableType]]:
         tokens_text(spent[key], spent["unknown"]) for key in ("inputTokens", "outputTokens")
     )
     cached = f" ({spent['cachedTokens']:,} cached)" if spent["cachedTokens"] else ""
-    tokens = (
-        f"{sent} in{cached}, {got} out, in {spent['calls']:,} call{'s' * (spent['calls'] != 1)}"
-    )
-    yield "Tokens", tokens
+    calls = f"{spent['calls']:,} call{'s' * (spent['calls'] != 1)}"
+    yield "Tokens", f"{sent} in{cached}, {got} out, in {calls}"
 
 
 def _state(status: Status) -> Text:

@@ -1,6 +1,4 @@
-"""Several seats: a live row each, then their answers side by side."""
-
-from contextlib import AbstractAsyncContextManager
+"""Several seats' answers, side by side."""
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -8,34 +6,20 @@ from rich.table import Table
 from rich.text import Text
 
 from askllm.core.errors import AskError
-from askllm.core.panel import Listener, Outcome, Panel
+from askllm.core.panel import Outcome, Panel
 from askllm.core.text import inert, seconds
 from askllm.features.brainstorm.result import Brainstorm
 from askllm.features.brainstorm.wording import verdict_text
 from askllm.features.compare.wording import panel_text
 from askllm.frontends.cli.terminal.answer import markdown, receipt_lines, warning_lines
-from askllm.frontends.cli.terminal.rows import MARKS, seat_rows
+from askllm.frontends.cli.terminal.rows import MARKS
 
 _NARROWEST_COLUMN = 38
 
 
-def answer_rows(console: Console) -> AbstractAsyncContextManager[Listener]:
-    return seat_rows(console, lambda text, room: text[-room:], _ending)
-
-
-def _ending(outcome: Outcome) -> tuple[str, str]:
-    result = outcome.result
-    return ("failed", str(result)) if isinstance(result, AskError) else (result.status, result.text)
-
-
-def print_brainstorm(brainstorm: Brainstorm) -> None:
-    print_panel(brainstorm.panel)
-    print(inert(verdict_text(brainstorm)))
-
-
-def print_panel(panel: Panel) -> None:
+def print_panel(result: Panel | Brainstorm) -> None:
     """As many abreast as the width allows, in rows of even length."""
-    console = Console()
+    console, panel = Console(), result.panel if isinstance(result, Brainstorm) else result
     if panel.dry_run:
         console.print(Text(inert(panel_text(panel))), soft_wrap=True)
         return
@@ -55,6 +39,8 @@ def print_panel(panel: Panel) -> None:
         console.print(Text(inert(f"skipped {entry.provider}: {entry.reason}"), "dim"))
     if panel.job_id:
         console.print(Text(panel.job_id, "dim"))
+    if isinstance(result, Brainstorm):
+        print(inert(verdict_text(result)))
 
 
 def _heading(outcome: Outcome) -> Text:

@@ -4,13 +4,15 @@ import re
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from operator import attrgetter
 
 from attrs import Factory, define
 from rich.console import Console
 from rich.text import Text
 
+from askllm.core.answer import Answer
 from askllm.core.errors import AskError
-from askllm.core.panel import Listener, Outcome, Progress, Seat
+from askllm.core.panel import Listener, Progress, Seat
 from askllm.core.text import counted, inert, seconds
 from askllm.features.review.opinion import read_opinion
 from askllm.frontends.cli.terminal.live import Region, redrawing, spinner
@@ -39,10 +41,10 @@ class _Row:
 async def seat_rows(
     console: Console,
     news: Callable[[str, int], str],
-    ending: Callable[[Outcome], tuple[str, str]],
+    ending: Callable[[Answer], tuple[str, str]],
 ) -> AsyncIterator[Listener]:
     """`news` makes words of a seat's text so far, for so many columns. `ending` gives the status
-    and the last words of a seat that has finished."""
+    and the last words of a seat that has answered, or raises."""
     rows: dict[Seat, _Row] = {}
     region = Region(console)
 
@@ -52,7 +54,10 @@ async def seat_rows(
         if progress.kind == "started":  # it may be asked again
             row.ending = None
         if outcome := progress.outcome:
-            status, words = ending(outcome)
+            try:
+                status, words = ending(outcome.unwrap())
+            except AskError as error:
+                status, words = "failed", str(error)
             row.ending = (MARKS[status].plain, str(MARKS[status].style)), outcome.duration_ms, words
 
     def draw() -> None:
@@ -75,8 +80,12 @@ async def seat_rows(
         yield hear
 
 
+def answer_rows(console: Console) -> AbstractAsyncContextManager[Listener]:
+    return seat_rows(console, lambda text, room: text[-room:], attrgetter("status", "text"))
+
+
 def review_rows(console: Console) -> AbstractAsyncContextManager[Listener]:
-    return seat_rows(console, _latest_finding, _ending)
+    return seat_rows(console, _latest_finding, _findings_in)
 
 
 def _latest_finding(text: str, room: int) -> str:
@@ -85,12 +94,6 @@ def _latest_finding(text: str, room: int) -> str:
     return "writing" if text else "reading"
 
 
-def _ending(outcome: Outcome) -> tuple[str, str]:
-    result = outcome.result
-    if isinstance(result, AskError):
-        return "failed", str(result)
-    try:
-        payload = read_opinion(result.text)
-    except AskError as error:
-        return "failed", str(error)
-    return "partial" if payload.gaps else result.status, counted(payload.count, "finding")
+def _findings_in(answer: Answer) -> tuple[str, str]:
+    payload = read_opinion(answer.text)
+    return "partial" if payload.gaps else answer.status, counted(payload.count, "finding")
