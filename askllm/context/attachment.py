@@ -9,9 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
-from attrs import Factory, evolve, frozen
+from attrs import Factory, evolve, field, frozen
 
 from askllm.context.policy import Policy
+from askllm.context.secrets import Found
 from askllm.context.selection import Selection
 from askllm.core.receipt import REASONS, Compared, Omitted, Pin, Receipt, Redaction, Sent
 
@@ -49,8 +50,13 @@ class Piece:
     kind: Literal["file", "diff"]
     body: str  # from `numbered`. A waiting call holds it, and `Line`s are six times the size.
     note: str = ""  # such as "renamed from old.py"
-    redactions: tuple[Redaction, ...] = ()
+    secrets: tuple[Found, ...] = ()  # that the filter took out, by their lines in the file
+    redactions: tuple[Redaction, ...] = field()  # the same, as a receipt lists them
     policy: Policy = Factory(Policy)  # its folder's, which may be stricter than the workspace's
+
+    @redactions.default
+    def _redactions(self) -> tuple[Redaction, ...]:
+        return tuple(Redaction(self.path, one.line, one.kind) for one in self.secrets)
 
     @property
     def runs(self) -> list[list[Line]]:

@@ -1,15 +1,14 @@
 """From the changes in a diff to their pieces, and to what is left out and why."""
 
-import os
 import posixpath
 import re
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
+import trio
 from attrs import Factory, evolve, frozen
 
 from askllm.context.attachment import BUDGET, Hazard, Piece, numbered
@@ -18,16 +17,16 @@ from askllm.context.exclusions import MARKER_LINES, Exclusions, is_outside, sign
 from askllm.context.files import OwnOutputs, read_piece, unfiltered_text
 from askllm.context.hazards import UNSENT, hazards_in, hazards_in_unsent, is_same_hazard
 from askllm.context.patch import Change
-from askllm.context.policy import FILE_NAME
+from askllm.context.rule_versions import RuleChange
 from askllm.context.secret_rules import SOURCE_EXTENSIONS
-from askllm.context.secrets import redact
-from askllm.core.errors import InvalidInputError
-from askllm.core.receipt import Omitted, Reason, Redaction
-from askllm.core.settings import Settings
+from askllm.context.secrets import Found, redact
+from askllm.core.receipt import Omitted, Reason
 from askllm.core.text import REDACTED, well_formed
 
 Item = Piece | Omitted | Hazard
 Room = Callable[[], int]  # how many bytes the next piece may have
+
+_HIDDEN = ("excluded", "secret", "generated")  # by a name, a rule or a header
 
 # A line from the body of a PEM block, bare or as a string in code.
 _KEY_BODY = re.compile(r"""[\s"'`+#*]*[A-Za-z0-9+/]{60,76}={0,2}(?:\\n)?[\s"'`,+\\]*""")
@@ -41,6 +40,16 @@ def is_source(path: str) -> bool:
     return bool(_SOURCE.search(path))
 
 
+class _Deleted(NamedTuple):
+    reason: Reason | None  # why it may not be sent
+    lines: Sequence[int]  # as hashes, after the filter
+
+    def has_become(self, new: set[int]) -> bool:
+        """Git misses a rename to an untracked file, or among very many. Most old lines make one."""
+        half = len(self.lines) / 2
+        return len(new) > half and len(new.intersection(self.lines)) > half
+
+
 @frozen
 class DiffPieces:
     """One pass over a diff. Its iterators read files, so they are for a worker thread."""
@@ -48,13 +57,13 @@ class DiffPieces:
     _diff: Diff
     _exclusions: Exclusions
     _outputs: OwnOutputs
-    _base_rules: Exclusions | None  # if the change touches them
-    _withheld: list[tuple[Reason, Sequence[int]]]  # the lines of deleted files, as hashes
+    _rule_change: RuleChange | None
+    _deleted: list[_Deleted]
     _recorded: dict[str, list[Hazard]]  # by path, in versions that the disk has superseded
     _met: set[Hazard] = Factory(set)  # those of them that are on disk too
 
     @classmethod
-    async def of(cls, settings: Settings, diff: Diff, outputs: OwnOutputs) -> Self:
+    async def of(cls, diff: Diff, rule_change: RuleChange | None, outputs: OwnOutputs) -> Self:
         exclusions = diff.reader.exclusions
 
         def hazards(change: Change) -> list[Hazard]:
@@ -62,9 +71,9 @@ class DiffPieces:
 
         recorded = defaultdict(list)
         for hazard in chain.from_iterable(await diff.reader.map(hazards, diff.superseded)):
-            recorded[hazard.path].append(hazard)
-        base_rules = await _base_rules(settings, diff)
-        return cls(diff, exclusions, outputs, base_rules, await _withheld_lines(diff), recorded)
+            if not exclusions.excludes(hazard.path):
+                recorded[hazard.path].append(hazard)
+        return cls(diff, exclusions, outputs, rule_change, await _deleted_files(diff), recorded)
 
     def tracked(self, changes: Iterable[Change], room: Room) -> Iterator[Item]:
         """`changes` have their hunks."""
@@ -98,95 +107,80 @@ class DiffPieces:
 
     def _from_disk(self, change: Change, room: int) -> Iterator[Item]:
         item = read_piece(self._exclusions, change.new, room, new=change.added)
-        yield (item := self._screened(change, item))
-        if isinstance(item, Omitted) and item.reason in UNSENT:
-            text = unfiltered_text(self._exclusions.root / change.new)
-            yield from self._marked(change.new, hazards_in_unsent(item.path, text))
-        else:
+        item = self._screened(change, item)
+        if isinstance(item, Piece) or item.reason not in (*UNSENT, *_HIDDEN):
+            yield item
             yield from self._marked(change.new, hazards_in(item, change))
+            return
+        is_wanted = item.reason != "excluded" or self._deleted
+        text = unfiltered_text(self._exclusions.root / change.new) if is_wanted else ""
+        is_hidden = item.reason in _HIDDEN and self._was_in_view(text)
+        yield evolve(item, by_change=True) if is_hidden else item
+        yield from self._marked(change.new, hazards_in_unsent(item, text))
+
+    def _was_in_view(self, text: str) -> bool:
+        """Whether this is a deleted file that could be sent, moved without git and edited."""
+        lines = _hashes(redact(text).text.split("\n")) if self._deleted else set()
+        moved = (old for old in self._deleted if not old.reason and old.has_become(lines))
+        return any(lines != set(old.lines) for old in moved)
 
     def _screened(self, change: Change, item: Piece | Omitted) -> Piece | Omitted:
         if change.new in self._diff.only_on_disk and change.new in self._outputs:
             return Omitted(item.path, "ignored")
-        if change.added and isinstance(item, Piece) and (reason := self._moved(item)):
-            item = Omitted(item.path, reason)
+        if change.added and isinstance(item, Piece) and self._deleted:
+            lines = _hashes(line.text for line in item.lines)
+            reasons = (old.reason for old in self._deleted if old.reason and old.has_become(lines))
+            if reason := next(reasons, None):
+                item = Omitted(item.path, reason)
         if isinstance(item, Omitted):
             return evolve(item, by_change=self._hides_itself(change, item.reason))
         return item
 
-    def _moved(self, new: Piece) -> Reason | None:
-        """Git misses a rename to an untracked file, or among very many. Most old lines make one."""
-        texts = {hash(line.text) for line in new.lines} if self._withheld else set()
-        for reason, old in self._withheld:
-            if 2 * len(texts) > len(old) and 2 * len(texts.intersection(old)) > len(old):
-                return reason
-        return None
-
     def _hides_itself(self, change: Change, reason: Reason) -> bool:
         """Whether the change brings in what keeps it from review."""
-        refuses, before = self._exclusions.refuses, self._base_rules
-        if change.deleted or reason not in ("excluded", "secret", "generated", "binary"):
+        refuses = self._exclusions.refuses
+        if change.deleted or reason not in (*_HIDDEN, "binary"):
             return False
         if reason == "binary":
             return change.was_text or (change.added and is_source(change.new))
         if reason == "generated" and change.added:  # by its header, or code under such a name
             return is_source(change.new) or not refuses(change.new)
-        if reason == "excluded" and before:
-            try:
-                if not (before.forbids(change.old) or before.forbids(change.new)):
-                    return True
-            except InvalidInputError:  # the base's rules cannot be read, so all are new
-                return True
+        if reason == "excluded" and self._rule_change and self._rule_change.hides(change):
+            return True
         is_edited = change.hunks or change.needs_reading
         return bool(is_edited and refuses(change.new) and not refuses(change.old))
 
     def _marked(self, path: str, hazards: Iterable[Hazard]) -> Iterator[Hazard]:
-        """Each with whether a commit would hold it."""
+        """Each with whether a commit would hold it. An excluded file has none."""
         for hazard in hazards:
             recorded = self._recorded.get(hazard.path, ())
             same = [one for one in recorded if is_same_hazard(one, hazard)]
             self._met.update(same)
-            yield evolve(hazard, recorded=bool(same) or path not in self._diff.only_on_disk)
+            if not self._exclusions.excludes(path):
+                yield evolve(hazard, recorded=bool(same) or path not in self._diff.only_on_disk)
 
 
-async def _base_rules(settings: Settings, diff: Diff) -> Exclusions | None:
-    """The exclusions as they were before the change, if the change touches their files."""
-    root, repository = diff.reader.exclusions.root, diff.reader.repository
+async def _deleted_files(diff: Diff) -> list[_Deleted]:
+    """Those that a new file may be. One that may be sent matters only if a new one may not."""
+    exclusions = diff.reader.exclusions
 
-    def is_rules(path: str) -> bool:
-        return posixpath.basename(path) == FILE_NAME
-
-    def place(path: str) -> Path:
-        return Path(os.path.normpath(root / path))
-
-    touched = [change for change in diff.changes if is_rules(change.new)]
-    paths = [*(change.new for change in touched), *filter(is_rules, diff.untracked)]
-    if not paths:
-        return None
-    old = {place(one.new): one.blobs[0] for one in touched if one.blobs and one.old == one.new}
-    texts: dict[str, bytes] = {}
-    if repository:
-        await repository.read_blobs(old.values(), texts.__setitem__)
-    rules = {file: texts.get(old.get(file, "")) for file in map(place, paths)}
-    try:
-        return Exclusions(settings, root, rules)
-    except InvalidInputError:
-        return Exclusions(settings, root, dict.fromkeys(rules))
-
-
-async def _withheld_lines(diff: Diff) -> list[tuple[Reason, Sequence[int]]]:
-    """Of each deleted file that may not be sent, as the filter would leave them."""
-
-    def hashes(change: Change) -> Sequence[int]:
+    def summary(change: Change) -> _Deleted:
         texts, _ = _filtered([line.text for line in change.lines])
-        return array("q", {hash(text) for text in texts if text})
+        return _Deleted(exclusions.forbids(change.old), array("q", _hashes(texts)))
 
-    if not (diff.untracked or any(change.added for change in diff.changes)):
-        return []
-    forbids = diff.reader.exclusions.forbids
-    gone = [(reason, one) for one in diff.changes if one.deleted and (reason := forbids(one.old))]
-    lines = await diff.reader.map(hashes, [change for _, change in gone])
-    return list(zip((reason for reason, _ in gone), lines, strict=True))
+    def wanted() -> list[Change]:
+        if not (gone := [change for change in diff.changes if change.deleted]):
+            return []
+        if any(exclusions.refuses(path) in _HIDDEN for path in diff.untracked):
+            return gone
+        has_new = diff.untracked or any(change.added for change in diff.changes)
+        return [change for change in gone if has_new and exclusions.forbids(change.old)]
+
+    return await diff.reader.map(summary, await trio.to_thread.run_sync(wanted))
+
+
+def _hashes(texts: Iterable[str]) -> set[int]:
+    return {hash(text) for text in texts if text}
 
 
 def _submodule_commits(change: Change) -> list[str]:
@@ -198,7 +192,7 @@ def _piece_of(exclusions: Exclusions, change: Change, room: int) -> Piece | Omit
     path = well_formed(change.new)
     if reason := change.withheld_by(exclusions) or change.left_out or _unfit(change, room):
         return Omitted(path, reason)
-    runs, redactions = [], []
+    runs, secrets = [], []
     for hunk in change.hunks:
         lines = list(hunk)
         # Each side is filtered as the text that it is, since a secret may span lines.
@@ -208,7 +202,7 @@ def _piece_of(exclusions: Exclusions, change: Change, room: int) -> Piece | Omit
             for place, text in zip(places, texts, strict=True):
                 if text != hunk[place].text:
                     lines[place] = hunk[place]._replace(text=text)
-            redactions += [Redaction(path, hunk[places[at]].number, kind) for at, kind in found]
+            secrets += [evolve(one, line=hunk[places[one.line - 1]].number) for one in found]
         runs.append(lines)
     note = change.note
     if change.is_link and runs:  # its one line is where it points
@@ -218,7 +212,7 @@ def _piece_of(exclusions: Exclusions, change: Change, room: int) -> Piece | Omit
         kind="diff",
         body=numbered(*runs),
         note=note,
-        redactions=tuple(dict.fromkeys(redactions)),
+        secrets=tuple(dict.fromkeys(secrets)),
         policy=exclusions.policy(posixpath.normpath(change.new)),
     )
 
@@ -233,12 +227,12 @@ def _unfit(change: Change, room: int) -> Reason | None:
     return "size" if sum(len(line.text) for line in lines) > room else None
 
 
-def _filtered(texts: list[str]) -> tuple[list[str], list[tuple[int, str]]]:
-    """The lines without their secrets, and the index and kind of each secret."""
+def _filtered(texts: list[str]) -> tuple[list[str], list[Found]]:
+    """The lines without their secrets, and those secrets."""
     if not texts:
         return [], []
     clean = redact("\n".join(texts))
-    texts, found = clean.text.split("\n"), [(one.line - 1, one.kind) for one in clean.found]
+    texts, found = clean.text.split("\n"), list(clean.found)
     # A hunk may begin inside a private key, below the line that says what it is.
     body = 0
     while body < len(texts) and _KEY_BODY.fullmatch(texts[body][:200]):
@@ -248,5 +242,5 @@ def _filtered(texts: list[str]) -> tuple[list[str], list[tuple[int, str]]]:
     if "PRIVATE KEY" in "".join(texts[body + 1 : body + 2]):
         body += bool(_KEY_TAIL.fullmatch(texts[body][:200]))
     if body:
-        return [REDACTED] * body + texts[body:], [(0, "part of a key"), *found]
+        return [REDACTED] * body + texts[body:], [Found("part of a key", 1), *found]
     return texts, found

@@ -29,6 +29,7 @@ from askllm.context.hunks import HunkReader
 from askllm.context.mentions import mentions, unmatched_mentions
 from askllm.context.pins import pin_of, pinned_diff
 from askllm.context.revisions import branch_base
+from askllm.context.rule_versions import RuleChange, obey_recorded_rules
 from askllm.context.selection import Selection
 from askllm.context.workspace import is_too_wide
 from askllm.core import limits
@@ -67,7 +68,7 @@ class Collected:
         if not (sources := self._sources):
             return
         diff = sources.diff
-        pieces = await DiffPieces.of(sources.settings, diff, sources.outputs)
+        pieces = await DiffPieces.of(diff, sources.rule_change, sources.outputs)
         for batch in await diff.reader.batches(diff.changes):
             yield pieces.tracked(await diff.reader.read(batch, room()), room)
         yield chain(pieces.untracked(room), pieces.superseded(), sources.files(room))
@@ -115,6 +116,7 @@ async def collect(
     async with _turn(has_diff=selection.diff is not None):
         exclusions = Exclusions(settings, root)
         diff, commit = await _diff(settings, exclusions, selection, folder)
+        rule_change = await RuleChange.of(settings, diff)
         ignored = None
         if diff.reader.repository and (selection.files or mentioned):
             ignored = await ignored_by_git(diff.reader.repository, root)
@@ -128,7 +130,7 @@ async def collect(
             commit=diff.compared.head if diff.compared else commit,
             compared=diff.compared,
             warnings=(*diff.warnings, *_unmatched(root, {*unmatched, *mentioned} - {*found})),
-            sources=_Sources(settings, diff, [*chain(*found.values())], outputs, missing_ok),
+            sources=_Sources(diff, rule_change, [*chain(*found.values())], outputs, missing_ok),
         )
 
 
@@ -173,8 +175,8 @@ async def collect_within_budget(
 
 @frozen
 class _Sources:
-    settings: Settings
     diff: Diff
+    rule_change: RuleChange | None
     matches: list[Match]
     outputs: OwnOutputs
     missing_ok: bool
@@ -255,6 +257,8 @@ async def _diff(
         diff = Diff(HunkReader(repository, exclusions))
     if repository and selection.pin:
         diff = await pinned_diff(repository, exclusions, selection.pin)
+    if diff.compared or selection.pin or selection.patch:
+        await obey_recorded_rules(diff)
     if selection.patch:
         diff.changes += await read_given_patch(selection.patch, exclusions, repository, folder)
     return diff, commit

@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from itertools import compress
+from pathlib import Path
 
 import trio
 from attrs import Factory, define, evolve, frozen
@@ -33,6 +34,7 @@ class Diff:
     huge: list[str] = Factory(list)  # too large to compare
     only_on_disk: set[str] = Factory(set)  # neither staged nor committed as they are now
     superseded: list[Change] = Factory(list)  # staged or committed, and different on disk
+    linked_rules: dict[str, Path] = Factory(dict)  # each `.askllm.toml` that is a link, by target
     warnings: list[str] = Factory(list)
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from askllm.context.policy import Policy, PolicyFiles, read_policy
+from askllm.context.policy import Policy, PolicyFiles, Rules, parse_rules, read_policy
 from askllm.context.secrets import is_secret_file
 from askllm.context.workspace import home_folder
 from askllm.core.receipt import Reason
@@ -39,7 +39,9 @@ class Exclusions:
         self.root = root
         self._prefix = os.path.join(root, "")
         self._policy_files = policy_files
-        self._policies = {"": read_policy(root, policy_files)}
+        self._root_policy = read_policy(root, policy_files)
+        self._other_versions: dict[tuple[Path, bytes], Rules] = {}
+        self._policies: dict[str, Policy] = {}  # by folder
         self._real_folders: dict[str, str] = {}
         # Making `~/.aws` the workspace must not turn `~/.aws/credentials` into `credentials`.
         from_home = os.path.relpath(root, home_folder(settings))
@@ -58,20 +60,35 @@ class Exclusions:
         real = os.path.normpath(os.path.join(self._real_folders[folder], name))
         return self.relative(os.path.realpath(real) if os.path.islink(real) else real)
 
+    def obey(self, source: Path, text: bytes) -> None:
+        """Adds another version of the rules in the file `source`."""
+        if (source, text) not in self._other_versions:
+            self._other_versions[source, text] = parse_rules(source, text)
+            self._policies.clear()
+
     def policy(self, path: str) -> Policy:
         folder = "" if is_outside(path) else path.rstrip("/").rpartition("/")[0]
         if folder not in self._policies:
-            self._policies[folder] = self.policy(folder).within(
-                self.root / folder, self._policy_files
-            )
+            place, versions = self.root / folder, self._other_versions.values()
+            if folder:
+                policy = self.policy(folder).within(place, self._policy_files)
+                more = (rules for rules in versions if rules.source.parent == place)
+            else:
+                policy = self._root_policy
+                more = (rules for rules in versions if place.is_relative_to(rules.source.parent))
+            self._policies[folder] = Policy((*policy.rules, *more))
         return self._policies[folder]
+
+    def excludes(self, path: str) -> bool:
+        """By the project's own rules."""
+        absolute = os.path.normpath(os.path.join(self._prefix, path)) + "/" * path.endswith("/")
+        return self.policy(path).excludes(absolute)
 
     def forbids(self, path: str) -> Reason | None:
         """Whether the content at `path` must stay here, under whatever name it goes now."""
         if is_secret_file(self._hidden_folder + path):
             return "secret"
-        absolute = os.path.normpath(os.path.join(self._prefix, path)) + "/" * path.endswith("/")
-        return "excluded" if self.policy(path).excludes(absolute) else None
+        return "excluded" if self.excludes(path) else None
 
     def refuses(self, path: str) -> Reason | None:
         if is_outside(path):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import trio
+from attrs import evolve
 
 from askllm.context.attachment import Line, Piece, numbered
 from askllm.context.exclusions import MARKER_LINES, Exclusions, is_outside, signed_by_generator
@@ -16,7 +17,7 @@ from askllm.context.git import LARGEST_FILE
 from askllm.context.secrets import redact
 from askllm.context.selection import Span
 from askllm.core.errors import InvalidInputError
-from askllm.core.receipt import Omitted, Reason, Redaction
+from askllm.core.receipt import Omitted, Reason
 from askllm.core.settings import Settings
 from askllm.core.text import REDACTED, decode, well_formed
 from askllm.system.pipelines import file_id, output_files
@@ -127,7 +128,7 @@ def read_piece(
         kind="diff" if new else "file",
         body=numbered(Line(number, mark, text) for number, text in enumerate(texts, first)),
         note="new file" if new else f"lines {first} to {last}" if span else "",
-        redactions=tuple(Redaction(name, max(one.line, first), one.kind) for one in found),
+        secrets=tuple(evolve(one, line=max(one.line, first)) for one in found),
         policy=exclusions.policy(exclusions.target(path)),
     )
 
@@ -156,6 +157,17 @@ def unfiltered_text(file: Path) -> str:
     return ""
 
 
+def is_binary_file(file: Path) -> bool:
+    try:
+        with open(file, "rb", opener=_open_at_once) as opened:
+            _text(opened.read(_OPENING_BYTES) or b"")
+    except LeftOutError:
+        return True
+    except OSError:
+        pass
+    return False
+
+
 def _new_link(exclusions: Exclusions, path: str) -> Piece:
     """Git records where a link points, and nothing of what is there."""
     if reason := exclusions.refuses(path):
@@ -175,7 +187,7 @@ def _new_link(exclusions: Exclusions, path: str) -> Piece:
         kind="diff",
         body="",
         note=f"new symbolic link to {clean.text}",
-        redactions=tuple(Redaction(name, 1, one.kind) for one in clean.found),
+        secrets=tuple(evolve(one, line=1) for one in clean.found),
         policy=exclusions.policy(path),
     )
 

@@ -108,6 +108,9 @@ class Repository:
         except GitError:
             return None
 
+    async def empty_tree(self) -> str:
+        return await self.text("hash-object", "-t", "tree", os.devnull)
+
     async def ids(self, *names: str) -> list[str]:
         """Of several objects, by one run of git. "" for a name of none."""
         return await self._describe("objectname", names)

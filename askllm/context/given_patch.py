@@ -6,20 +6,39 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import trio
 
 from askllm.context.changes import is_source
+from askllm.context.diff import Diff
 from askllm.context.exclusions import Exclusions, is_outside
+from askllm.context.files import is_binary_file
 from askllm.context.git import Repository
+from askllm.context.hunks import HunkReader
 from askllm.context.patch import Change, parse_patch
-from askllm.core.errors import InvalidInputError
+from askllm.context.rule_versions import RuleChange, obey_recorded_rules
+from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.receipt import Omitted, Reason
+from askllm.core.settings import Settings
 from askllm.core.text import well_formed
 
 _ONLY_IN = re.compile(r"^Only in .{1,4096}?: (.+)", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _COLOURED_HEADER = re.compile(r"^\x1b\[[\d;]*m(?:diff |--- |@@ )", re.MULTILINE)
+_GIT_HEADER = re.compile(r"[|\\/ ]*diff --(?:git|cc|combined) ")
+_PLAIN_HEADER = re.compile(r"--- .*\n\+\+\+ ")
+_OF_A_DIFF = re.compile(
+    r"[-+ \\@]|\r?$|(?:diff|index|old|new|deleted|(?:dis)?similarity|rename|copy) "
+)
+_NEXT_COMMIT = re.compile(r"(?:[|\\/ ]*\*[|\\/ ]+)?(?:commit|From) [0-9a-f]{40}")
+_BINARY_TYPE = re.compile(
+    r"""\.(?:png|jpe?g|gif|webp|avif|heic|ico|icns|bmp|tiff?|psd|pdf|woff2?|[ot]tf|eot
+    |mp[34]|m4a|wav|ogg|flac|mov|avi|webm|zip|t?gz|bz2|xz|zst|7z|tar|jar|whl|(?:doc|xls|ppt)x?
+    |exe|dll|so|dylib|class|pyc|wasm|sqlite3?|parquet)$""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _DEEPEST_PREFIX = 16  # folders
 
 
@@ -27,15 +46,88 @@ async def read_given_patch(
     patch: str, exclusions: Exclusions, repository: Repository | None, folder: Path | None
 ) -> list[Change]:
     changes = await trio.to_thread.run_sync(_parsed, patch, abandon_on_cancel=True)
+    await _place(changes, exclusions, repository, folder)
+    await trio.to_thread.run_sync(_doubt_binaries, changes, exclusions)
+    for change in changes:
+        change.needs_reading = False  # its ids are only its author's word
+    return changes
+
+
+async def without_withheld_files(
+    settings: Settings, workspace: Path, text: str, *, folder: Path | None = None
+) -> tuple[str, tuple[Omitted, ...]]:
+    """Piped text, less the sections of any diff in it whose files are secret or excluded."""
+    sections = await trio.to_thread.run_sync(_sections, text)
+    if not (changes := [change for _, inside in sections for change in inside]):
+        return text, ()
+    exclusions, repository = Exclusions(settings, Path(os.path.realpath(workspace))), None
+    with contextlib.suppress(AskError):
+        repository = await Repository.around(exclusions.root, settings)
+    diff = Diff(HunkReader(repository, exclusions), changes=changes)
+    await obey_recorded_rules(diff)
+    await _place(changes, exclusions, repository, folder)
+    await RuleChange.of(settings, diff)
+
+    def reason(change: Change) -> Reason | None:
+        found = change.left_out, exclusions.forbids(change.new), exclusions.forbids(change.old)
+        return next((one for one in found if one in ("secret", "excluded")), None)
+
+    kept = "".join(section for section, inside in sections if not any(map(reason, inside)))
+    omitted = (Omitted(well_formed(one.new), why) for one in changes if (why := reason(one)))
+    return kept, tuple(dict.fromkeys(omitted))
+
+
+def _sections(text: str) -> list[tuple[str, list[Change]]]:
+    """All of `text` in parts: each file's section of a diff, and the text between."""
+    if "diff --" not in text and "+++ " not in text:
+        return [(text, [])]
+    raw = re.findall(r".*\n|.+", text)
+    lines = [_COLOUR.sub("", line) for line in raw]
+    starts, has_git_header = [], False
+    for at, line in enumerate(lines):
+        if _GIT_HEADER.match(line):
+            starts.append(at)
+            has_git_header = True
+        elif not has_git_header and _PLAIN_HEADER.match("".join(lines[at : at + 2])):
+            starts.append(at)
+    sections: list[tuple[str, list[Change]]] = [("".join(raw[: min(starts, default=None)]), [])]
+    for start, stop in pairwise([*starts, len(lines)]):
+        margin = len(lines[start]) - len(lines[start].lstrip("|\\/ "))  # of `git log --graph`
+        own = [line[margin:] for line in lines[start:stop]]
+        changes = parse_patch(well_formed("".join(own)).encode())
+        # The lines of `--word-diff` and of a binary patch have no mark to know them by.
+        is_marked = not any(change.damaged or change.left_out for change in changes)
+        ends = (
+            at
+            for at, line in enumerate(own)
+            if _NEXT_COMMIT.match(lines[start + at])
+            or (is_marked and len(changes) == 1 and not _OF_A_DIFF.match(line))
+        )
+        end = start + next(ends, len(own))
+        sections += ("".join(raw[start:end]), changes), ("".join(raw[end:stop]), [])
+    return sections
+
+
+async def _place(
+    changes: list[Change],
+    exclusions: Exclusions,
+    repository: Repository | None,
+    folder: Path | None,
+) -> None:
     rows = await repository.paths("ls-files", "--stage") if repository and changes else []
     top = repository.top if repository else exclusions.root
     await trio.to_thread.run_sync(lambda: _Names(exclusions, top, folder, rows).place(changes))
+
+
+def _doubt_binaries(changes: list[Change], exclusions: Exclusions) -> None:
+    """Git calls text binary for one NUL or for UTF-16, and the patch then holds none of it."""
     for change in changes:
-        change.needs_reading = False  # its ids are only its author's word
-        # Git calls source code binary for one NUL, and the patch then holds none of it.
-        if change.left_out == "binary" and not change.deleted and is_source(change.new):
-            change.left_out = "unreadable"
-    return changes
+        if change.left_out == "binary" and not change.deleted:
+            file = exclusions.root / change.new
+            if is_source(change.new) or not (
+                _BINARY_TYPE.search(change.new) or is_binary_file(file)
+            ):
+                change.left_out = "unreadable"
 
 
 def _parsed(patch: str) -> list[Change]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from askllm.context.attachment import Hazard, Line, Piece
 from askllm.context.patch import Change
-from askllm.context.secrets import Found, known_keys, redact
+from askllm.context.secrets import Found, is_never_committed, known_keys, redact
 from askllm.core.receipt import Omitted
 from askllm.core.text import REDACTED
 
@@ -28,23 +28,28 @@ def hazards_in(item: Piece | Omitted, change: Change) -> Iterator[Hazard]:
         return
     if isinstance(item, Piece):
         yield from _in_piece(item)
-    elif item.reason == "secret":
-        yield Hazard(kind="secret-file", path=item.path)
-    elif item.reason in UNSENT:
+    elif item.reason in (*UNSENT, "secret"):
         added = [line for line in change.lines if line.mark == "+"]
-        text = "\n".join(line.text for line in added)
-        yield from hazards_in_unsent(item.path, text, [line.number for line in added])
+        # A new file may be empty, and a binary one has no lines to show.
+        if added or change.added or change.left_out:
+            text = "\n".join(line.text for line in added)
+            yield from hazards_in_unsent(item, text, [line.number for line in added])
 
 
 def hazards_in_unsent(
-    path: str, text: str, numbers: Sequence[int] = range(1, sys.maxsize)
+    item: Omitted, text: str, numbers: Sequence[int] = range(1, sys.maxsize)
 ) -> Iterator[Hazard]:
     """In added lines that are numbered `numbers`. In data, only a key's known format tells."""
-    if _may_conflict(text):
-        lines = zip(numbers, text.split("\n"), strict=False)
-        yield from _conflicts(path, (Line(number, "+", line) for number, line in lines))
-    for found in known_keys(text):
-        yield _secret(path, Found(found.kind, numbers[found.line - 1]), "")
+    if item.reason == "secret":
+        if is_never_committed(item.path) or any(not one.is_sample for one in redact(text).found):
+            yield Hazard(kind="secret-file", path=item.path)
+    elif item.reason in UNSENT:
+        if _may_conflict(text):
+            lines = zip(numbers, text.split("\n"), strict=False)
+            yield from _conflicts(item.path, (Line(number, "+", line) for number, line in lines))
+        for found in known_keys(text):
+            if not found.is_sample:
+                yield _secret(item.path, Found(found.kind, numbers[found.line - 1]), "")
 
 
 def is_same_hazard(one: Hazard, other: Hazard) -> bool:
@@ -54,13 +59,14 @@ def is_same_hazard(one: Hazard, other: Hazard) -> bool:
 
 
 def _in_piece(piece: Piece) -> Iterator[Hazard]:
-    if not (piece.redactions or _may_conflict(piece.body)):
+    if not (piece.secrets or _may_conflict(piece.body)):
         return
     added = {line.number: line for line in piece.lines if line.mark == "+"}
     yield from _conflicts(piece.path, added.values())
-    for one in piece.redactions:
-        if (line := added.get(one.line)) and _is_blanked(line, one.kind, added):
-            yield _secret(piece.path, Found(one.kind, one.line), line.text)
+    for one in piece.secrets:
+        line = added.get(one.line)
+        if line and not one.is_sample and _is_blanked(line, one.kind, added):
+            yield _secret(piece.path, one, line.text)
 
 
 def _is_blanked(line: Line, kind: str, added: dict[int, Line]) -> bool:

@@ -50,6 +50,8 @@ _KEPT_PER_FILE = 2 * BUDGET  # bytes of a patch
 _KEPT_IN_ALL = 20 * BUDGET
 _BATCH_BYTES = 10 * BUDGET  # of the versions that are read again at one time
 
+_SEARCHED = (None, "generated", "secret")  # as reasons to withhold a file
+
 _NEXT_FILE = b"\ndiff --git "
 _HUNKS = b"\n--- "
 _LINK_OR_SUBMODULE = re.compile(rb"^(?:index \S+|\w+ file mode) 1[26]0000$", re.MULTILINE)
@@ -167,7 +169,7 @@ class HunkReader:
             place: change
             for place, change in enumerate(changes)
             if change.needs_reading
-            and (change.deleted or change.withheld_by(self.exclusions) in (None, "generated"))
+            and (change.deleted or change.withheld_by(self.exclusions) in _SEARCHED)
         }
 
     def _bytes(self, change: Change) -> int:

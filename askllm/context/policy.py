@@ -43,12 +43,12 @@ class Policy:
         if files and source in files:
             if (data := files[source]) is None:
                 return self
-            table: dict[str, Any] | None = parse_toml(source_of(data), source)
+            rules = parse_rules(source, data)
         elif os.path.lexists(source):
-            table = read_toml(source)
+            rules = _rules(source, read_toml(source))
         else:
             return self
-        return type(self)((*self.rules, _rules(source, table)))
+        return type(self)((*self.rules, rules))
 
     def forbidding(self, names: tuple[str, ...]) -> Rules | None:
         """The file that lists a seat under none of its `names`."""
@@ -86,6 +86,10 @@ def read_policy(workspace: Path, files: PolicyFiles | None = None) -> Policy:
     for place in reversed((folder, *folder.parents)):
         policy = policy.within(place, files)
     return policy
+
+
+def parse_rules(source: Path, data: bytes) -> Rules:
+    return _rules(source, parse_toml(source_of(data), source))
 
 
 def _rules(source: Path, table: dict[str, Any] | None) -> Rules:

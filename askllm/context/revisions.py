@@ -1,7 +1,6 @@
 """What a `diff` argument means: the two ends that git is to compare."""
 
 import contextlib
-import os
 import re
 from functools import partial
 from typing import Literal, NamedTuple
@@ -55,7 +54,7 @@ async def find_ends(repository: Repository, diff: str) -> Ends:
         start = base.commit or ""
     uncommitted: Literal["staged", "working"] = "staged" if diff == "staged" else "working"
     compared = _compared(base, _Named(head or None, branch), uncommitted)
-    return Ends(compared, start or await _empty_tree(repository), merging or None)
+    return Ends(compared, start or await repository.empty_tree(), merging or None)
 
 
 async def branch_base(repository: Repository, compared: Compared) -> str | None:
@@ -91,7 +90,7 @@ async def _one_commit(repository: Repository, revision: str) -> Ends:
     head = _Named(await _commit(repository, revision), revision)
     parent = await _first_parent(repository, str(head.commit))
     base = _Base(await _count(repository, parent, str(head.commit)), parent, "")
-    return Ends(_compared(base, head), parent or await _empty_tree(repository))
+    return Ends(_compared(base, head), parent or await repository.empty_tree())
 
 
 async def _range(repository: Repository, diff: str) -> Ends:
@@ -108,7 +107,7 @@ async def _range(repository: Repository, diff: str) -> Ends:
     base = _nearest([*bases[:1], *(one for one in bases[1:] if one.commits)], first, last)
     if not base.commits and await _commit(repository, base.name) != head:
         warnings.append(f"{last} has no commit that {first} lacks. Try {last}..{first}.")
-    start = base.commit or await _empty_tree(repository)
+    start = base.commit or await repository.empty_tree()
     return Ends(_compared(base, _Named(head, last)), start, warnings=tuple(warnings))
 
 
@@ -178,7 +177,7 @@ async def _refs(repository: Repository, name: str) -> tuple[list[str], list[str]
 
 async def _precedes_all(repository: Repository, revision: str) -> bool:
     """Whether this is the parent that a first commit lacks, or the empty tree."""
-    if revision == await _empty_tree(repository):
+    if revision == await repository.empty_tree():
         return True
     if not (found := _PARENT.fullmatch(revision)):
         return False
@@ -195,10 +194,6 @@ async def _first_parent(repository: Repository, commit: str) -> str | None:
             f"This clone lacks the parent of {commit[:12]}: run `git fetch --deepen=1`."
         )
     return parent[1] if parent else None
-
-
-async def _empty_tree(repository: Repository) -> str:
-    return await repository.text("hash-object", "-t", "tree", os.devnull)
 
 
 def _compared(

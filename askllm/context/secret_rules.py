@@ -24,6 +24,13 @@ SECRET_FILES = (
     r"\.(?:aws|gem|cargo)/credentials|\.kube/config|\.docker/config\.json",
     r"\.(?:codex|grok)/auth\.json|gh/hosts\.yml",
 )
+# Those of them that teams often commit with nothing secret inside.
+OFTEN_COMMITTED = (
+    r"\.npmrc|\.envrc",
+    r"\.env[._-](?:dev(?:elopment)?|test(?:ing)?|ci|defaults?)",
+    r"[^/]*\.(?:pem|key|tfvars(?:\.json)?)",
+    r"(?:credentials|secrets?)(?:\.[\w-]+)?\.(?:json|ya?ml|toml|ini|xml|properties)",
+)
 # Meant to be shared. Their content is still filtered.
 TEMPLATE_ENDINGS = (".example", ".sample", ".template", ".dist", ".pub", ".schema", ".schema.json")
 # Programs, which are reviewed whatever they are called. Their content is still filtered.
@@ -43,6 +50,11 @@ PLACEHOLDER = re.compile(
     r"^[$%<]|^\[\w+\]$|[{}]|\*\*\*|xxxx|\.\.\.|redacted|example|change_?me"
     r"|^(?:my|your|the|a)?(?:[_-]|%20)?(?:pass(?:word|wd)?|pwd|secret|token)(?:123)?$",
     re.IGNORECASE,
+)
+
+# In a key's format, but from a manual. The last is the subject of jwt.io's token.
+SAMPLE = re.compile(
+    r"(?i:example|placeholder|your[_-]|goes[_-]here|x{8})|0{10}|\.eyJzdWIiOiIxMjM0NTY3ODkwIi"
 )
 
 # What stands between a name and its value. Both are for patterns in verbose mode.

@@ -16,8 +16,10 @@ from askllm.context.password_arguments import password_arguments
 from askllm.context.secret_rules import (
     ASSIGNED,
     KEYS,
+    OFTEN_COMMITTED,
     OPENING_QUOTE,
     PLACEHOLDER,
+    SAMPLE,
     SECRET_FILES,
     SOURCE_EXTENSIONS,
     TEMPLATE_ENDINGS,
@@ -40,6 +42,7 @@ class Found:
     kind: str
     line: int
     """Counted from 1, in the text that was filtered."""
+    is_sample: bool = False
 
     @property
     def has_known_format(self) -> bool:
@@ -61,6 +64,7 @@ class _Span(NamedTuple):
 
 
 _SECRET_FILE = re.compile(rf"(?:^|/)(?:{'|'.join(SECRET_FILES)})(?:\.(?:bak|old|orig)|~)?$")
+_OFTEN_COMMITTED = re.compile(rf"(?:^|/)(?:{'|'.join(OFTEN_COMMITTED)})$")
 _SOURCE_FILE = re.compile(rf"(?:^|/)(?!(?:{VALUE_LISTS})$)[^/]*\.(?:{SOURCE_EXTENSIONS})$")
 
 
@@ -70,6 +74,11 @@ def is_secret_file(path: str) -> bool:
     if name.endswith(TEMPLATE_ENDINGS) or not _SECRET_FILE.search(name):
         return False
     return _SOURCE_FILE.search(name) is None
+
+
+def is_never_committed(path: str) -> bool:
+    """Whether this file has no place in a commit, whatever it holds."""
+    return is_secret_file(path) and not _OFTEN_COMMITTED.search(path.lower())
 
 
 def redact(text: str) -> Redacted:
@@ -118,7 +127,8 @@ def _blank(text: str, spans: list[_Span]) -> Redacted:
             line += text.count("\n", done, start)
             pieces += (text[done:start], REDACTED)
             if kind:
-                found.append(Found(kind, line))
+                is_sample = "private key" not in kind and bool(SAMPLE.search(text, start, end))
+                found.append(Found(kind, line, is_sample))
         done = max(done, end)
     return Redacted("".join([*pieces, text[done:]]), tuple(found))
 

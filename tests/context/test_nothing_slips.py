@@ -256,3 +256,36 @@ async def test_a_mention_that_matches_nothing_is_a_warning(project, world):
             (warning,) = (await llm.ask(prompt, provider="ollama")).warnings
             assert warning.startswith(f"Nothing was attached for {prompt.split()[-1]}: ")
         assert (await llm.ask("Ask @maria of @pay.py", provider="ollama")).warnings == ()
+
+
+async def test_a_secret_files_name_is_no_hazard_where_teams_commit_such_files(project):
+    project.commit({"old/.npmrc": f"a=1\n_authToken={TOKEN}\n", "old/.env": "A=\nB=\n"})
+    project.commit({".askllm.toml": 'exclude = ["own/.env"]'})
+    project.git("mv", "old/.env", "old/.env.example")
+    ordinary = {".npmrc": "engine-strict=true\n", ".envrc": "use flake\n", "old/.npmrc": "a=1\n"}
+    ordinary |= {".env.development": "VITE_TITLE=x\n", "dev.tfvars": 'region = "x"\n'}
+    ordinary |= {"ca.pem": "-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n"}
+    ordinary |= {"credentials.json": '{"title": "Hi"}', "talk.key": PNG, "own/.env": "A=1\n"}
+    alarming = dict.fromkeys([".env", ".env.local", ".env.production", "id_rsa"], "a\n")
+    alarming |= {"web/.npmrc": f"_authToken={TOKEN}\n", "store.p12": PNG}
+    project.write(ordinary | alarming)
+    for diff in ("working", "staged"):
+        found = await project.collect(diff=diff)
+        assert {one.path for one in found.hazards} == set(alarming)
+        assert not found.pieces
+        project.git("add", "-A")
+
+
+async def test_a_vendors_sample_is_withheld_but_is_no_hazard(project):
+    samples = ["AKIAIOSFODNN7" + "EXAMPLE", "sk-ant-" + "api03-your-key-goes-here-0000000000"]
+    samples.append("eyJhbGciOiJIUzI1NiJ9" + ".eyJzdWIiOiIxMjM0NTY3ODkwIiwibmFtZSI6IkoifQ.c2ln")
+    text = "\n".join([*samples, f"ghp_{'x' * 36} {TOKEN}\n"])
+    project.write({"README.md": text, "yarn.lock": text})
+    for diff in ("working", "staged"):
+        found = await project.collect(diff=diff)
+        assert [(one.path, one.line) for one in found.hazards] == [
+            ("README.md", 4),
+            ("yarn.lock", 4),
+        ]
+        assert found.render().count("[REDACTED]") == 5
+        project.git("add", "-A")
