@@ -59,11 +59,13 @@ def is_same_hazard(one: Hazard, other: Hazard) -> bool:
 
 
 def _in_piece(piece: Piece) -> Iterator[Hazard]:
-    if not (piece.secrets or _may_conflict(piece.body)):
+    # A piece that came in a request has only what a receipt lists.
+    secrets = piece.secrets or [Found(one.kind, one.line) for one in piece.redactions]
+    if not (secrets or _may_conflict(piece.body)):
         return
     added = {line.number: line for line in piece.lines if line.mark == "+"}
     yield from _conflicts(piece.path, added.values())
-    for one in piece.secrets:
+    for one in secrets:
         line = added.get(one.line)
         if line and not one.is_sample and _is_blanked(line, one.kind, added):
             yield _secret(piece.path, one, line.text)

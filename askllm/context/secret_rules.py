@@ -54,7 +54,7 @@ PLACEHOLDER = re.compile(
 
 # In a key's format, but from a manual. The last is the subject of jwt.io's token.
 SAMPLE = re.compile(
-    r"(?i:example|placeholder|your[_-]|goes[_-]here|x{8})|0{10}|\.eyJzdWIiOiIxMjM0NTY3ODkwIi"
+    r"(?i:example|placeholder|your[_-]|goes[_-]here|x{8})|0{10}$|\.eyJzdWIiOiIxMjM0NTY3ODkwIi"
 )
 
 # What stands between a name and its value. Both are for patterns in verbose mode.

@@ -95,7 +95,7 @@ async def test_hunks_that_are_read_again_are_those_that_git_gave(project, world,
     (project.root / "run.sh").chmod(0o755)
     kept = [await project.collect(diff=diff) for diff in ("working", "staged")]
     assert (len(kept[0].pieces), reasons(kept[0])["moved.txt"]) == (9, "secret")
-    assert len(kept[0].hazards) == 4
+    assert [one.path for one in kept[0].hazards] == ["a.py", "yarn.lock", "a.py"]
     keep_no_hunks()
     assert [await project.collect(diff=diff) for diff in ("working", "staged")] == kept
 
