@@ -32,7 +32,7 @@ def admit(question: Question, provider: Provider, policy: Policy | None = None) 
     _check_length(question, provider.spec)
     _check_options(question, provider.spec)
     _check_include_dirs(question)
-    if question.context:
+    if question.context and not question.has_piped_diff:
         _check_not_blind(question.provider, question.context)
     provider.check(question)
 

@@ -34,6 +34,7 @@ class Question:
     output_schema: Mapping[str, Any] | None = None  # enforced by providers that can
     warnings: tuple[str, ...] = ()  # raised while preparing it; the answer carries them on
     context: Receipt | None = None  # of the code that `prompt` ends with
+    has_piped_diff: bool = False  # then there is code in it, whatever else was left out
 
 
 @frozen

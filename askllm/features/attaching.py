@@ -14,13 +14,14 @@ from askllm.actors.admission import listed_as
 from askllm.actors.directory import Directory
 from askllm.context.attachment import BUDGET, Attachment
 from askllm.context.collect import collect_within_budget
+from askllm.context.given_patch import without_withheld_files
 from askllm.context.secrets import redact
 from askllm.context.selection import Selection
 from askllm.context.workspace import resolve_workspace
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.job import Turn
 from askllm.core.question import Question
-from askllm.core.receipt import PIPED, Receipt, Redaction, Sent
+from askllm.core.receipt import PIPED, Omitted, Receipt, Redaction, Sent
 from askllm.core.requests import CodeRequest, PromptRequest
 from askllm.features.steps import Steps
 from askllm.system.folders import project_of
@@ -71,11 +72,13 @@ class Piped:
     """What a receipt says of piped text."""
 
     sent: tuple[Sent, ...]
+    omitted: tuple[Omitted, ...]  # of a diff in it
     redactions: tuple[Redaction, ...]
 
     def listed_in(self, receipt: Receipt) -> Receipt:
         sent, redactions = self.sent + receipt.sent, self.redactions + receipt.redactions
-        return evolve(receipt, sent=sent, redactions=redactions)
+        omitted = self.omitted + receipt.omitted
+        return evolve(receipt, sent=sent, omitted=omitted, redactions=redactions)
 
 
 @frozen(kw_only=True)
@@ -132,24 +135,31 @@ async def prepare(
         if base := attachment.branch_base:
             hints.append(f"For this branch's commits, give the diff {base}.")
         raise InvalidInputError(f"{name} holds no changes, so no model was asked.", " ".join(hints))
-    clean = await trio.to_thread.run_sync(redact, piped) if piped else redact("")
+    clean, withheld = redact(""), tuple[Omitted, ...]()
+    if piped:
+        settings, folder = steps.settings, steps.caller.folder
+        piped, withheld = await without_withheld_files(settings, workspace, piped, folder=folder)
+        clean = await trio.to_thread.run_sync(redact, piped)
     prompt = "\n\n".join(part for part in (request.prompt, clean.text) if part.strip())
 
     record = Piped(
-        (Sent(PIPED, len(clean.text.encode())),) if piped else (),
+        (Sent(PIPED, len(clean.text.encode())),) if piped.strip() else (),
+        withheld,
         tuple(Redaction(PIPED, one.line, one.kind) for one in clean.found),
     )
 
     def with_piped(receipt: Receipt | None) -> Receipt | None:
         """Piped text alone needs no receipt, unless something was taken out of it."""
-        return record.listed_in(receipt or attachment.receipt) if receipt or clean.found else None
+        is_news = receipt or clean.found or withheld
+        return record.listed_in(receipt or attachment.receipt) if is_news else None
 
     async def complete(question: Question) -> Question:
         warnings = (*question.warnings, *attachment.warnings)
         question = evolve(question, prompt=prompt, warnings=warnings)
         if attachment.selection:
             question, _ = await attach(steps.directory, question, attachment)
-        return evolve(question, context=with_piped(question.context))
+        has_piped_diff = bool(withheld and piped.strip())
+        return evolve(question, context=with_piped(question.context), has_piped_diff=has_piped_diff)
 
     return Prepared(
         questions=tuple(await gather(partial(complete, question) for question in questions)),

@@ -310,3 +310,19 @@ async def test_an_ended_job_that_nobody_fetched_keeps_no_code(project, world):
         assert (await call()).id == job.id
         project.write({"a.py": "alpha = 2\n"})
         assert not (await call()).is_repeat
+
+
+async def test_a_piped_diff_loses_its_secret_and_excluded_files(project, world, mock):
+    project.commit({".askllm.toml": 'exclude = ["private/"]'})
+    project.write({".env": "PIN=4711\n", "private/a.py": "hidden = 1\n", "b.py": "shown = 1\n"})
+    project.git("add", "-A")
+    async with world.connect() as llm:
+        answer = await llm.ask("Why?", provider="ollama", piped=project.git("diff", "HEAD"))
+        with pytest.raises(askllm.InvalidInputError, match=r"all was left out: \.env"):
+            await llm.ask("Why?", provider="ollama", piped=project.git("diff", "HEAD", ".env"))
+    (request,) = mock.asked()
+    assert [word in request.text for word in ("4711", "hidden", "shown")] == [False, False, True]
+    assert {(one.path, one.reason) for one in answer.context.omitted} == {
+        (".env", "secret"),
+        ("private/a.py", "excluded"),
+    }
