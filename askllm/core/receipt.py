@@ -95,11 +95,14 @@ class Receipt:
             for entry in self.omitted
             if reason in (None, entry.reason)
         ]
-        rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-        return ", ".join(names[:most]) + rest
+        return _first_few(names, most)
 
 
 def listed(paths: Iterable[str], most: int = 10) -> str:
     """A few paths, for use in a sentence."""
     names = [path if path.isprintable() else repr(path) for path in sorted(paths)]
+    return _first_few(names, most)
+
+
+def _first_few(names: list[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")

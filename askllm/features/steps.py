@@ -95,7 +95,9 @@ class Steps(Generic[P]):
         """From here on the call is a job. If it repeats another, it is cancelled here."""
         # Writes and a new session belong to one caller.
         is_own = any(q.sandbox == "workspace-write" or q.session_id == "" for q in questions)
-        facts = code.digest, code.receipt, code.hazards, code.warnings
+        # A follow-up's earlier code is in its prompt alone.
+        asked = [(question.prompt, question.warnings) for question in questions]
+        facts = code.digest, code.receipt, code.hazards, code.warnings, asked
         digest = hashlib.sha256(ascii(facts).encode()).hexdigest()
         self.plan = plan
         self.summary = Summary(
@@ -105,7 +107,7 @@ class Steps(Generic[P]):
             seats=tuple(dict.fromkeys(map(seat_of, questions))),
             code=code.inventory,
             digest=None if is_own or not questions else digest,
-            follows=follows,
+            follows=follows if questions else None,  # a dry run is no turn
             session_id=next((question.session_id for question in questions), None),
         )
         self.planned.set()

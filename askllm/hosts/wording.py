@@ -4,9 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 
 from askllm.core.json_fields import Json, present
-from askllm.hosts.changes import Outcome
 from askllm.hosts.installation import Installation
-from askllm.hosts.plan import Plan
+from askllm.hosts.plan import Outcome, Plan
 from askllm.hosts.table import NAME
 
 RESTART = {"new-session": "start a new session", "app-restart": "restart the application"}

@@ -23,8 +23,7 @@ from askllm.pair.settings import PairSettings
 from askllm.system import log
 from askllm.system.activation import inherited_listener
 from askllm.system.decoding import convert_to
-from askllm.system.signals import run_until_signalled
-from askllm.system.tasks import background_tasks
+from askllm.system.tasks import background_tasks, run_until_signalled
 
 REVIEWS_AT_ONCE = 3
 _log = logging.getLogger("askllm.pair.supervisor")  # `__name__` is "__main__"

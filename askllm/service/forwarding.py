@@ -3,7 +3,7 @@
 import attrs
 
 from askllm.core.settings import Settings, Variable
-from askllm.hosts.adding import Variables
+from askllm.hosts.planning import Variables
 from askllm.providers.registry import create_providers
 
 _PREFIXES = ("ASK_", "GMCPT_", "AGY_")

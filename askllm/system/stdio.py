@@ -1,8 +1,10 @@
-"""Stdin and stdout as one cancellable stream.
+"""Stdin and stdout as one cancellable stream, and sending to a reader that may stop reading.
 
 The SDK's own reader blocks a thread that keeps the process alive after a signal.
 """
 
+import contextlib
+import math
 import os
 import sys
 from collections.abc import AsyncIterator
@@ -10,7 +12,12 @@ from contextlib import asynccontextmanager
 
 import trio
 
+from askllm.system.tasks import plain_nursery
+
 _CHUNK = 65_536
+
+
+FAREWELL_SECONDS = 5
 
 
 class ThreadedStream(trio.abc.Stream):
@@ -76,3 +83,45 @@ def _stream(incoming: int, outgoing: int) -> trio.abc.Stream:
             trio.lowlevel.FdStream(outgoing), trio.lowlevel.FdStream(incoming)
         )
     return ThreadedStream(incoming, outgoing)
+
+
+class Outbox:
+    """Sends messages in order. They wait in memory, which the sender bounds by `unsent`."""
+
+    def __init__(self) -> None:
+        self.unsent = 0
+        self.failure: OSError | None = None  # of a write, unless the reader just left
+        self._post, self._queue = trio.open_memory_channel[bytes | trio.Event](math.inf)
+
+    def send_nowait(self, message: bytes) -> None:
+        self.unsent += 1
+        self._post.send_nowait(message)
+
+    async def wait_sent(self) -> None:
+        sent = trio.Event()
+        self._post.send_nowait(sent)
+        await sent.wait()
+
+    @contextlib.asynccontextmanager
+    async def sending(self, stream: trio.abc.SendStream) -> AsyncIterator[None]:
+        """The block's end waits a moment for the reader. If that has gone, it ends at once."""
+        async with plain_nursery() as tasks:
+            tasks.start_soon(self._send_all, stream, tasks.cancel_scope)
+            yield
+            with trio.move_on_after(FAREWELL_SECONDS):
+                await self.wait_sent()
+            tasks.cancel_scope.cancel()
+
+    async def _send_all(self, stream: trio.abc.SendStream, block: trio.CancelScope) -> None:
+        async for item in self._queue:
+            if isinstance(item, trio.Event):
+                item.set()
+                continue
+            try:
+                await stream.send_all(item)
+            except trio.BrokenResourceError as broken:
+                cause = broken.__cause__
+                if isinstance(cause, OSError) and not isinstance(cause, ConnectionError):
+                    self.failure = cause
+                block.cancel()
+            self.unsent -= 1

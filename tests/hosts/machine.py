@@ -5,11 +5,9 @@ import os
 import tomllib
 from functools import partial
 
-from askllm.hosts.adding import Wishes, plan_setup
-from askllm.hosts.changes import carry_out
-from askllm.hosts.detection import Presence
-from askllm.hosts.installation import Installation
-from askllm.hosts.removing import plan_removal
+from askllm.hosts.installation import Installation, Presence
+from askllm.hosts.plan import carry_out
+from askllm.hosts.planning import Wishes, plan_removal, plan_setup
 from askllm.hosts.table import HOSTS
 from tests.support import programs
 from tests.support.pi import install_pi

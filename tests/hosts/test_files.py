@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from askllm.core.errors import RefusedError
 from askllm.hosts import json_text
-from askllm.hosts.changes import carry_out
 from askllm.hosts.document import Document, Edit
+from askllm.hosts.plan import carry_out
 from tests.hosts.machine import (
     SERVER,
     file_of,

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from askllm.core.settings import Settings
-from askllm.hosts.adding import Variables
-from askllm.hosts.changes import carry_out
 from askllm.hosts.installation import MARKETPLACE_FOLDER, is_throw_away
+from askllm.hosts.plan import carry_out
+from askllm.hosts.planning import Variables
 from askllm.hosts.table import Places
 from askllm.service.forwarding import needed_variables
 from tests.hosts.machine import (

@@ -16,7 +16,7 @@ from askllm.features.ask.follow_up import in_its_session, recall, replayed
 from askllm.features.attaching import Prepared, prepare, workspace_of
 from askllm.features.seating import default_seat, with_alternatives
 from askllm.features.steps import Steps
-from askllm.providers.antigravity.scope import resolve_scope
+from askllm.providers.antigravity.scoped import resolve_scope
 
 
 @frozen
@@ -32,7 +32,7 @@ async def run(request: AskRequest, steps: Steps[Plan]) -> Answer:
     plan = await _follow_up(steps, turns, prepared) if turns else Plan(prepared.questions[0])
     plan = evolve(plan, dry_run=request.dry_run)
     check(steps.directory, plan.question, dry_run=plan.dry_run)
-    asked = [] if plan.dry_run else [plan.question]
+    asked = [] if plan.dry_run else [*filter(None, (plan.question, plan.replay))]
     await steps.begin(
         plan, "ask", prepared.prompt, prepared.attachment, asked, request.continue_from
     )

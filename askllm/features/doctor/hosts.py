@@ -13,9 +13,8 @@ from askllm.core.errors import RefusedError
 from askllm.features.doctor import probe
 from askllm.features.doctor.result import ProviderReport
 from askllm.features.seating import require_access
-from askllm.hosts.adding import Wishes, plan_setup
-from askllm.hosts.detection import Presence, detect, locate
-from askllm.hosts.installation import Installation
+from askllm.hosts.installation import Installation, Presence, detect, locate
+from askllm.hosts.planning import Wishes, plan_setup
 from askllm.hosts.state import read_state, server_file
 from askllm.hosts.table import HOSTS
 from askllm.system.tasks import gather

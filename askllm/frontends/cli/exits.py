@@ -30,7 +30,7 @@ def of_async(work: Callable[[], Awaitable[int]], wind_up: Callable[[], bool] | N
     """The work's own exit status, or 128 plus the signal that stopped it."""
     import trio  # here, so that `--help` need not wait for it
 
-    from askllm.system.signals import run_until_signalled
+    from askllm.system.tasks import run_until_signalled
 
     status = trio.run(run_until_signalled, work, wind_up)
     return status if status >= 0 else 128 - status

@@ -15,12 +15,9 @@ from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.text import decode
 from askllm.frontends.cli import exits, output, piping
 from askllm.hosts import wording as words
-from askllm.hosts.adding import Variables, Wishes, plan_setup
-from askllm.hosts.changes import Outcome, carry_out
-from askllm.hosts.detection import detect, locate
-from askllm.hosts.installation import Installation
-from askllm.hosts.plan import Plan
-from askllm.hosts.removing import plan_removal
+from askllm.hosts.installation import Installation, detect, locate
+from askllm.hosts.plan import Outcome, Plan, carry_out
+from askllm.hosts.planning import Variables, Wishes, plan_removal, plan_setup
 from askllm.hosts.table import HOSTS, Host, hosts_named
 from askllm.system.tasks import gather
 

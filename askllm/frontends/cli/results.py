@@ -83,9 +83,6 @@ async def show_panel(ask: Call[Panel] | Call[Brainstorm], as_json: bool) -> int:
     return exits.of_result(done.status)
 
 
-show_brainstorm = show_panel
-
-
 def print_review_as(review: Review, form: str) -> None:
     if form == "text":
         from askllm.frontends.cli.terminal.review import print_review

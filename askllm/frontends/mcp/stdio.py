@@ -15,10 +15,8 @@ from askllm.frontends.mcp.server import build_server
 from askllm.frontends.mcp.tool import View
 from askllm.service.service import Service, open_service
 from askllm.system import log
-from askllm.system.outbox import Outbox
-from askllm.system.signals import run_until_signalled
-from askllm.system.stdio import claim_stdio
-from askllm.system.tasks import background_tasks
+from askllm.system.stdio import Outbox, claim_stdio
+from askllm.system.tasks import background_tasks, run_until_signalled
 
 _log = logging.getLogger(__name__)
 

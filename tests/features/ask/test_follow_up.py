@@ -104,6 +104,26 @@ async def test_a_repeated_follow_up_joins_the_one_in_the_session(world, mock):
     assert once.fields["jobId"] == twice.fields["jobId"]
 
 
+@pytest.mark.parametrize("session", [{}, {"sessionId": ""}])
+async def test_a_follow_up_after_an_edit_is_no_repeat(world, mock, session):
+    world.write("a.py", "before\n")
+    async with world.serve() as server:
+        first = (await server.ask("ollama", "hi", files=["a.py"], **session)).fields
+        arguments = {"continueFrom": first["jobId"], "background": True}
+        once = await server.ask("ollama", "[[stall]]", **arguments)
+        world.write("a.py", "after\n")
+        twice = await server.ask("ollama", "[[stall]]", **arguments)
+    assert once.fields["jobId"] != twice.fields["jobId"]
+
+
+async def test_a_dry_run_does_not_use_up_the_session(world, mock):
+    async with world.connect() as llm:
+        first = await llm.ask("hi", provider="ollama", session_id="")
+        await llm.ask("And?", continue_from=first.job_id, dry_run=True)
+        second = await llm.ask("And?", continue_from=first.job_id)
+    assert second.session_id == first.session_id
+
+
 async def test_a_replay_that_is_shortened_says_so(world, mock):
     in_turn(mock, say("The oldest answer."), "[[big:900000]]", "ok")
     async with world.connect() as llm:

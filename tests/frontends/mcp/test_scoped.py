@@ -6,7 +6,7 @@ import pytest
 
 from askllm.core import errors
 from askllm.core.settings import Settings
-from askllm.providers.antigravity.scope import resolve_scope
+from askllm.providers.antigravity.scoped import resolve_scope
 from tests.support.servers import entry_point
 from tests.support.stand_ins import install_agy
 

@@ -15,7 +15,7 @@ from askllm.features.ask.wording import session_line
 from askllm.frontends.cli import options, output
 from askllm.frontends.cli.argv import split_job
 from askllm.frontends.cli.prompt import read_prompt
-from askllm.frontends.cli.results import errors_as_json, show_answer, show_brainstorm, show_panel
+from askllm.frontends.cli.results import errors_as_json, show_answer, show_panel
 from askllm.frontends.results.jobs import who
 from askllm.system.folders import project_of
 
@@ -150,7 +150,7 @@ def brainstorm(
         participants=participants,
         effort=effort,
     )
-    return with_service(lambda connection: show_brainstorm(partial(connection.run, request), json))
+    return with_service(lambda connection: show_panel(partial(connection.run, request), json))
 
 
 def repl(*, workspace: options.Workspace = None) -> int:

@@ -24,7 +24,7 @@ def run() -> int:
 
     from askllm.frontends.broker.server import serve
     from askllm.system import log
-    from askllm.system.signals import run_until_signalled
+    from askllm.system.tasks import run_until_signalled
 
     settings = _settings()
     log.configure(settings)

@@ -34,6 +34,7 @@ _TITLE = re.compile(r'"title"\s*:\s*"((?:[^"\\]|\\.)*)')
 class _Row:
     started: float = Factory(time.monotonic)
     text: str = ""
+    spent_ms: int = 0  # over all its rounds
     ending: tuple[tuple[str, str], float, str] | None = None
 
 
@@ -58,7 +59,8 @@ async def seat_rows(
                 status, words = ending(outcome.unwrap())
             except AskError as error:
                 status, words = "failed", str(error)
-            row.ending = (MARKS[status].plain, str(MARKS[status].style)), outcome.duration_ms, words
+            row.spent_ms += outcome.duration_ms
+            row.ending = (MARKS[status].plain, str(MARKS[status].style)), row.spent_ms, words
 
     def draw() -> None:
         width, height = console.size

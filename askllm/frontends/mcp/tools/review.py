@@ -15,10 +15,9 @@ from askllm.frontends.mcp.arguments import (
     Files,
     Workspace,
     about,
-    request_fields,
 )
-from askllm.frontends.mcp.job_results import run_job
-from askllm.frontends.mcp.tool import Hints, Reply, Tool, ToolCall
+from askllm.frontends.mcp.job_results import as_job
+from askllm.frontends.mcp.tool import Hints, Tool
 
 Seats = Annotated[
     list[str],
@@ -41,10 +40,6 @@ class ReviewArguments(Arguments):
     background: Background | None = None
 
 
-async def _review(call: ToolCall, arguments: ReviewArguments) -> Reply:
-    return await run_job(call, ReviewRequest(**request_fields(arguments)), arguments.background)
-
-
 REVIEW = Tool(
     name="review",
     title="Code Review",
@@ -55,6 +50,5 @@ REVIEW = Tool(
     hints=Hints(read_only=True, idempotent=False, open_world=True),
     arguments=ReviewArguments,
     output_schema=results.SCHEMA,
-    reports_progress=True,
-    run=_review,
+    run=as_job(ReviewRequest),
 )

@@ -1,4 +1,4 @@
-"""Planning `setup`. A host gets askllm once: by its plugin or package, or by an entry."""
+"""Planning `setup`, and `remove`, which takes away only what runs this installation."""
 
 import re
 from collections.abc import Iterator
@@ -10,9 +10,8 @@ from attrs import evolve, frozen
 from askllm.core.errors import RefusedError
 from askllm.core.settings import DEPTH
 from askllm.hosts.bundles import Bundle
-from askllm.hosts.detection import Presence
 from askllm.hosts.document import Edit
-from askllm.hosts.installation import Installation
+from askllm.hosts.installation import Installation, Presence
 from askllm.hosts.plan import Plan
 from askllm.hosts.state import Entry, State, read_state, server_file
 from askllm.hosts.table import NAME, Host
@@ -229,3 +228,33 @@ def _notes(host: Host, state: State, wishes: Wishes) -> Iterator[str]:
         yield f"To let it attach code, run `askllm setup --host {host.id} --root FOLDER`."
     if host.note:
         yield host.note
+
+
+def plan_removal(presence: Presence, installation: Installation) -> Plan:
+    host = presence.host
+    plan = Plan(presence=presence, action="remove", file=server_file(host, installation))
+    if not presence.binary:
+        return plan.left_alone("skip", "it is not installed")
+    try:
+        state = read_state(host, installation)
+        bundle = state.bundle
+        plan = evolve(
+            plan,
+            file=state.servers.path,
+            state=state,
+            commands=bundle.uninstall if bundle and bundle.state != "earlier" else (),
+            edits=tuple(Edit((host.table, name)) for name in state.ours),
+        )
+        if plan.changes:
+            return plan.checked()
+    except RefusedError as refusal:
+        steps = [f"Run: {line}" for line in plan.command_lines]
+        steps.append(f"Delete any entry {NAME} under {host.table} in {plan.file}.")
+        return plan.left_alone("manual", refusal.cause, "\n".join(steps))
+    if NAME in state.related:
+        return plan.left_alone("not-ours", f"its entry {NAME} runs another installation")
+    if state.entry:
+        return plan.left_alone("not-ours", f"its entry {NAME} is disabled or runs something else")
+    if bundle and bundle.state == "earlier":
+        return plan.left_alone("not-ours", f"its {bundle.noun} is another installation's")
+    return evolve(plan, action="absent")

@@ -3,7 +3,7 @@
 import trio
 import trio.testing
 
-from askllm.system.outbox import FAREWELL_SECONDS, Outbox
+from askllm.system.stdio import FAREWELL_SECONDS, Outbox
 
 SIZE = 2**20
 
