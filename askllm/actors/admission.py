@@ -5,18 +5,19 @@ import re
 from pathlib import Path, PureWindowsPath
 from typing import get_args
 
+from askllm.actors.browsing import browse_for
 from askllm.context.policy import Policy, read_policy
 from askllm.core import limits
 from askllm.core.errors import InvalidInputError, RefusedError, SessionError
 from askllm.core.models import is_model_name
 from askllm.core.question import Question, Sandbox
-from askllm.core.receipt import PIPED, Receipt
+from askllm.core.receipt import PIPED, Browse, Receipt
 from askllm.core.settings import DEPTH
 from askllm.providers.base import Option, Provider, Spec
 
 
-def admit(question: Question, provider: Provider, policy: Policy | None = None) -> None:
-    """`policy` is the workspace's, for a caller that has read it already."""
+def admit(question: Question, provider: Provider, policy: Policy | None = None) -> Browse:
+    """Gives how the seat is to browse. `policy` is the workspace's, for a caller that has read it already."""
     if provider.settings.is_nested:
         raise RefusedError(
             f"This askllm was started by a model that askllm is consulting ({DEPTH.name} is set).",
@@ -32,9 +33,11 @@ def admit(question: Question, provider: Provider, policy: Policy | None = None) 
     _check_length(question, provider.spec)
     _check_options(question, provider.spec)
     _check_include_dirs(question)
+    browse = browse_for(question, provider.spec, provider.settings, policy)
     if question.context and not question.has_piped_diff:
         _check_not_blind(question.provider, question.context)
     provider.check(question)
+    return browse
 
 
 def listed_as(name: str, spec: Spec) -> tuple[str, ...]:

@@ -2,16 +2,20 @@
 
 import math
 import sys
+from collections.abc import Callable
 from typing import Literal
 
 import trio
-from attrs import astuple, define
+from attrs import astuple, define, evolve
 
+from askllm.actors.admission import listed_as
+from askllm.context.reader import ProjectReader
 from askllm.core import limits
 from askllm.core.answer import CUT_OFF, Answer, Usage
 from askllm.core.errors import AskError, BadOutputError, TimedOutError, UnavailableError
 from askllm.core.panel import Listener, Progress, Seat
 from askllm.core.question import Question
+from askllm.core.receipt import Browse, Receipt
 from askllm.core.text import shortened
 from askllm.providers import events
 from askllm.providers.base import Provider
@@ -35,7 +39,9 @@ class Call:
     The first of `finish` and `fail` settles it; later ones change nothing.
     """
 
-    def __init__(self, question: Question, provider: Provider, listener: Listener | None) -> None:
+    def __init__(
+        self, question: Question, provider: Provider, browse: Browse, listener: Listener | None
+    ) -> None:
         self.question = question
         self.size = sys.getsizeof(question.prompt)
         self.provider = provider
@@ -48,6 +54,12 @@ class Call:
         self.was_attempted = False
         self.transcript = Transcript()
         self._reporter = _Reporter(seat_of(question), listener)
+        self.browse = browse
+        self.reader: ProjectReader | None = None
+        if browse == "filtered":
+            seat = listed_as(question.provider, provider.spec)
+            self.reader = ProjectReader(provider.settings, question, seat, self._reporter.reading)
+        self._reporter.receipt = self.receipt
         self._settled = trio.Event()
         self._attempt_start = trio.current_time()
         seconds, self._limit_variable = provider.settings.time_limit(provider.spec.timeout)
@@ -143,6 +155,19 @@ class Call:
             thinking_tokens=tokens.thinking,
         )
 
+    def receipt(self) -> Receipt | None:
+        """So far. None where the model has only the prompt, and nobody meant it to have more."""
+        question = self.question
+        if self.browse == "none" and not (question.context or question.browse or self._reads):
+            return None
+        receipt = question.context or Receipt(root=str(question.workspace))
+        receipt = self.reader.listed_in(receipt) if self.reader else receipt
+        return evolve(receipt, browse="none" if self.transcript.lacks_reader else self.browse)
+
+    @property
+    def _reads(self) -> bool:
+        return self.provider.spec.browses[0] != "none"
+
     def _tokens(self) -> events.Tokens:
         """An attempt that was turned down reports none, and cost none."""
         pairs = zip(astuple(self._earlier_tokens), astuple(self.transcript.tokens), strict=True)
@@ -166,7 +191,7 @@ class Call:
             requested_model=self.first_choice,
             reported_model=reported.name if reported else None,
             warnings=tuple(warnings),
-            context=self.question.context,
+            context=self.receipt(),
             usage=usage,
             timed_out=timed_out,
         )
@@ -174,7 +199,9 @@ class Call:
     def _settle(self, result: Answer | AskError) -> None:
         if self.result is None:
             self.result = result
-            self._reporter.listener = None
+            self._reporter.listener = self._reporter.receipt = None
+            if self.reader:
+                self.reader.close()
             self._settled.set()
 
 
@@ -184,6 +211,11 @@ class _Reporter:
 
     seat: Seat
     listener: Listener | None
+    receipt: Callable[[], Receipt | None] | None = None
+
+    def reading(self, activity: str) -> None:
+        if self.listener and self.receipt:
+            self.listener(Progress(self.seat, "reading", activity=activity, context=self.receipt()))
 
     def report(self, kind: Literal["text", "reset"], text: str) -> None:
         if self.listener:

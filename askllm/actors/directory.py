@@ -12,6 +12,7 @@ from askllm.context.policy import Policy, read_policy
 from askllm.core.errors import AskError, InvalidInputError, RefusedError, UnavailableError
 from askllm.core.panel import Seat, Skipped, parse_seats
 from askllm.core.question import Question
+from askllm.core.receipt import Browse
 from askllm.core.settings import Settings, Variable
 from askllm.providers.base import Provider
 from askllm.system.folders import working_folder
@@ -78,9 +79,11 @@ class Directory:
 
     def check(self, question: Question) -> Provider:
         """The provider that would take `question`, or the refusal. Starts nothing."""
+        return self.admit(question)[0]
+
+    def admit(self, question: Question) -> tuple[Provider, Browse]:
         provider = self.find(question.provider, question.harness)
-        admit(question, provider, self.policy(question.workspace))
-        return provider
+        return provider, admit(question, provider, self.policy(question.workspace))
 
     async def readiness(self, workspace: Path | None = None) -> list[Readiness]:
         """Probed afresh, all at once, so that a provider that appears later needs no restart."""

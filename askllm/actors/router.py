@@ -44,8 +44,10 @@ class Router:
         if listener:
             listener(Progress(seat, "started"))
         try:
-            call = Call(question, self.directory.check(question), listener)
-            outcome = Outcome(seat, await self._submit(call), call.elapsed_ms)
+            call = Call(question, *self.directory.admit(question), listener)
+            result = await self._submit(call)
+            is_told = isinstance(result, Answer) or not call.was_attempted
+            outcome = Outcome(seat, result, call.elapsed_ms, None if is_told else call.receipt())
         except AskError as refusal:
             outcome = Outcome(seat, refusal, 0)
         result = outcome.result

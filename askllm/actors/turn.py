@@ -74,10 +74,14 @@ async def run_attempts(call: Call, session_model: str | None, history: tuple[Mes
         for variable in (models.default, models.fallback)
         if variable and not settings.given(variable)
     } - {question.model, question.fallback_model}
+    # A session that the provider keeps was handed the guide in its first turn.
+    has_guide = question.is_review or (question.session_id and not provider.spec.replays_sessions)
+    guide = await call.reader.guide() if call.reader and not has_guide else ""
 
     async def attempt(name: str | None) -> None:
         time_left = call.clock.deadline - trio.current_time()
-        await provider.run(Attempt(question, name, history, time_left), call.begin_attempt(name))
+        this = Attempt(question, name, history, time_left, call.browse, call.reader, guide)
+        await provider.run(this, call.begin_attempt(name))
 
     def announce(error: AskError, substitute: str | None) -> None:
         call.fell_back = True

@@ -98,8 +98,9 @@ class Worker:
             return
         with suppress(AskError):
             question = Question(provider=spec.name, prompt="-", workspace=working_folder())
-            admit(question, provider, read_policy(question.workspace))
-            await provider.warm_up(Attempt(question, provider.settings.text(spec.models.default)))
+            browse = admit(question, provider, read_policy(question.workspace))
+            model = provider.settings.text(spec.models.default)
+            await provider.warm_up(Attempt(question, model, browse=browse))
 
     async def _serve(self, call: Call) -> None:
         try:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from attrs import frozen
 
 from askllm.core.errors import InvalidInputError, RefusedError
+from askllm.core.receipt import BROWSES, Browse
 from askllm.system.toml_file import parse_toml, read_toml, source_of
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ FILE_NAME = ".askllm.toml"
 # What to take in place of the disk, by absolute path. None stands for a file that is not there.
 PolicyFiles = Mapping[Path, bytes | None]
 
-_KEYS = ("providers", "exclude")
+_KEYS = ("providers", "exclude", "browse")
 _NAME = re.compile(r"[\w.-]+(@[\w-]+)?")
 
 
@@ -31,6 +32,7 @@ class Rules:
     source: Path
     providers: tuple[str, ...] | None
     exclude: "Withheld | None"
+    browse: Browse = "native"  # the most that it allows
 
 
 @frozen
@@ -49,6 +51,10 @@ class Policy:
         else:
             return self
         return type(self)((*self.rules, rules))
+
+    @property
+    def narrowest_browse(self) -> Rules | None:
+        return min(self.rules, key=lambda rules: BROWSES.index(rules.browse), default=None)
 
     def forbidding(self, names: tuple[str, ...]) -> Rules | None:
         """The file that lists a seat under none of its `names`."""
@@ -97,8 +103,17 @@ def _rules(source: Path, table: dict[str, Any] | None) -> Rules:
         raise _mistake(source, "is a link that leads nowhere")
     for key in table:
         if key not in _KEYS:
-            raise _mistake(source, f"has the key {key[:80]!r}, but takes {' and '.join(_KEYS)}")
-    return Rules(source, _providers(source, table), _exclude(source, table))
+            raise _mistake(source, f"has the key {key[:80]!r}, but takes {', '.join(_KEYS)}")
+    return Rules(source, _providers(source, table), _exclude(source, table), _browse(source, table))
+
+
+def _browse(source: Path, table: dict[str, Any]) -> Browse:
+    for browse in BROWSES[:-1]:
+        if table.get("browse") == browse:
+            return browse
+    if "browse" not in table:
+        return "native"
+    raise _mistake(source, 'must give `browse` as "filtered" or "none"')
 
 
 def _providers(source: Path, table: dict[str, Any]) -> tuple[str, ...] | None:

@@ -50,6 +50,11 @@ class Outcome:
     seat: Seat
     result: Answer | AskError
     duration_ms: int
+    failed_with: Receipt | None = None  # what a seat had read by the time that it failed
+
+    @property
+    def context(self) -> Receipt | None:
+        return self.answer.context if self.answer else self.failed_with
 
     @property
     def answer(self) -> Answer | None:
@@ -102,11 +107,13 @@ class Progress:
     """`text` adds to the seat's answer so far, and `reset` withdraws all of it."""
 
     seat: Seat
-    kind: Literal["started", "text", "reset", "finished"]
+    kind: Literal["started", "reading", "text", "reset", "finished"]
     text: str = ""
     outcome: Outcome | None = None  # with `finished`
     part: int = 0  # of the work, where a seat is asked about several
     round: int = 0  # counts up when the seat is asked again, which begins with a `reset`
+    activity: str = ""  # with `reading`, as in "reading src/pay.py"
+    context: Receipt | None = None  # with `reading`: the seat's receipt so far
 
 
 Listener = Callable[[Progress], None]

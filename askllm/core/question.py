@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from attrs import frozen
 
-from askllm.core.receipt import Receipt
+from askllm.core.receipt import Browse, Compared, Receipt
 
 Effort = Literal["low", "medium", "high", "xhigh", "max", "ultra"]
 Sandbox = Literal["read-only", "workspace-write"]
@@ -34,6 +34,9 @@ class Question:
     output_schema: Mapping[str, Any] | None = None  # enforced by providers that can
     warnings: tuple[str, ...] = ()  # raised while preparing it; the answer carries them on
     context: Receipt | None = None  # of the code that `prompt` ends with
+    browse: Browse | None = None
+    tree: Compared | None = None  # the reader serves its newer end; with None, the working tree
+    is_review: bool = False  # then any seat gets the reader, and the prompt has the project's rules
     has_piped_diff: bool = False  # then there is code in it, whatever else was left out
 
 

@@ -1,4 +1,4 @@
-"""What was sent along with a prompt, and what was not."""
+"""What was sent along with a prompt or read by the model, and what was not."""
 
 from collections.abc import Iterable
 from typing import Literal, get_args
@@ -19,6 +19,9 @@ Reason = Literal[
     "ignored",
 ]
 REASONS: tuple[Reason, ...] = get_args(Reason)
+
+Browse = Literal["none", "filtered", "native"]  # from the narrowest
+BROWSES: tuple[Browse, ...] = get_args(Browse)
 
 PIPED = "<stdin>"  # stands for a path where text was piped in
 
@@ -83,6 +86,10 @@ class Receipt:
     sent: tuple[Sent, ...] = ()
     omitted: tuple[Omitted, ...] = ()
     redactions: tuple[Redaction, ...] = ()
+    # One seat's. `browse` is None in a receipt for several.
+    browse: Browse | None = None
+    read: tuple[Sent, ...] = ()
+    refused: tuple[Omitted, ...] = ()
 
     @property
     def left_out_for_size(self) -> bool:

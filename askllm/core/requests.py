@@ -15,7 +15,7 @@ from askllm.core.errors import InvalidInputError
 from askllm.core.job import Origin
 from askllm.core.panel import Seat
 from askllm.core.question import Effort, Sandbox
-from askllm.core.receipt import Redaction
+from askllm.core.receipt import Browse, Redaction
 from askllm.core.text import well_formed
 
 Folder = str | PathLike[str]
@@ -101,6 +101,7 @@ class CodeRequest:
     workspace: str | None = field(default=None, converter=_folder)
     effort: Effort | None = None
     timeout: float | None = None  # in seconds, for each model
+    browse: Browse | None = None
 
 
 @frozen(kw_only=True)

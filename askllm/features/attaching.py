@@ -44,7 +44,8 @@ async def attach(
     if receipt.left_out_for_size:
         warnings += (f"Left out for size: {receipt.name_omitted('size')}.",)
     prompt = "\n\n".join(filter(None, (question.prompt, fitted.render())))
-    return evolve(question, prompt=prompt, context=receipt, warnings=warnings), fitted
+    question = evolve(question, prompt=prompt, context=receipt, tree=attachment.compared)
+    return evolve(question, warnings=warnings), fitted
 
 
 async def room_for(directory: Directory, question: Question) -> int:

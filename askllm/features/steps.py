@@ -23,6 +23,7 @@ from askllm.core.errors import UnavailableError
 from askllm.core.job import Turn
 from askllm.core.panel import Listener, Outcome, Progress, Seat
 from askllm.core.question import Question
+from askllm.core.receipt import Receipt
 from askllm.core.requests import Caller
 from askllm.core.settings import Settings
 from askllm.core.text import well_formed
@@ -58,6 +59,7 @@ class _Round:
     question: Question
     started: float = Factory(trio.current_time)
     pieces: list[str] = Factory(list)
+    context: Receipt | None = None  # once the model has read something
     outcome: Outcome | None = None
 
 
@@ -147,6 +149,8 @@ class Steps(Generic[P]):
     def _hear(self, this: _Round, part: int, number: int, progress: Progress) -> None:
         if progress.kind == "text":
             this.pieces.append(progress.text)
+        elif progress.kind == "reading":
+            this.context = progress.context
         else:
             this.pieces, this.outcome = [], progress.outcome
         progress = evolve(progress, part=part, round=number) if part or number else progress
@@ -159,7 +163,7 @@ class Steps(Generic[P]):
         took = round((trio.current_time() - this.started) * 1000)
         if not text.strip():
             cause = f"No answer came from {seat}: {self.stop_cause}."
-            return Outcome(seat, UnavailableError(cause, self.stop_remedy), took)
+            return Outcome(seat, UnavailableError(cause, self.stop_remedy), took, this.context)
         model = seat.model or "unknown"  # a provider names it only at the end
         answer = Answer(
             provider=seat.provider,
@@ -168,6 +172,6 @@ class Steps(Generic[P]):
             usage=Usage(provider=seat.provider, model=model, duration_ms=took),
             status="partial",
             warnings=(f"{CUT_OFF}{self.stop_cause}.", *question.warnings),
-            context=question.context,
+            context=this.context or question.context,
         )
         return Outcome(seat, answer, took)

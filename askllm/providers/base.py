@@ -14,6 +14,8 @@ from attrs import Factory, frozen
 from askllm.core.errors import AskError, NotInstalledError
 from askllm.core.models import Models
 from askllm.core.question import Effort, Message, Question
+from askllm.core.reader import Reader
+from askllm.core.receipt import Browse
 from askllm.core.settings import DEPTH, Settings, Variable
 from askllm.core.text import well_formed, without_secrets
 from askllm.providers.failures import ended_early
@@ -21,6 +23,7 @@ from askllm.providers.one_shot import Exits
 from askllm.providers.probe import Login, OwnDiagnosis, Probe
 from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import warmth
+from askllm.system.folders import empty_folder
 from askllm.system.process import Command, capture
 from askllm.system.search_path import SearchPath
 
@@ -44,6 +47,7 @@ class Spec:
     answers_for: tuple[str, ...] = ()  # other providers whose models this harness serves
     program: str | None = None
     options: frozenset[Option] = frozenset()
+    browses: tuple[Browse, ...] = ("native",)  # what it can be held to, its default first
     efforts: tuple[Effort, ...] = ()
     effort_choice: Variable | None = None  # the effort when a call names none
     address: Variable | None = None  # of its server
@@ -98,6 +102,9 @@ class Attempt:
     model: str | None  # None leaves the choice to the CLI
     history: tuple[Message, ...] = ()
     time_limit: float = float("inf")  # seconds left of the call, for a CLI that wants to be told
+    browse: Browse = "none"  # one of its spec's
+    reader: Reader | None = None  # with `filtered`, unless the attempt is only to warm up
+    guide: str = ""  # the project's notes for assistants, to go ahead of the prompt
 
     @property
     def messages(self) -> list[Message]:
@@ -179,6 +186,11 @@ class Provider(ABC):
         """The remedy for an error that came without one, or "" for the general one."""
         remedy = self.spec.remedies.get(error.kind, "")
         return remedy.replace("{model}", model or "the default model")
+
+    def folder_for(self, attempt: Attempt) -> Path:
+        """Where its program starts."""
+        is_native = attempt.browse == "native"
+        return attempt.question.workspace if is_native else empty_folder(self.settings)
 
     async def locate(self) -> str:
         assert self.spec.program

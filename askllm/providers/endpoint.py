@@ -44,6 +44,7 @@ def spec_for(endpoint: SavedEndpoint) -> Spec:
         timeout=variable(
             "TIMEOUT_MS", "Time limit for a whole call.", str(endpoint.timeout_seconds * 1000)
         ),
+        browses=("none",),
         install_hint=f"Check that the server is running, and `base_url` in {table}.",
         # A model that does not reason rejects the field, so the file has to say that this one does.
         options=frozenset(

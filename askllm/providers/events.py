@@ -92,6 +92,13 @@ class Notice:
 
 
 @frozen
+class NoReader:
+    """The model cannot be given the reader, and answers without it."""
+
+    cause: str
+
+
+@frozen
 class Retrying:
     """The CLI met `error` for the `attempt`th time in a row, and waits `delay` seconds."""
 
@@ -130,6 +137,7 @@ Event = (
     | ModelReported
     | Tokens
     | Notice
+    | NoReader
     | Retrying
     | Finished
     | Failed

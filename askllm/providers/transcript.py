@@ -31,6 +31,7 @@ class Transcript:
         self.model: events.ModelReported | None = None
         self.tokens = events.Tokens()
         self.notices: list[str] = []
+        self.lacks_reader = False
         self.ending: events.Finished | events.Failed | None = None
         self._on_text = on_text
         self._text = io.StringIO(newline="")
@@ -91,6 +92,9 @@ class Transcript:
             case events.Notice(text):
                 if len(self.notices) < _MOST_NOTICES:
                     self.notices.append(_quoted(text))
+            case events.NoReader(cause):
+                self.lacks_reader = True
+                self._apply(events.Notice(f"The model read nothing of the project: {cause}."))
             case events.Retrying():
                 if self._is_hopeless(event):
                     self._apply(events.Failed(event.error))

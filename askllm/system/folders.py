@@ -1,12 +1,15 @@
 """The user's folders, and the project that a folder belongs to."""
 
+import contextlib
 import os
 import re
 import stat
 import sys
+import tempfile
+import zlib
 from pathlib import Path
 
-from askllm.core.errors import InvalidInputError
+from askllm.core.errors import InvalidInputError, UnavailableError
 from askllm.core.settings import Settings, Variable
 from askllm.system.user_folders import state_path
 
@@ -33,6 +36,23 @@ def make_private(folder: Path) -> Path:
         if status.st_mode & 0o077 and not status.st_mode & stat.S_ISVTX:  # never a shared /tmp
             folder.chmod(stat.S_IMODE(status.st_mode) & 0o700)
     return folder
+
+
+def empty_folder(settings: Settings) -> Path:
+    """Where a CLI starts, so that it loads nothing of a project by itself.
+
+    Always the same one, since a CLI may resume a session only where it began.
+    """
+    with contextlib.suppress(OSError):
+        return make_private(make_private(state_folder(settings)) / "empty").resolve()
+    whose = zlib.crc32(os.fsencode(state_folder(settings)))
+    try:
+        return make_private(Path(tempfile.gettempdir(), f"askllm-empty-{whose:08x}")).resolve()
+    except OSError as error:
+        raise UnavailableError(
+            f"there is no folder to start it in: {error}",
+            f"Point {STATE_DIR.name} at a folder that you can write to.",
+        ) from error
 
 
 def working_folder() -> Path:

@@ -75,6 +75,7 @@ async def prepare_question(request: AskRequest, steps: Steps[Any], turns: list[T
         sandbox=request.sandbox,
         no_fallback=request.no_fallback,
         timeout=request.timeout,
+        browse=request.browse,
     )
     return await prepare(request, steps, workspace, [question])
 

@@ -78,6 +78,7 @@ async def prepare_panel(
         effort=request.effort,
         no_fallback=exact,
         timeout=request.timeout,
+        browse=request.browse,
     )
     questions = [question_for(steps.directory, seat, template) for seat in seats]
     return await prepare(request, steps, workspace, questions)

@@ -60,6 +60,8 @@ async def assign(request: ReviewRequest, steps: Steps[Plan], code: Attachment) -
         workspace=workspace,
         effort=request.effort,
         timeout=request.timeout,
+        browse=request.browse,
+        is_review=True,
         ephemeral=True,
         output_schema=SCHEMA,
     )

@@ -31,6 +31,7 @@ class GrokApi(HttpProvider):
     spec = evolve(
         SPEC,
         harness="xai-api",
+        browses=("none",),
         address=BASE_URL,
         variables=(MAX_OUTPUT.name,),
         companion="grok",

@@ -40,6 +40,7 @@ class Local(Provider):
         title="Local",
         models=models.LOCAL,
         timeout=timeout_variable("Local", 1_800_000),  # the first call downloads the model
+        browses=("none",),
         install_hint="Install askllm with its `local` extra.",
         options=frozenset({"sessionId"}),
         replays_sessions=True,

@@ -76,6 +76,7 @@ class Ollama(HttpProvider):
         title="Ollama",
         models=models.OLLAMA,
         timeout=timeout_variable("Ollama", 600_000),
+        browses=("none",),
         install_hint=f"Install it from ollama.com and run `ollama serve`, or set {HOST.name}.",
         options=frozenset({"sessionId"}),
         address=HOST,

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from askllm.actors.browsing import BROWSE
 from askllm.core.errors import InvalidInputError
 from askllm.core.question import EFFORTS
+from askllm.core.receipt import BROWSES
 from askllm.core.settings import Mistake, SavedEndpoint
 from askllm.providers.base import Spec
 from askllm.service.config import values
@@ -18,6 +20,7 @@ VERSION = 1
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 _ABOUT_HISTORY = re.compile(r"(^|\.)(hist|days$|megabytes$)", re.IGNORECASE)
 _SEAT_VARIABLES = {"provider": "ASK_LLM_PROVIDER", "panel": "ASK_LLM_PANEL"}
+_TOP_VARIABLES = _SEAT_VARIABLES | {"browse": BROWSE.name}
 _HISTORY_VARIABLES = {"days": retention.DAYS.name, "megabytes": retention.MEGABYTES.name}
 
 
@@ -67,11 +70,10 @@ class Reading:
         known = self._names + [endpoint.name for endpoint in self.endpoints]
         checks = {key: values.seats(known, several=key == "panel") for key in _SEAT_VARIABLES}
         checks |= dict.fromkeys(("version", "providers", "history"), lambda value: value)
+        checks["browse"] = values.one_of(*BROWSES)
         checked = self._checked("", document, checks)
         self._take_history(document.get("history", {}))
-        self.saved |= {
-            name: checked[key] for key, name in _SEAT_VARIABLES.items() if key in checked
-        }
+        self.saved |= {name: checked[key] for key, name in _TOP_VARIABLES.items() if key in checked}
 
     def give_up(self, error: InvalidInputError, endpoints: Mapping[str, str | None]) -> None:
         """The whole file is of no use. `endpoints` has the key variable of each that it names."""
@@ -138,6 +140,7 @@ class Reading:
     def _note(self, key: str, fault: str, remedy: str, endpoint: str | None = None) -> None:
         error = InvalidInputError(f"{self._path}: `{repr(key[:100])[1:-1]}` {fault}", remedy)
         lost = tuple(_HISTORY_VARIABLES.values()) if _ABOUT_HISTORY.search(key) else ()
+        lost += (BROWSE.name,) if "brows" in key.lower() else ()
         self.mistakes.append(Mistake(error, None if endpoint in self._names else endpoint, lost))
 
 
@@ -166,7 +169,7 @@ def _default_keys(routes: Sequence[Spec]) -> dict[str, tuple[str, Check]]:
 def _advice(key: str, known: Mapping[str, Check]) -> str:
     from difflib import get_close_matches
 
-    if key in _SEAT_VARIABLES or key == "version":
+    if key in _TOP_VARIABLES or key == "version":
         return "Move it above the first [table]."
     if key.removeprefix("history_") in _HISTORY_VARIABLES:
         return f"Write `{key.removeprefix('history_')}` under [history]."
