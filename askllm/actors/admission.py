@@ -17,7 +17,7 @@ from askllm.providers.base import Option, Provider, Spec
 
 
 def admit(question: Question, provider: Provider, policy: Policy | None = None) -> Browse:
-    """Gives how the seat is to browse. `policy` is the workspace's, for a caller that has read it already."""
+    """Gives how the seat is to browse. `policy` is the workspace's, if it has been read."""
     if provider.settings.is_nested:
         raise RefusedError(
             f"This askllm was started by a model that askllm is consulting ({DEPTH.name} is set).",

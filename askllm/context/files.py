@@ -3,7 +3,6 @@
 import codecs
 import contextlib
 import os
-import re
 import stat
 import sys
 from pathlib import Path
@@ -29,7 +28,6 @@ _OPENING_BYTES = 8192
 _KEY_LINES = 200  # read past a range, to see the end of a private key that it cuts
 _HEADER_BYTES = 512  # where a binary format has its fields, even if text follows, as in a tar
 _CONTROLS = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])  # without those of a terminal
-_WIDE_CONTROL = re.compile(f"[{_CONTROLS.decode()}\x80-\x9f]")
 
 
 class LeftOutError(Exception):
@@ -78,8 +76,6 @@ def _text(data: bytes) -> str:
         if _is_binary(narrow):
             raise LeftOutError("binary")
         text = decode(narrow.replace(b"\0", rb"\x00"))
-    elif b"\0" in data and 8 * len(_WIDE_CONTROL.findall(text)) > len(text):
-        raise LeftOutError("binary")  # small numbers in pairs of bytes pass for UTF-16
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
 
 

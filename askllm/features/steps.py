@@ -37,6 +37,8 @@ class Conversations(Protocol):
 
     async def recall(self, job_id: str) -> list[Turn]: ...
 
+    async def latest_in(self, session_id: str) -> str | None: ...
+
     async def is_followed(self, job_id: str) -> bool: ...
 
 
@@ -93,12 +95,16 @@ class Steps(Generic[P]):
         code: Attachment,
         questions: Sequence[Question],
         follows: str | None = None,
+        replay: Question | None = None,
     ) -> None:
-        """From here on the call is a job. If it repeats another, it is cancelled here."""
+        """From here on the call is a job. If it repeats another, it is cancelled here.
+
+        `replay` is the one question in full, where that leaves its past to a session.
+        """
         # Writes and a new session belong to one caller.
         is_own = any(q.sandbox == "workspace-write" or q.session_id == "" for q in questions)
         # A follow-up's earlier code is in its prompt alone.
-        asked = [(question.prompt, question.warnings) for question in questions]
+        asked = [(one.prompt, one.warnings) for one in ([replay] if replay else questions)]
         facts = code.digest, code.receipt, code.hazards, code.warnings, asked
         digest = hashlib.sha256(ascii(facts).encode()).hexdigest()
         self.plan = plan

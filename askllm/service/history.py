@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 
 from attrs import evolve
@@ -117,6 +118,9 @@ class History:
                 break
             turns.insert(0, _turn(before, brief))
         return turns
+
+    async def latest_in(self, session_id: str) -> str | None:
+        return await self.store.latest_turn(session_id, datetime.now(UTC))
 
     async def is_followed(self, job_id: str) -> bool:
         return await self.store.is_followed(job_id)

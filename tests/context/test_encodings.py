@@ -105,11 +105,6 @@ def binaries(folder):
     yield (folder / "notes.db").read_bytes()
 
 
-def test_small_numbers_are_not_taken_for_utf_16():
-    with pytest.raises(LeftOutError, match="binary"):
-        split_lines(b"\x89\0\1\2" * 9)
-
-
 def test_a_binary_stays_one_even_if_it_is_full_of_text(tmp_path):
     for data in binaries(tmp_path):
         for part in (data, data[:8192]):

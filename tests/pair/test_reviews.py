@@ -65,7 +65,7 @@ async def test_a_failure_never_reads_as_clean_and_is_not_cached(mock, host, repl
     assert "(failure 1/3)" in said
     host.mark()
     mock.script = lambda _: opinion(claim())
-    assert (await host.review()).startswith("codex-pair WARN: ")
+    assert (await host.review()).startswith("codex-pair WARN: "), host.log()
 
 
 async def test_a_missing_or_misspelt_reviewer_is_replaced_by_no_other(mock, host):

@@ -19,6 +19,7 @@ from askllm.core.question import Question
 from askllm.core.receipt import listed
 from askllm.features.attaching import Prepared, attach, code_of, room_for
 from askllm.features.steps import Steps
+from askllm.system.folders import project_of
 
 _PREAMBLE = (
     "This conversation began earlier, perhaps with other models. Its turns so far are below, as a "
@@ -31,6 +32,18 @@ _LEAST_BYTES = 400  # of the last turn, however small the window
 
 async def recall(steps: Steps[Any], job_id: str | None) -> list[Turn]:
     return await steps.earlier.recall(job_id) if job_id else []
+
+
+async def turns_of_session(steps: Steps[Any], question: Question) -> list[Turn]:
+    """As far as the history has them, and only for the provider and project that they were for."""
+    if steps.directory.find(question.provider, question.harness).spec.replays_sessions:
+        return []  # askllm kept that session itself, and it has expired
+    with contextlib.suppress(AskError):
+        turns = await recall(steps, await steps.earlier.latest_in(question.session_id or ""))
+        asked = [(seat.provider, turn.job.project) for turn in turns[-1:] for seat in turn.speakers]
+        if (question.provider, project_of(question.workspace)) in asked:
+            return turns
+    return []
 
 
 def in_its_session(directory: Directory, question: Question, turn: Turn) -> Question | None:

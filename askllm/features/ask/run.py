@@ -1,5 +1,6 @@
 """One question to one provider: choose the seat, attach the code, recall the past, and ask."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from attrs import evolve, frozen
@@ -12,7 +13,7 @@ from askllm.core.job import Turn
 from askllm.core.question import Question
 from askllm.core.receipt import Receipt
 from askllm.core.requests import AskRequest, ScopedRequest
-from askllm.features.ask.follow_up import in_its_session, recall, replayed
+from askllm.features.ask.follow_up import in_its_session, recall, replayed, turns_of_session
 from askllm.features.attaching import Prepared, prepare, workspace_of
 from askllm.features.seating import default_seat, with_alternatives
 from askllm.features.steps import Steps
@@ -24,19 +25,20 @@ class Plan:
     question: Question
     replay: Question | None = None  # for when the session that `question` continues is gone
     dry_run: bool = False
+    prepared: Prepared | None = None  # to make a replay of, for a session that the caller named
 
 
 async def run(request: AskRequest, steps: Steps[Plan]) -> Answer:
     turns = await recall(steps, request.continue_from)
     prepared = await prepare_question(request, steps, turns)
     plan = await _follow_up(steps, turns, prepared) if turns else Plan(prepared.questions[0])
-    plan = evolve(plan, dry_run=request.dry_run)
+    plan = evolve(plan, dry_run=request.dry_run, prepared=prepared if request.session_id else None)
     check(steps.directory, plan.question, dry_run=plan.dry_run)
-    asked = [] if plan.dry_run else [*filter(None, (plan.question, plan.replay))]
+    asked = [] if plan.dry_run else [plan.question]
     await steps.begin(
-        plan, "ask", prepared.prompt, prepared.attachment, asked, request.continue_from
+        plan, "ask", prepared.prompt, prepared.attachment, asked, request.continue_from, plan.replay
     )
-    return await _ask(steps)
+    return await _ask(steps, turns)
 
 
 async def run_scoped(request: ScopedRequest, steps: Steps[Plan]) -> Answer:
@@ -52,7 +54,12 @@ async def run_scoped(request: ScopedRequest, steps: Steps[Plan]) -> Answer:
 
 async def result(steps: Steps[Plan]) -> Answer:
     question = steps.plan.question
-    return dry_answer(question) if steps.plan.dry_run else steps.outcomes(question)[-1].unwrap()
+    if steps.plan.dry_run:
+        return dry_answer(question)
+    *earlier, last = steps.outcomes(question)
+    # A replayed session keeps its id, so that whoever holds that can go on.
+    is_replayed = earlier and steps.plan.prepared
+    return evolve(last.unwrap(), session_id=question.session_id) if is_replayed else last.unwrap()
 
 
 async def prepare_question(request: AskRequest, steps: Steps[Any], turns: list[Turn]) -> Prepared:
@@ -108,15 +115,25 @@ async def _follow_up(steps: Steps[Plan], turns: list[Turn], prepared: Prepared) 
     # A session that has moved on holds turns that are no part of this conversation.
     if not native or await steps.earlier.is_followed(last.job.id):
         return Plan(replay)
-    gone = f"The session of job {last.job.id} is gone, so its conversation was replayed."
-    return Plan(native, evolve(replay, warnings=(gone, *replay.warnings)))
+    return Plan(evolve(native, tree=replay.tree), replay)
 
 
-async def _ask(steps: Steps[Plan]) -> Answer:
+async def _ask(steps: Steps[Plan], turns: Sequence[Turn] = ()) -> Answer:
     plan = steps.plan
     if not plan.dry_run:
         outcome = await steps.ask(plan.question)
-        if plan.replay and isinstance(outcome.error, SessionError):
-            await steps.ask(plan.replay)
+        if isinstance(outcome.error, SessionError):
+            await _replay(steps, turns)
     async with with_alternatives(steps.directory, plan.question.workspace):
         return await result(steps)
+
+
+async def _replay(steps: Steps[Plan], turns: Sequence[Turn]) -> None:
+    """For a session that is gone, or that began in a folder where the CLI no longer starts."""
+    plan, replay = steps.plan, steps.plan.replay
+    if plan.prepared and (turns := await turns_of_session(steps, plan.question)):
+        alone = evolve(plan.question, session_id=None, ephemeral=True)
+        replay = await replayed(steps, turns, plan.prepared, alone)
+    if replay:
+        gone = f"The session of job {turns[-1].job.id} is gone, so its conversation was replayed."
+        await steps.ask(evolve(replay, warnings=(gone, *replay.warnings)))

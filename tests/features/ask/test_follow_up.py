@@ -63,6 +63,20 @@ async def test_a_native_session_is_used_until_it_has_moved_on_or_is_gone(world, 
     assert all(f"My {n} words." in mock.asked()[-1].text for n in ("first", "second"))
 
 
+async def test_a_named_session_that_the_cli_cannot_find_goes_on_under_its_id(world, mock):
+    world.install("claude")
+    async with world.connect(ASK_LLM_WARM="off") as llm:
+        session = (await llm.ask("My first words.", provider="claude")).session_id
+    shutil.rmtree(world.home / ".claude/projects")
+    async with world.connect(ASK_LLM_WARM="off") as llm:
+        for words in ("My second words.", "My third words."):
+            answer = await llm.ask(words, provider="claude", session_id=session)
+            assert answer.session_id == session
+            assert "its conversation was replayed" in answer.warnings[0]
+    order = ["My first words.", "My second words.", "My third words."]
+    assert sorted(order, key=mock.asked()[-1].text.index) == order
+
+
 async def test_turns_that_named_a_session_are_part_of_the_conversation(world, mock):
     async with world.connect() as llm:
         first = await llm.ask("My first words.", provider="ollama", session_id="")
