@@ -16,7 +16,7 @@ from askllm.core.errors import (
     UnavailableError,
 )
 from askllm.core.panel import Outcome, Panel, Progress, Seat, Skipped
-from askllm.core.receipt import Omitted, Receipt, Redaction, Sent
+from askllm.core.receipt import Browse, Omitted, Receipt, Redaction, Sent
 from askllm.core.totals import Tally, Totals
 from askllm.features.review.result import Place, Review, ReviewFinding, SeatReport, Wording
 from askllm.service.client import Client, connect
@@ -26,6 +26,7 @@ __all__ = [
     "AskError",
     "AuthError",
     "BadOutputError",
+    "Browse",
     "Client",
     "InvalidInputError",
     "ModelError",

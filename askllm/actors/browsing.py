@@ -9,6 +9,7 @@ from askllm.context.workspace import is_too_wide
 from askllm.core.errors import InvalidInputError, RefusedError
 from askllm.core.question import Question
 from askllm.core.receipt import BROWSES, Browse
+from askllm.core.requests import browse_argument
 from askllm.core.settings import Settings, Variable
 from askllm.providers.base import Spec
 
@@ -20,14 +21,9 @@ BROWSE = Variable(
 
 def browse_for(question: Question, spec: Spec, settings: Settings, policy: Policy) -> Browse:
     """Raises for a seat that cannot keep to what the call, the user or the project asks."""
-    if question.browse not in (None, "filtered", "none"):
-        raise InvalidInputError(
-            "`browse` must be filtered or none.",
-            f"Only your config.toml or {BROWSE.name} can choose native.",
-        )
     writes = question.sandbox == "workspace-write"
     possible = ("native",) if writes else spec.browses
-    wanted, source = question.browse or _users_choice(settings), "`browse`"
+    wanted, source = browse_argument(question.browse) or _users_choice(settings), "`browse`"
     if not question.browse:
         source = BROWSE.name if settings.environ.get(BROWSE.name) else "`browse` in config.toml"
     if not wanted or (wanted == "native" and wanted not in possible):

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Mapping
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from attrs import Factory, field, frozen
 
@@ -72,6 +72,16 @@ def _given(text: str | None) -> str | None:
     return (text or "").strip() or None
 
 
+def browse_argument(word: str | None) -> Browse | None:
+    """The caller may be a model, which must not be able to lift the filter."""
+    if word and word not in ("filtered", "none"):
+        raise InvalidInputError(
+            "`browse` must be filtered or none.",
+            "Only your config.toml or ASK_LLM_BROWSE can choose native.",
+        )
+    return cast(Browse, word) or None
+
+
 def _folder(folder: Folder | None) -> str | None:
     return None if folder is None else fspath(folder)
 
@@ -101,7 +111,7 @@ class CodeRequest:
     workspace: str | None = field(default=None, converter=_folder)
     effort: Effort | None = None
     timeout: float | None = None  # in seconds, for each model
-    browse: Browse | None = None
+    browse: Browse | None = field(default=None, converter=browse_argument)
 
 
 @frozen(kw_only=True)

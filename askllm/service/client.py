@@ -9,6 +9,7 @@ from askllm.actors.directory import Readiness
 from askllm.core.answer import Answer
 from askllm.core.panel import Listener, Panel
 from askllm.core.question import Effort, Sandbox
+from askllm.core.receipt import Browse
 from askllm.core.requests import (
     AskRequest,
     Caller,
@@ -47,6 +48,7 @@ class Client:
         session_id: str | None = None,
         continue_from: str | None = None,
         effort: Effort | None = None,
+        browse: Browse | None = None,
         include_dirs: Sequence[str] | None = None,
         preferred: bool | None = None,
         sandbox: Sandbox | None = None,
@@ -65,6 +67,8 @@ class Client:
         prompt. `piped` is text that follows the prompt, without its secrets. `workspace` must lie
         in the working folder or in one of `roots`, whose first is the default. The answer's
         `context` is the receipt; with `dry_run`, no model is called.
+
+        `browse` is "filtered" to let the model read the project without its secrets, or "none".
         """
         result: Answer = await self._run(AskRequest, locals())
         return result
@@ -83,6 +87,7 @@ class Client:
         dry_run: bool = False,
         continue_from: str | None = None,
         effort: Effort | None = None,
+        browse: Browse | None = None,
         no_fallback: bool = False,
         timeout: float | None = None,
         on_progress: Listener | None = None,
@@ -108,6 +113,7 @@ class Client:
         roots: Sequence[Path] = (),
         min_confidence: int = 0,
         effort: Effort | None = None,
+        browse: Browse | None = None,
         dry_run: bool = False,
         timeout: float | None = None,
         on_progress: Listener | None = None,

@@ -54,6 +54,13 @@ Format = Annotated[
 DryRun = Annotated[
     bool, Parameter(name="--dry-run", help="List what would be sent, and call no model.")
 ]
+Browse = Annotated[
+    str | None,
+    Parameter(
+        name="--browse",
+        help="filtered lets the model read the project, without its secrets; none does not.",
+    ),
+]
 DAY = 24 * 3600
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}

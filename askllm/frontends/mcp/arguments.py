@@ -34,6 +34,12 @@ Diff = Annotated[
 ]
 Workspace = Annotated[str, about("Path of the project's folder.")]
 DryRun = Annotated[bool, about("Only list what would be sent.")]
+# Any word is let through, so that `native` is told where it can be chosen.
+Browse = Annotated[
+    str,
+    msgspec.Meta(extra_json_schema={"enum": ["filtered", "none"]}),
+    about("May it read the project?"),
+]
 Background = Annotated[bool, about("Return a jobId at once.")]
 
 _RENAMED = {"reasoning_effort": "effort", "thinking_depth": "effort"}

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from askllm.core.answer import Answer
 from askllm.core.panel import Listener
-from askllm.core.requests import AskRequest, BrainstormRequest, CompareRequest
+from askllm.core.requests import AskRequest, BrainstormRequest, CompareRequest, browse_argument
 from askllm.features.ask.wording import session_line
 from askllm.frontends.cli import options, output
 from askllm.frontends.cli.argv import split_job
@@ -34,6 +34,7 @@ def ask(
     workspace: options.Workspace = None,
     dry_run: options.DryRun = False,
     effort: options.Effort = None,
+    browse: options.Browse = None,
     session: str | None = None,
     carry_on: Annotated[bool, Parameter(name=["--continue", "-c"])] = False,
     json: options.Json = False,
@@ -63,6 +64,7 @@ def ask(
         provider=provider,
         model=model,
         effort=effort,
+        browse=browse,
         session_id="" if session == "new" else session,
         dry_run=dry_run,
     )
@@ -91,6 +93,7 @@ def compare(
     workspace: options.Workspace = None,
     dry_run: options.DryRun = False,
     effort: options.Effort = None,
+    browse: options.Browse = None,
     carry_on: Annotated[bool, Parameter(name=["--continue", "-c"])] = False,
     json: options.Json = False,
 ) -> int:
@@ -112,6 +115,7 @@ def compare(
         workspace=folder,
         providers=providers,
         effort=effort,
+        browse=browse,
         dry_run=dry_run,
     )
 
@@ -129,6 +133,7 @@ def brainstorm(
     diff: options.Diff = None,
     workspace: options.Workspace = None,
     effort: options.Effort = None,
+    browse: options.Browse = None,
     json: options.Json = False,
 ) -> int:
     """Ask several models for ideas, without showing them each other's answers.
@@ -149,11 +154,12 @@ def brainstorm(
         workspace=folder,
         participants=participants,
         effort=effort,
+        browse=browse,
     )
     return with_service(lambda connection: show_panel(partial(connection.run, request), json))
 
 
-def repl(*, workspace: options.Workspace = None) -> int:
+def repl(*, workspace: options.Workspace = None, browse: options.Browse = None) -> int:
     """Chat with the providers, and switch between them.
 
     /help lists the commands. Exit status: 0 at /quit or the end of input, 1 no provider is ready.
@@ -161,7 +167,8 @@ def repl(*, workspace: options.Workspace = None) -> int:
     from askllm.frontends.cli.repl.loop import converse
     from askllm.frontends.cli.running import named_folder, with_service
 
-    return with_service(partial(converse, workspace=named_folder(workspace)), lasting=True)
+    chat = partial(converse, workspace=named_folder(workspace), browse=browse_argument(browse))
+    return with_service(chat, lasting=True)
 
 
 async def _continuing(

@@ -45,6 +45,7 @@ def review(
     *,
     providers: options.Seats = None,
     effort: options.Effort = None,
+    browse: options.Browse = None,
     diff: options.Diff = None,
     commit: Annotated[str | None, Parameter(help="Review this one commit.")] = None,
     files: options.Files = None,
@@ -88,6 +89,7 @@ def review(
         focus=focus,
         min_confidence=min_confidence,
         effort=effort,
+        browse=browse,
         dry_run=dry_run,
     )
 

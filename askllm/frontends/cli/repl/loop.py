@@ -10,6 +10,7 @@ import trio
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError, NotInstalledError
 from askllm.core.panel import Listener
+from askllm.core.receipt import Browse
 from askllm.core.requests import AskRequest
 from askllm.core.settings import PROVIDER
 from askllm.core.text import decode, inert
@@ -24,12 +25,12 @@ from askllm.system.tasks import background_tasks
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
-async def converse(connection: Connection, workspace: Path | None) -> int:
+async def converse(connection: Connection, workspace: Path | None, browse: Browse | None) -> int:
     service = connection.service
     ready, chosen = await ready_in(service, workspace), service.settings.given(PROVIDER)
     if not (ready or chosen):
         raise NotInstalledError("No provider is ready.", "`askllm doctor` says why.")
-    state = State(connection, ready, service.parse_seat(chosen or ready[0]), workspace)
+    state = State(connection, ready, service.parse_seat(chosen or ready[0]), workspace, browse)
     output.print_text(f"Ready: {', '.join(ready)}. /help lists the commands.")
     is_interactive = piping.is_typed() and output.on_terminal()
     read = PipedInput().read
@@ -64,7 +65,11 @@ async def _ask(state: State, prompt: str) -> None:
     async def ask(listener: Listener | None) -> Answer:
         session = state.sessions.get(state.route, "")
         request = AskRequest(
-            prompt=prompt, provider=str(state.seat), session_id=session, workspace=state.workspace
+            prompt=prompt,
+            provider=str(state.seat),
+            session_id=session,
+            workspace=state.workspace,
+            browse=state.browse,
         )
         answer: Answer = await state.connection.run(request, listener)
         if answer.session_id:

@@ -6,6 +6,8 @@ from attrs import Factory, define
 
 from askllm.core.errors import InvalidInputError
 from askllm.core.panel import Seat
+from askllm.core.receipt import Browse
+from askllm.core.requests import browse_argument
 from askllm.frontends.cli.running import Connection
 from askllm.frontends.results.usage import totals_text
 from askllm.service.service import Service
@@ -17,6 +19,7 @@ COMMANDS = {
     "/new": "forget this provider's session",
     "/session": "ID: continue that session",
     "/sessions": "show each provider's session",
+    "/browse": "filtered or none: whether the model may read the project",
     "/usage": "show the calls and tokens so far",
     "/clear": "clear the screen",
     "/quit": "leave; so does Ctrl-D",
@@ -34,6 +37,7 @@ class State:
     ready: list[str]
     seat: Seat
     workspace: Path | None
+    browse: Browse | None = None
     sessions: dict[str, str] = Factory(dict)
 
     @property
@@ -63,6 +67,9 @@ class State:
             case "/sessions":
                 names = dict.fromkeys([*self.ready, *self.sessions])
                 return "\n".join(f"{name}: {self.sessions.get(name, 'none')}" for name in names)
+            case "/browse":
+                self.browse = browse_argument(argument)
+                return f"Browsing is {self.browse or 'as each provider has it by default'}."
             case "/usage":
                 return totals_text(self.connection.service.totals)
         return f"{command[:80]} is no command; /help lists them."

@@ -12,6 +12,7 @@ from askllm.features.compare import wording as panels
 from askllm.frontends.mcp.arguments import (
     Arguments,
     Background,
+    Browse,
     Diff,
     DryRun,
     Files,
@@ -43,6 +44,7 @@ class AskArguments(Arguments):
     model: Model | None = None
     session_id: SessionId | None = None
     continue_from: Annotated[str, about("A jobId to go on from, with any provider.")] | None = None
+    browse: Browse | None = None
     background: Background | None = None
     harness: (
         Annotated[Literal["provider-default", "xai-api", "grok-cli"], about("Grok's route.")] | None
@@ -81,6 +83,7 @@ class MultiArguments(Arguments):
     providers: Seats | None = None
     reasoning_effort: Effort | None = None
     no_fallback: bool | None = None
+    browse: Browse | None = None
     background: Background | None = None
 
 
@@ -99,6 +102,7 @@ class OllamaArguments(Arguments):
     prompt: Prompt
     model: Model | None = None
     session_id: SessionId | None = None
+    browse: Browse | None = None
     background: Background | None = None
 
 
@@ -117,12 +121,14 @@ class GrokArguments(Arguments):
     model: Model | None = None
     harness: GrokHarness | None = None
     reasoning_effort: Literal["low", "medium", "high", "xhigh"] | None = None
+    browse: Browse | None = None
     background: Background | None = None
 
 
 class AntigravityArguments(Arguments):
     prompt: Prompt
     include_dirs: IncludeDirs | None = None
+    browse: Browse | None = None
     background: Background | None = None
 
 
@@ -132,6 +138,7 @@ class CursorArguments(Arguments):
     prompt: Prompt
     include_dirs: list[str] | None = None
     session_id: str | None = None
+    browse: Browse | None = None
     background: Background | None = None
 
 
@@ -151,7 +158,7 @@ def _tool(
 
 
 _BROWSES = "It can read the project's files."
-_BLIND = "Write @path to send it a file."
+_BLIND = "Write @path to send it a file, or set browse."
 
 ASK_GEMINI = _tool("gemini", CliArguments, _BROWSES)
 ASK_CODEX = _tool("codex", CodexArguments, _BROWSES)  # not read-only: it takes `workspace-write`

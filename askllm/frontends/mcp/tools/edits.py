@@ -14,6 +14,7 @@ from askllm.features.edits.wording import Chunk, chunk_fields, chunk_text
 from askllm.frontends.mcp.arguments import (
     Arguments,
     Background,
+    Browse,
     IncludeDirs,
     Model,
     Prompt,
@@ -33,6 +34,7 @@ class GeminiEditArguments(Arguments):
     prompt: Prompt
     model: Model | None = None
     include_dirs: IncludeDirs | None = None
+    browse: Browse | None = None
     background: Background | None = None
 
 

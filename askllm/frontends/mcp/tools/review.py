@@ -10,6 +10,7 @@ from askllm.features.review import report as results
 from askllm.frontends.mcp.arguments import (
     Arguments,
     Background,
+    Browse,
     Diff,
     DryRun,
     Files,
@@ -37,6 +38,7 @@ class ReviewArguments(Arguments):
     min_confidence: Percent | None = None
     reasoning_effort: Annotated[Effort, about("For reviewers that have one.")] | None = None
     dry_run: DryRun | None = None
+    browse: Browse | None = None
     background: Background | None = None
 
 

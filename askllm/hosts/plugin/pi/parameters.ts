@@ -19,6 +19,7 @@ export const prompt = {
 };
 const model = text("Leave out unless the user names a model.");
 const sessionId = text('"" opens a session; an id that was returned continues it.');
+const browse = { ...oneOf("filtered", "none"), description: "May it read the project?" };
 const includeDirs = {
   type: "array",
   items: { type: "string" },
@@ -32,19 +33,21 @@ export const OPTIONS: Record<string, Json> = {
     reasoningEffort: oneOf("low", "medium", "high", "xhigh", "max", "ultra"),
     sessionId,
     includeDirs,
+    browse,
     preferred: { type: "boolean", description: "Try the preferred model first." },
     sandbox: {
       ...oneOf("read-only", "workspace-write"),
       description: "Read-only unless the user wants edits.",
     },
   },
-  gemini: { model, sessionId },
+  gemini: { model, sessionId, browse },
   grok: {
     model,
     harness: oneOf("xai-api", "grok-cli"),
     reasoningEffort: oneOf("low", "medium", "high", "xhigh"),
+    browse,
   },
-  ollama: { model, sessionId },
+  ollama: { model, sessionId, browse },
   antigravity: { includeDirs },
 };
 
