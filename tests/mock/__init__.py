@@ -17,7 +17,8 @@ Directives in the last user prompt script the reply, which is "ok" without any:
     [[rate:MODEL]]      error: a 429 of the kind that clients retry
     [[missing:MODEL]]   error: no such model
     [[write:PATH]]      call the tool that makes this CLI write PATH, offered or not
-    [[tool:NAME JSON]]  call any tool; for Codex, NAME may be NAMESPACE/NAME
+    [[tool:NAME JSON]]  call any tool; for Codex, NAME may be NAMESPACE/NAME, and {"js": TEXT}
+                        gives TEXT to a tool that takes no JSON
 
 An error applies when the requested model's name contains MODEL, or always if MODEL is left out.
 Tool calls are made one per request, in order; the answer then quotes the last tool's result.

@@ -52,7 +52,10 @@ class Reply:
             item |= {"type": "function_call", "call_id": f"call_{self.id}", "name": self.call[0]}
             if "/" in self.call[0]:
                 item["namespace"], item["name"] = self.call[0].split("/")
-            item["arguments"] = json.dumps(self.call[1])
+            if self.call[1].keys() == {"js"}:  # Codex's freeform tools take text
+                item |= {"type": "custom_tool_call", "input": self.call[1]["js"]}
+            else:
+                item["arguments"] = json.dumps(self.call[1])
         else:
             item |= {"type": "message", "role": "assistant", "content": []}
         yield {"type": "response.output_item.added", "output_index": 0, "item": item}
