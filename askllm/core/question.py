@@ -37,6 +37,9 @@ class Question:
     browse: Browse | None = None
     tree: Compared | None = None  # the reader serves its newer end; with None, the working tree
     is_review: bool = False  # then any seat gets the reader, and the prompt has the project's rules
+    # Gitignore patterns from `workspace`, for the reader: all that it may serve, and what not.
+    admitted: tuple[str, ...] = ()
+    withheld: tuple[str, ...] = ()
     has_piped_diff: bool = False  # then there is code in it, whatever else was left out
 
 
