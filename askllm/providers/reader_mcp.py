@@ -74,6 +74,7 @@ class ReaderServer:
     def __init__(self, *, takes_images: bool) -> None:
         self._takes_images = takes_images
         self._readers: dict[str, Reader | None] = {}  # by token
+        self._listed: set[str] = set()
         self._opening = trio.Lock()
         self._port = 0
 
@@ -87,6 +88,11 @@ class ReaderServer:
 
     def revoke(self, address: Address) -> None:
         self._readers.pop(address.token, None)
+        self._listed.discard(address.token)
+
+    def was_listed(self, address: Address) -> bool:
+        """Whether the CLI has fetched the tools, without which its model has none."""
+        return address.token in self._listed
 
     @contextlib.contextmanager
     def serving(self, address: Address, reader: Reader) -> Iterator[None]:
@@ -116,5 +122,9 @@ class ReaderServer:
         if request.method != "POST":
             return 405, b""
         message = decode_as(ANY_JSON, request.body)
+        if not isinstance(message, dict):
+            return 400, b""
+        if message.get("method") == "tools/list":
+            self._listed.add(token)
         reply = await answer(self._readers[token], message, takes_images=self._takes_images)
         return (200, json.dumps(reply).encode()) if reply else (202, b"")

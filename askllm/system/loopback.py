@@ -25,6 +25,14 @@ class Request:
 Respond = Callable[[Request], Awaitable[tuple[int, bytes]]]  # gives a status and a body
 
 
+def past_the_proxy(environ: Mapping[str, str]) -> dict[str, str]:
+    """The variables to add for a program, so that it reaches us directly and not by its proxy."""
+    hosts = environ.get("NO_PROXY") or environ.get("no_proxy") or ""
+    if hosts.strip() != "*":  # which some programs understand only by itself
+        hosts = f"{hosts},127.0.0.1".lstrip(",")
+    return {"NO_PROXY": hosts, "no_proxy": hosts}
+
+
 async def listen_on_loopback(respond: Respond, *, task_status: trio.TaskStatus[int]) -> None:
     """Serves until it is cancelled. It starts with its port."""
     (listener,) = await trio.open_tcp_listeners(0, host="127.0.0.1")
