@@ -1,6 +1,7 @@
 """The reader's MCP server on loopback, met by an independent HTTP client."""
 
 import base64
+from functools import partial
 from urllib.parse import urlsplit
 
 import httpx
@@ -80,8 +81,11 @@ async def test_what_is_not_a_request_of_ours(nursery):
         assert (await send(address, json={"method": "notifications/x"})).status_code == 202
         unknown = await send(address, json={"id": 1, "method": "server/discover"})
         assert unknown.json()["error"]["code"] == -32601
+        too_long = b'{"id": 1, "method": "ping"}'.ljust(2**21)
+        headers = {"Authorization": f"Bearer {address.token}"}
+        post = partial(httpx.post, address.url, content=too_long, headers=headers, trust_env=False)
         with pytest.raises(httpx.TransportError):
-            await send(address, content=b" " * 2**21)
+            await trio.to_thread.run_sync(post)
         port = urlsplit(address.url).port
         for noise in (b"", b"\x16\x03\x01\n\n", b"HEAD / HTTP/1.1\r\nHost: x\r\n\r\n"):
             async with await trio.open_tcp_stream("127.0.0.1", port) as stream:
