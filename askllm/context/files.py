@@ -157,6 +157,18 @@ def unfiltered_text(file: Path) -> str:
     return ""
 
 
+def unfiltered_bytes(file: str) -> bytes:
+    """Of a plain file. Of one that is too large, only so much that this shows."""
+    try:
+        with open(file, "rb", buffering=0, opener=_open_at_once) as opened:
+            status = os.fstat(opened.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                raise LeftOutError("binary")
+            return opened.read(LARGEST_FILE + 1 if status.st_size > LARGEST_FILE else -1)
+    except OSError as error:
+        raise LeftOutError("unreadable" if os.path.exists(file) else "missing") from error
+
+
 def is_binary_file(file: Path) -> bool:
     try:
         with open(file, "rb", opener=_open_at_once) as opened:

@@ -46,6 +46,8 @@ Take = Callable[[str, bytes], object]
 class GitError(InvalidInputError):
     """Git ended with a failure."""
 
+    status = 128  # some commands say "no" or "none" with 1
+
 
 @frozen
 class Repository:
@@ -88,8 +90,10 @@ class Repository:
             child.send_last(given)
             while data := await child.receive():
                 take(data)
-            if await child.wait():
-                raise self._failure(arguments[0], child)
+            if status := await child.wait():
+                failure = self._failure(arguments[0], child)
+                failure.status = status
+                raise failure
 
     async def text(self, *arguments: str, given: str = "") -> str:
         chunks: list[bytes] = []
@@ -98,6 +102,16 @@ class Repository:
 
     async def paths(self, command: str, *arguments: str, given: str = "") -> list[str]:
         return (await self.text(command, "-z", *arguments, given=given)).split("\0")[:-1]
+
+    async def agrees(self, *arguments: str) -> bool:
+        """For a command that answers by its exit status."""
+        try:
+            await self.text(*arguments)
+        except GitError as error:
+            if error.status != 1:
+                raise
+            return False
+        return True
 
     async def commit(self, revision: str) -> str | None:
         """The commit's id, or None if `revision` names none."""
@@ -128,13 +142,13 @@ class Repository:
                 child.send_last("\n".join([*pending, ""]).encode())
                 await self._take_blobs(child, pending, take)
 
-    async def with_filter(self, paths: Iterable[str]) -> list[str]:
+    async def with_filter(self, paths: Iterable[str], *but: str) -> list[str]:
         """Those that git puts through a clean filter, such as nbstripout."""
         if not (given := "\0".join(paths)):
             return []
         fields = await self.paths("check-attr", "--stdin", "filter", given=given)
         rows = zip(fields[::3], fields[2::3], strict=True)
-        return [path for path, name in rows if name not in ("unspecified", "unset")]
+        return [path for path, name in rows if name not in ("unspecified", "unset", *but)]
 
     async def ids_on_disk(self, paths: Iterable[str], *options: str) -> dict[str, str]:
         """The id that git would give each plain file that it can read."""

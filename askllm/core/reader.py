@@ -31,6 +31,7 @@ def _tool(name: str, description: str, required: str = "", **arguments: tuple[st
 
 
 _PLACE = ("string", "A folder, a file or a glob such as src/**/*.py. Default: the whole project.")
+_PAGE = ("integer", "Which page of a long reply. Default: 1.")
 TOOLS = (
     _tool(
         "read",
@@ -39,15 +40,17 @@ TOOLS = (
         path=("string", "From the project's root."),
         start=("integer", "The first line. Default: 1."),
         end=("integer", "The last line."),
+        column=("integer", "Where to begin in a very long first line."),
     ),
     _tool(
         "search",
         "Find the project's lines that match a regular expression.",
         "pattern",
-        pattern=("string", "A regular expression."),
+        pattern=("string", "For one line. (?i) ignores case."),
         path=_PLACE,
+        page=_PAGE,
     ),
-    _tool("list", "List the project's files.", path=_PLACE),
+    _tool("list", "List the project's files.", path=_PLACE, page=_PAGE),
     _tool(
         "history",
         "List the commits that touched a path or its lines. With `commit`, show that one's diff.",
@@ -55,6 +58,7 @@ TOOLS = (
         start=("integer", "The first line."),
         end=("integer", "The last line."),
         commit=("string", "A commit's id."),
+        page=_PAGE,
     ),
 )
 

@@ -1,0 +1,135 @@
+"""Which files git has in a working tree, an index or a commit, submodules included.
+
+Nothing here is filtered: trees.py does that.
+"""
+
+import contextlib
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import trio
+from attrs import Factory, define, evolve
+
+from askllm.context.git import GitError, Repository
+from askllm.context.rule_versions import INDEX
+
+Revision = str | None  # a commit's id, INDEX, or None for the files on disk
+
+_LINK, _SUBMODULE = "120000", "160000"
+_OF_ONE_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_FILTERS = ("config", "--get-regexp", r"^filter\..*\.(clean|process)$")
+
+
+class Needles(NamedTuple):
+    """A text is worth a closer look only if it holds one of `words`, which are ASCII."""
+
+    words: tuple[str, ...]
+    ignore_case: bool = False
+    or_foreign: bool = False  # or anything that is not ASCII
+
+    def may_be_in(self, data: bytes) -> bool:
+        """In any encoding: UTF-16 and UTF-32 put NULs between the letters."""
+        if self.or_foreign and (b"\0" in data or not data.isascii()):
+            return True
+        folded = data.lower().replace(b"\0", b"")
+        return any(word.lower().encode() in folded for word in self.words)
+
+    @property
+    def for_git(self) -> str:
+        words = [r"\x00{0,3}+".join(rf"\x{ord(c):02x}" for c in word) for word in self.words]
+        return "(?i)" * self.ignore_case + "|".join(words + [r"[\x00\x80-\xff]"] * self.or_foreign)
+
+
+@define(eq=False)
+class Listing:
+    """One repository's share of a workspace. Paths are the workspace's, and names are git's."""
+
+    repository: Repository
+    revision: Revision
+    within: str  # the workspace's folder in the repository, as a prefix
+    at: str  # a submodule's folder in the workspace, as a prefix
+    blobs: dict[str, str] = Factory(dict)  # by path; "" for a file on disk
+    links: set[str] = Factory(set)  # only where there are blobs
+    cleaned: set[str] = Factory(set)  # on disk, and git puts them through a clean filter
+    inner: dict[str, Revision] = Factory(dict)  # repositories, by their folders
+    _unwatched: set[str] = Factory(set)  # on disk, where `git grep` does not look
+
+    def name(self, path: str) -> str:
+        return self.within + path[len(self.at) :]
+
+    async def fill(self) -> None:
+        git, spec = self.repository, self._pathspec
+        if self.revision is not None:
+            command = ("ls-tree", "-r", self.revision) if self.revision else ("ls-files", "--stage")
+            await trio.to_thread.run_sync(self._add_recorded, await git.paths(*command, *spec))
+            return
+        has_filters = await git.agrees(*_FILTERS)
+        rows = await git.paths("ls-files", "-v", "--stage", "--others", "--exclude-standard", *spec)
+        await trio.to_thread.run_sync(self._add_on_disk, rows)
+        if has_filters:  # LFS is one too, but it hides nothing
+            names = await git.with_filter(map(self.name, self.blobs), "lfs")
+            self.cleaned = set(map(self._path, names))
+
+    async def lacking(self, needles: Needles) -> Collection[str]:
+        """The paths in which git has looked in vain."""
+        where = () if self.revision is None else (self.revision or "--cached",)
+        options = "-z", "-l", "--text", "--no-color", "--no-recurse-submodules", "-P"
+        output = bytearray()
+        try:
+            arguments = *options, "-e", needles.for_git, *where, *self._pathspec
+            await self.repository.stream(output.extend, "grep", *arguments)
+        except GitError as error:
+            if error.status != 1:  # as from a git that was built without PCRE
+                return ()
+        skipped = len(f"{self.revision}:") if self.revision else 0
+        found = (self._path(name[skipped:]) for name in os.fsdecode(bytes(output)).split("\0"))
+        return self.blobs.keys() - {*found, *self._unwatched, *self.cleaned}
+
+    @property
+    def _pathspec(self) -> tuple[str, ...]:
+        return ("--", f":(literal){self.within}") if self.within else ("--",)
+
+    def _path(self, name: str) -> str:
+        return self.at + name[len(self.within) :]
+
+    def _add_recorded(self, rows: Iterable[str]) -> None:
+        for row in rows:
+            facts, _, name = row.partition("\t")
+            path, fields = self._path(name), facts.split()
+            mode, blob = fields[0], fields[1 if self.revision == INDEX else 2]
+            if mode == _SUBMODULE:
+                self.inner[path] = blob
+            elif "/../" not in f"/{path}/":  # a commit can be made to hold any name
+                self.blobs[path] = blob
+                if mode == _LINK:
+                    self.links.add(path)
+
+    def _add_on_disk(self, rows: Iterable[str]) -> None:
+        for row in rows:
+            path = self._path(row[2:] if row[0] == "?" else row.partition("\t")[2])
+            if path.endswith("/") or (row[0] != "?" and row.startswith(_SUBMODULE, 2)):
+                self.inner[path.rstrip("/")] = None
+                continue
+            self.blobs[path] = ""
+            if row[0] != "H":  # untracked, or marked as unchanged
+                self._unwatched.add(path)
+
+
+async def listings(
+    repository: Repository, root: Path, revision: Revision, at: str = ""
+) -> list[Listing]:
+    """That of the repository around `root`, and those of the checked-out ones inside it."""
+    within = "" if at else f"{repository.path_of(root)}/".removeprefix("./")
+    listing = Listing(repository, revision, within, at)
+    await listing.fill()
+    found = [listing]
+    env = {k: v for k, v in repository.env.items() if k not in _OF_ONE_REPOSITORY}
+    for path, commit in listing.inner.items():
+        folder = root / path
+        if path and os.path.lexists(folder / ".git") and os.path.realpath(folder) == str(folder):
+            with contextlib.suppress(GitError):  # it has not fetched that commit
+                inner = evolve(repository, top=folder, env=env)
+                found += await listings(inner, root, commit, f"{path}/")
+    return found
