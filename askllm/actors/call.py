@@ -85,6 +85,12 @@ class Call:
         assert self.result
         return self.result
 
+    async def guide(self) -> str:
+        """A review's prompt has it, and a session that the provider keeps had it at first."""
+        is_resumed = self.question.session_id and not self.provider.spec.replays_sessions
+        has_it = self.question.is_review or is_resumed
+        return await self.reader.guide() if self.reader and not has_it else ""
+
     def begin_attempt(self, model: str | None) -> Transcript:
         if self.transcript.text:
             self._reporter.report("reset", "")
@@ -220,6 +226,16 @@ class _Reporter:
     def report(self, kind: Literal["text", "reset"], text: str) -> None:
         if self.listener:
             self.listener(Progress(self.seat, kind, text))
+
+
+async def receipt_ahead(question: Question, provider: Provider, browse: Browse) -> Receipt:
+    """What a call would have handed over by the time that its model begins."""
+    call = Call(question, provider, browse, None)
+    try:
+        await call.guide()
+        return call.receipt() or Receipt(root=str(question.workspace), browse=browse)
+    finally:
+        call.abandon()
 
 
 def seat_of(question: Question) -> Seat:

@@ -14,6 +14,7 @@ from askllm.core.answer import Answer
 from askllm.core.errors import (
     AskError,
     BadOutputError,
+    NotInstalledError,
     TimedOutError,
     UnavailableError,
 )
@@ -41,12 +42,15 @@ class Router:
     async def consult(self, question: Question, listener: Listener | None = None) -> Outcome:
         """A failure is an outcome like any other. Cancelling this stops the provider's work."""
         seat = seat_of(question)
-        if listener:
-            listener(Progress(seat, "started"))
+        call = None
         try:
-            call = Call(question, *self.directory.admit(question), listener)
+            try:
+                call = Call(question, *self.directory.admit(question), listener)
+            finally:
+                if listener:
+                    listener(Progress(seat, "started", context=call.receipt() if call else None))
             result = await self._submit(call)
-            is_told = isinstance(result, Answer) or not call.was_attempted
+            is_told = isinstance(result, Answer | NotInstalledError) or not call.was_attempted
             outcome = Outcome(seat, result, call.elapsed_ms, None if is_told else call.receipt())
         except AskError as refusal:
             outcome = Outcome(seat, refusal, 0)

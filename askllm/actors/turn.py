@@ -74,9 +74,7 @@ async def run_attempts(call: Call, session_model: str | None, history: tuple[Mes
         for variable in (models.default, models.fallback)
         if variable and not settings.given(variable)
     } - {question.model, question.fallback_model}
-    # A session that the provider keeps was handed the guide in its first turn.
-    has_guide = question.is_review or (question.session_id and not provider.spec.replays_sessions)
-    guide = await call.reader.guide() if call.reader and not has_guide else ""
+    guide = await call.guide()
 
     async def attempt(name: str | None) -> None:
         time_left = call.clock.deadline - trio.current_time()

@@ -9,7 +9,7 @@ from attrs import Factory, evolve, frozen
 
 from askllm.core.errors import AskError
 from askllm.core.panel import Seat
-from askllm.core.receipt import Pin
+from askllm.core.receipt import Browse, Pin
 
 ID_PREFIX = "job-"
 
@@ -61,6 +61,7 @@ class Brief:
     digests: Mapping[str, str] = Factory(dict)  # of what was sent, by path
     pin: Pin | None = None  # finds the diff again once `diff` has come to mean another
     follows: str | None = None  # the job whose conversation this one carries on
+    browse: Browse | None = None  # as the caller chose it; a follow-up keeps to that
 
 
 @frozen

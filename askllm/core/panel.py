@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Literal, Self
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError, InvalidInputError
@@ -64,6 +64,15 @@ class Outcome:
     def error(self) -> AskError | None:
         return self.result if isinstance(self.result, AskError) else None
 
+    def with_context(self, context: Receipt | None) -> Self:
+        if self.answer:
+            return evolve(self, result=evolve(self.answer, context=context))
+        return evolve(self, failed_with=context)
+
+    def failing(self, error: AskError) -> Self:
+        """For an answer that does not count. What the seat read has left all the same."""
+        return evolve(self, result=error, failed_with=self.context)
+
     def unwrap(self) -> Answer:
         """The answer, or the error raised."""
         if isinstance(self.result, AskError):
@@ -113,7 +122,7 @@ class Progress:
     part: int = 0  # of the work, where a seat is asked about several
     round: int = 0  # counts up when the seat is asked again, which begins with a `reset`
     activity: str = ""  # with `reading`, as in "reading src/pay.py"
-    context: Receipt | None = None  # with `reading`: the seat's receipt so far
+    context: Receipt | None = None  # with `started` and `reading`: the seat's receipt so far
 
 
 Listener = Callable[[Progress], None]

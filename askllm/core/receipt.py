@@ -1,9 +1,10 @@
 """What was sent along with a prompt or read by the model, and what was not."""
 
+from collections import Counter
 from collections.abc import Iterable
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 # In the order in which they are listed: what a caller is least likely to expect comes first.
 Reason = Literal[
@@ -90,6 +91,18 @@ class Receipt:
     browse: Browse | None = None
     read: tuple[Sent, ...] = ()
     refused: tuple[Omitted, ...] = ()
+
+    def after(self, earlier: Self) -> Self:
+        """With what the same seat read when it was asked before."""
+        sizes = Counter[str]()
+        for entry in (*earlier.read, *self.read):
+            sizes[entry.path] += entry.bytes
+        return evolve(
+            self,
+            browse=max(self.browse, earlier.browse, key=(None, *BROWSES).index),
+            read=tuple(Sent(path, size) for path, size in sizes.items()),
+            refused=tuple(dict.fromkeys((*earlier.refused, *self.refused))),
+        )
 
     @property
     def left_out_for_size(self) -> bool:

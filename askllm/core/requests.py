@@ -200,6 +200,8 @@ class FileReviewRequest:
     file: EditedFile
     guide: str = ""  # the project's rules
     guide_path: str = ""
+    admitted: tuple[str, ...] = ()  # with `withheld`, what else it may read: as in a `Question`
+    withheld: tuple[str, ...] = ()
 
 
 @frozen

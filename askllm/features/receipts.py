@@ -1,32 +1,75 @@
-"""A receipt as JSON fields and as text: what was sent along with a prompt."""
+"""A receipt as JSON fields and as text: what was sent with a prompt, and what was read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Protocol
 
 from attrs import evolve
 
-from askllm.core.json_fields import Json, as_json, object_schema
-from askllm.core.receipt import Compared, Omitted, Receipt, Redaction, Sent
-from askllm.core.text import counted
+from askllm.core.json_fields import Json, as_json, object_schema, present
+from askllm.core.receipt import Browse, Compared, Omitted, Receipt, Redaction, Sent
+from askllm.core.text import counted, shortened
 
 # A folder of 20,000 files must not fill the host's context with their names.
 _MOST_FIELDS = 200
 _MOST_IN_TEXT = 30
+_MOST_READ = 100  # of each seat's
+_PATH_CHARS = 200  # a model may ask for a path of any length
+
+_NATIVE = "browsed natively: what it read with its own tools was neither filtered nor listed"
+_BLIND = "could read nothing but what was sent"
+_WOULD: dict[Browse, str] = {
+    "filtered": "could read the project through the filter",
+    "none": _BLIND,
+    "native": "could read with its own tools, unfiltered",
+}
 
 OMITTED_SCHEMA = [object_schema({"path": str, "reason": str}, {"byChange": bool})]
+# These recur in every result, and the list of tools is long enough.
+BROWSING_SCHEMAS: Json = {"browse": str} | {name: {"type": "array"} for name in ("read", "refused")}
 _COMPARED_SCHEMA = object_schema(
     {"commits": int}, dict.fromkeys(("base", "baseName", "head", "headName", "uncommitted"), str)
 )
 SCHEMA = object_schema(
     {"root": str, "sent": [Sent], "omitted": OMITTED_SCHEMA, "redactions": [Redaction]},
-    {"commit": str, "compared": _COMPARED_SCHEMA, "moreOmitted": int},
+    {"commit": str, "compared": _COMPARED_SCHEMA, "moreOmitted": int} | BROWSING_SCHEMAS,
 )
 
 
+class Browsing(Protocol):
+    """One seat's receipt, or its report in a review."""
+
+    @property
+    def browse(self) -> Browse | None: ...
+
+    @property
+    def read(self) -> Sequence[Sent]: ...
+
+    @property
+    def refused(self) -> Sequence[Omitted]: ...
+
+
 def receipt_fields(receipt: Receipt) -> Json:
-    fields: Json = as_json(evolve(receipt, omitted=()))
+    fields: Json = as_json(evolve(receipt, omitted=(), read=(), refused=()))
+    del fields["read"], fields["refused"]
     fields["omitted"] = omitted_fields(receipt.omitted[:_MOST_FIELDS])
     more = len(receipt.omitted) - _MOST_FIELDS
-    return fields | ({"moreOmitted": more} if more > 0 else {})
+    return fields | ({"moreOmitted": more} if more > 0 else {}) | browsing_fields(receipt)
+
+
+def browsing_fields(seat: Browsing | None) -> Json:
+    """What a seat read natively is unknown, so it has no lists: empty ones would mislead."""
+    if not seat or seat.browse in (None, "native"):
+        return present({"browse": seat.browse if seat else None})
+    read, refused = seat.read[:_MOST_READ], seat.refused[:_MOST_READ]
+    return present(
+        {
+            "browse": seat.browse,
+            "read": [{"path": _short(one.path), "bytes": one.bytes} for one in read],
+            "refused": [{"path": _short(one.path), "reason": one.reason} for one in refused],
+            "moreRead": len(seat.read) - len(read) or None,
+            "moreRefused": len(seat.refused) - len(refused) or None,
+        }
+    )
 
 
 def omitted_fields(omitted: Sequence[Omitted]) -> list[Json]:
@@ -47,11 +90,37 @@ def receipt_text(receipt: Receipt, *, answered: bool = True, with_place: bool = 
         "Left out": _omitted(receipt),
         "Redacted": _redacted(receipt),
     }
-    return "\n".join(
-        f"[{title}: {', '.join(_first(items, _MOST_IN_TEXT))}]"
-        for title, items in lists.items()
-        if items
-    )
+    return "\n".join(filter(None, (*_bracketed(lists), browsing_text(receipt))))
+
+
+def browsing_text(seat: Browsing | None, who: str = "", *, in_review: bool = False) -> str:
+    """Nothing for a seat that could have read and did not."""
+    if not seat:
+        return ""
+    size = f"{sum(entry.bytes for entry in seat.read):,} bytes"
+    lists = {
+        f"{who} read {size}" if who else f"Read {size}": [_named(one.path) for one in seat.read],
+        f"{who} was refused" if who else "Refused": [
+            f"{_named(one.path)} ({one.reason})" for one in seat.refused
+        ],
+    }
+    note = browsing_note(seat.browse, who, in_review=in_review)
+    return "\n".join([*_bracketed(lists), *([f"[{note}]"] if note else [])])
+
+
+def browsing_note(browse: Browse | None, who: str = "", *, in_review: bool = False) -> str:
+    """What a reader would not expect: no filter, or a reviewer that could look nothing up."""
+    news = _NATIVE if browse == "native" else _BLIND if browse == "none" and in_review else ""
+    return news and f"{who or 'The model'} {news}"
+
+
+def browsing_ahead(seat: Browsing) -> str:
+    """For a dry run, where all that is read is the project's guide."""
+    if not seat.browse:
+        return ""
+    guides = ", ".join(f"{_named(one.path)} ({one.bytes:,} bytes)" for one in seat.read)
+    handed = f", and would be handed {guides}" if guides else ""
+    return f"{seat.browse} (it {_WOULD[seat.browse]}){handed}"
 
 
 def dry_run_text(receipt: Receipt, *, with_place: bool = True) -> str:
@@ -64,6 +133,8 @@ def dry_run_text(receipt: Receipt, *, with_place: bool = True) -> str:
     parts = [f"Dry run: no model was called. {_total(receipt, with_place)}."]
     if receipt.compared:
         parts.append(f"Compared: {compared_text(receipt.compared)}.")
+    if receipt.browse:
+        parts.append(f"Browse: {browsing_ahead(receipt)}.")
     parts += ("\n- ".join([f"{title}:", *items]) for title, items in lists.items() if items)
     return "\n\n".join(parts)
 
@@ -104,6 +175,20 @@ def _omitted(receipt: Receipt) -> list[str]:
 
 def _redacted(receipt: Receipt) -> list[str]:
     return [f"{_shown(entry.path)}:{entry.line} ({entry.kind})" for entry in receipt.redactions]
+
+
+def _bracketed(lists: dict[str, list[str]]) -> Iterable[str]:
+    for title, items in lists.items():
+        if items:
+            yield f"[{title}: {', '.join(_first(items, _MOST_IN_TEXT))}]"
+
+
+def _short(path: str) -> str:
+    return shortened(path, _PATH_CHARS)
+
+
+def _named(path: str) -> str:
+    return _shown(_short(path))
 
 
 def _first(items: Sequence[str], most: int) -> list[str]:

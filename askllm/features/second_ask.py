@@ -55,7 +55,7 @@ def in_form(steps: Steps[Any], question: Question, count: Count, part: int = 0) 
     *earlier, last = steps.outcomes(question, part)
     if not (earlier and (first := earlier[-1].answer)):
         return last
-    answer = _better(first, last.result, count)
+    answer = evolve(_better(first, last.result, count), context=last.context)
     return Outcome(last.seat, answer, earlier[-1].duration_ms + last.duration_ms)
 
 

@@ -9,6 +9,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
@@ -23,7 +24,7 @@ from askllm.core.errors import UnavailableError
 from askllm.core.job import Turn
 from askllm.core.panel import Listener, Outcome, Progress, Seat
 from askllm.core.question import Question
-from askllm.core.receipt import Receipt
+from askllm.core.receipt import Browse, Receipt
 from askllm.core.requests import Caller
 from askllm.core.settings import Settings
 from askllm.core.text import well_formed
@@ -54,6 +55,7 @@ class Summary:
     digest: str | None  # of the code; None where each caller is owed a run of its own
     follows: str | None  # the job whose conversation this carries on
     session_id: str | None
+    browse: Browse | None
 
 
 @define
@@ -61,7 +63,8 @@ class _Round:
     question: Question
     started: float = Factory(trio.current_time)
     pieces: list[str] = Factory(list)
-    context: Receipt | None = None  # once the model has read something
+    context: Receipt | None = None  # so far
+    activity: str = ""  # what the model is doing, until it writes again
     outcome: Outcome | None = None
 
 
@@ -117,6 +120,7 @@ class Steps(Generic[P]):
             digest=None if is_own or not questions else digest,
             follows=follows if questions else None,  # a dry run is no turn
             session_id=next((question.session_id for question in questions), None),
+            browse=next((question.browse for question in questions), None),
         )
         self.planned.set()
         await self.admitted.wait()
@@ -134,9 +138,12 @@ class Steps(Generic[P]):
         return await gather(partial(self.ask, question) for question in questions)
 
     def outcomes(self, question: Question, part: int = 0) -> list[Outcome]:
-        """Of each round with this question's seat. One that is unfinished counts as cut off."""
+        """Of each round with this question's seat. One that is unfinished counts as cut off.
+
+        Each one's receipt has what the seat read in the rounds before it too.
+        """
         rounds = self._rounds.get((seat_of(question), part)) or [_Round(question)]
-        return [one.outcome or self._cut_off(one) for one in rounds]
+        return list(accumulate((one.outcome or self._cut_off(one) for one in rounds), _reading_on))
 
     def is_waiting_for(self, seat: Seat) -> bool:
         latest = [rounds[-1] for (whose, _), rounds in self._rounds.items() if whose == seat]
@@ -149,15 +156,16 @@ class Steps(Generic[P]):
             yield news("started")
             if last.pieces:
                 yield news("text", "".join(last.pieces))
+            if last.activity:
+                yield news("reading", activity=last.activity, context=last.context)
             if last.outcome:
                 yield news("finished", outcome=last.outcome)
 
     def _hear(self, this: _Round, part: int, number: int, progress: Progress) -> None:
+        this.context, this.activity = progress.context or this.context, progress.activity
         if progress.kind == "text":
             this.pieces.append(progress.text)
-        elif progress.kind == "reading":
-            this.context = progress.context
-        else:
+        elif progress.kind != "reading":
             this.pieces, this.outcome = [], progress.outcome
         progress = evolve(progress, part=part, round=number) if part or number else progress
         for listener in self.listeners:
@@ -181,3 +189,8 @@ class Steps(Generic[P]):
             context=this.context or question.context,
         )
         return Outcome(seat, answer, took)
+
+
+def _reading_on(earlier: Outcome, later: Outcome) -> Outcome:
+    before, now = earlier.context, later.context
+    return later.with_context(now.after(before) if now and before else now or before)

@@ -39,6 +39,7 @@ class Reply:
     fell_back: bool
     duration_ms: int
     is_whole: bool  # no part of the answer was unreadable
+    note: str = ""  # how the reviewer browsed, if that is news
 
 
 @frozen(kw_only=True)

@@ -22,6 +22,7 @@ from askllm.core.errors import (
 from askllm.core.question import EFFORTS
 from askllm.core.receipt import Omitted
 from askllm.core.requests import Caller, FileReviewRequest, ReviewerRequest
+from askllm.features.receipts import browsing_fields, browsing_note
 from askllm.features.review.one_file import FileReview, Reviewer
 from askllm.pair import consent, pause, wording
 from askllm.pair.ledger import Ledger, Reply
@@ -101,7 +102,7 @@ class Review:
             # Before the text is read: if the two differ, the verdict counts as stale.
             self._digest = await trio.to_thread.run_sync(content_hash, self._edit.file)
             if (scope := await self._screened()) and (piece := await self._read(scope)):
-                await self._review(piece)
+                await self._review(piece, scope)
         except AskError as error:
             self._fail(error)
         except OSError as error:
@@ -140,7 +141,7 @@ class Review:
             return piece
         return None
 
-    async def _review(self, piece: Piece) -> None:
+    async def _review(self, piece: Piece, scope: Scope) -> None:
         project, settings = self._project, self._project.settings
         file, rows = await trio.to_thread.run_sync(edited_file, piece, self._edit, project)
         if file.is_partial:
@@ -158,7 +159,12 @@ class Review:
                 self._conclude(reply, file.is_partial, cached=True)
                 return
             request = FileReviewRequest(
-                reviewer=wanted, file=file, guide=settings.context, guide_path=MARKER
+                reviewer=wanted,
+                file=file,
+                guide=settings.context,
+                guide_path=MARKER,
+                admitted=scope.include.patterns,
+                withheld=scope.ignore.patterns,
             )
             reply = self._reply(await service.run(request, caller), rows)
         if reply.is_whole:
@@ -179,6 +185,7 @@ class Review:
                 "cachedTokens": usage.cached_tokens,
                 "outputTokens": usage.output_tokens,
             }
+        self._facts |= browsing_fields(report)
         if report.error:
             raise report.error
         assert usage
@@ -190,6 +197,7 @@ class Review:
             fell_back=usage.fell_back or bool(retry and retry.fell_back),
             duration_ms=usage.duration_ms,
             is_whole=report.status == "complete",
+            note=browsing_note(report.browse, "The reviewer", in_review=True),
         )
 
     def _conclude(self, reply: Reply, partial: bool, *, cached: bool) -> None:
@@ -215,6 +223,7 @@ class Review:
         applies[f"{len(found) - len(unsettled)} acknowledged"] = len(unsettled) < len(found)
         tags = [tag for tag in applies if applies[tag]]
         message = wording.reviewed(self._project, entry, shown, tags, self._elapsed_ms() / 1000)
+        message += f"\n\n[{reply.note}]" if reply.note else ""
         self._post(message, findings=bool(shown))
 
     def _fail(self, error: AskError) -> None:

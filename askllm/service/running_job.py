@@ -198,4 +198,5 @@ async def _brief_of(summary: Summary) -> Brief:
         digests=code.digests,
         pin=code.pin,
         follows=summary.follows,
+        browse=summary.browse,
     )

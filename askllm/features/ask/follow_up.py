@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from attrs import evolve
 
@@ -17,9 +17,12 @@ from askllm.core.errors import AskError
 from askllm.core.job import Turn
 from askllm.core.question import Question
 from askllm.core.receipt import listed
+from askllm.core.requests import CodeRequest
 from askllm.features.attaching import Prepared, attach, code_of, room_for
 from askllm.features.steps import Steps
 from askllm.system.folders import project_of
+
+R = TypeVar("R", bound=CodeRequest)
 
 _PREAMBLE = (
     "This conversation began earlier, perhaps with other models. Its turns so far are below, as a "
@@ -32,6 +35,11 @@ _LEAST_BYTES = 400  # of the last turn, however small the window
 
 async def recall(steps: Steps[Any], job_id: str | None) -> list[Turn]:
     return await steps.earlier.recall(job_id) if job_id else []
+
+
+def browsing_on(request: R, turns: Sequence[Turn]) -> R:
+    """Whoever kept a model out of the project does not let it in by following up."""
+    return evolve(request, browse=request.browse or turns[-1].brief.browse) if turns else request
 
 
 async def turns_of_session(steps: Steps[Any], question: Question) -> list[Turn]:

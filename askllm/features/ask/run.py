@@ -5,15 +5,21 @@ from typing import Any
 
 from attrs import evolve, frozen
 
+from askllm.actors.call import receipt_ahead
 from askllm.actors.directory import Directory
 from askllm.context.attachment import Attachment
 from askllm.core.answer import Answer, Usage
 from askllm.core.errors import InvalidInputError, SessionError
 from askllm.core.job import Turn
 from askllm.core.question import Question
-from askllm.core.receipt import Receipt
 from askllm.core.requests import AskRequest, ScopedRequest
-from askllm.features.ask.follow_up import in_its_session, recall, replayed, turns_of_session
+from askllm.features.ask.follow_up import (
+    browsing_on,
+    in_its_session,
+    recall,
+    replayed,
+    turns_of_session,
+)
 from askllm.features.attaching import Prepared, prepare, workspace_of
 from askllm.features.seating import default_seat, with_alternatives
 from askllm.features.steps import Steps
@@ -30,10 +36,11 @@ class Plan:
 
 async def run(request: AskRequest, steps: Steps[Plan]) -> Answer:
     turns = await recall(steps, request.continue_from)
-    prepared = await prepare_question(request, steps, turns)
+    prepared = await prepare_question(browsing_on(request, turns), steps, turns)
     plan = await _follow_up(steps, turns, prepared) if turns else Plan(prepared.questions[0])
     plan = evolve(plan, dry_run=request.dry_run, prepared=prepared if request.session_id else None)
-    check(steps.directory, plan.question, dry_run=plan.dry_run)
+    # What would be refused never becomes a job. A dry run shows why nothing would be sent.
+    steps.directory.check(evolve(plan.question, context=None) if plan.dry_run else plan.question)
     asked = [] if plan.dry_run else [plan.question]
     await steps.begin(
         plan, "ask", prepared.prompt, prepared.attachment, asked, request.continue_from, plan.replay
@@ -55,7 +62,7 @@ async def run_scoped(request: ScopedRequest, steps: Steps[Plan]) -> Answer:
 async def result(steps: Steps[Plan]) -> Answer:
     question = steps.plan.question
     if steps.plan.dry_run:
-        return dry_answer(question)
+        return await dry_answer(steps.directory, question)
     *earlier, last = steps.outcomes(question)
     # A replayed session keeps its id, so that whoever holds that can go on.
     is_replayed = earlier and steps.plan.prepared
@@ -87,20 +94,16 @@ async def prepare_question(request: AskRequest, steps: Steps[Any], turns: list[T
     return await prepare(request, steps, workspace, [question])
 
 
-def check(directory: Directory, question: Question, *, dry_run: bool) -> None:
-    """What would be refused never becomes a job. A dry run shows why nothing would be sent."""
-    directory.check(evolve(question, context=None) if dry_run else question)
-
-
-def dry_answer(question: Question) -> Answer:
-    """A receipt and no text."""
+async def dry_answer(directory: Directory, question: Question) -> Answer:
+    """A receipt and no text. Raises for a seat that would be refused."""
+    provider, browse = directory.admit(evolve(question, context=None))
     return Answer(
         provider=question.provider,
         text="",
         model="",
         usage=Usage(provider=question.provider, model="", duration_ms=0),
         warnings=question.warnings,
-        context=question.context or Receipt(root=str(question.workspace)),
+        context=await receipt_ahead(question, provider, browse),
         dry_run=True,
     )
 

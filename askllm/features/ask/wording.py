@@ -60,8 +60,8 @@ def answer_text(answer: Answer) -> str:
     heading = f"{answer.provider.capitalize()} response"
     if answer.harness == "cursor-agent":
         heading = f"{answer.provider} via Cursor Agent"
-    sent = f"\n\n{receipts.receipt_text(answer.context)}" if answer.context else ""
-    return f"{heading}:\n{answer_body(answer)}{sent}"
+    receipt = answer.context and receipts.receipt_text(answer.context)
+    return "\n\n".join(filter(None, (f"{heading}:\n{answer_body(answer)}", receipt)))
 
 
 def answer_body(answer: Answer) -> str:
@@ -73,7 +73,8 @@ def answer_body(answer: Answer) -> str:
 
 
 def plain_text(answer: Answer) -> str:
-    return "\n\n".join((*warning_notes(answer.warnings), answer.text))
+    parts = (*warning_notes(answer.warnings), answer.text, receipts.browsing_text(answer.context))
+    return "\n\n".join(filter(None, parts))
 
 
 def job_line(job_id: str) -> str:

@@ -122,7 +122,7 @@ def _upheld(outcome: Outcome, attribution: Attribution | None) -> Outcome:
     if not attribution or attribution.holds:
         return outcome
     error = ModelError(attribution.note, "Its answer does not count; check the model's id.")
-    return evolve(outcome, result=error)
+    return outcome.failing(error)
 
 
 def parse_participants(entries: Sequence[str]) -> list[Seat]:

@@ -8,7 +8,7 @@ from askllm.core.text import warning_notes
 from askllm.features.ask.wording import error_fields, other_label
 from askllm.features.brainstorm.result import Attribution, Brainstorm
 from askllm.features.compare.wording import skipped_fields
-from askllm.features.receipts import receipt_fields, receipt_text
+from askllm.features.receipts import browsing_fields, browsing_text, receipt_fields, receipt_text
 
 
 def brainstorm_fields(brainstorm: Brainstorm) -> Json:
@@ -35,8 +35,9 @@ def brainstorm_text(brainstorm: Brainstorm) -> str:
     if panel.context:
         parts.append(receipt_text(panel.context, answered=bool(panel.answers)))
     parts += (f"Skipped {entry.provider}: {entry.reason}" for entry in panel.skipped)
-    parts += map(_participant_text, panel.outcomes)
-    return "\n\n".join(parts)
+    for outcome in panel.outcomes:
+        parts += (_participant_text(outcome), browsing_text(outcome.context))
+    return "\n\n".join(filter(None, parts))
 
 
 def verdict_text(brainstorm: Brainstorm) -> str:
@@ -60,7 +61,7 @@ def _participant_fields(outcome: Outcome, attribution: Attribution | None) -> Js
         "harness": seat.harness,
         "model": seat.model,
         "requestedModel": seat.model,
-    }
+    } | browsing_fields(outcome.context)
     if attribution:
         fields["observedModel"] = attribution.observed
         fields["modelVerification"] = attribution.verification

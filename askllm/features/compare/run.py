@@ -13,8 +13,8 @@ from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.panel import Outcome, Panel, Seat, Skipped
 from askllm.core.question import Question
 from askllm.core.requests import CompareRequest, PromptRequest
-from askllm.features.ask.follow_up import recall, replayed
-from askllm.features.ask.run import check, dry_answer
+from askllm.features.ask.follow_up import browsing_on, recall, replayed
+from askllm.features.ask.run import dry_answer
 from askllm.features.attaching import Prepared, prepare, workspace_of
 from askllm.features.seating import choose_seats, question_for
 from askllm.features.steps import Steps
@@ -32,6 +32,7 @@ class Plan:
 async def run(request: CompareRequest, steps: Steps[Plan]) -> Panel:
     require_prompt(request)
     turns = await recall(steps, request.continue_from)
+    request = browsing_on(request, turns)
     workspace = await workspace_of(request, steps, turns)
     earlier = turns[-1].speakers if turns and turns[-1].speakers[1:] else None
     named = earlier if request.providers is None else request.providers
@@ -62,7 +63,7 @@ async def result(steps: Steps[Plan]) -> Panel:
     )
     if not plan.dry_run:
         return panel
-    outcomes = tuple(_dry_outcome(steps.directory, question) for question in prepared.questions)
+    outcomes = tuple([await _dry_outcome(steps.directory, one) for one in prepared.questions])
     context = prepared.context or prepared.attachment.receipt
     return evolve(panel, outcomes=outcomes, duration_ms=0, context=context, dry_run=True)
 
@@ -90,9 +91,8 @@ def require_prompt(request: PromptRequest) -> None:
         raise InvalidInputError("`prompt` is empty.")
 
 
-def _dry_outcome(directory: Directory, question: Question) -> Outcome:
+async def _dry_outcome(directory: Directory, question: Question) -> Outcome:
     try:
-        check(directory, question, dry_run=True)
+        return Outcome(seat_of(question), await dry_answer(directory, question), 0)
     except AskError as refusal:
         return Outcome(seat_of(question), refusal, 0)
-    return Outcome(seat_of(question), dry_answer(question), 0)

@@ -16,12 +16,22 @@ from askllm.features.ask.wording import (
     answer_fields,
     error_fields,
 )
-from askllm.features.receipts import OMITTED_SCHEMA, dry_run_text, receipt_fields, receipt_text
+from askllm.features.receipts import (
+    BROWSING_SCHEMAS,
+    OMITTED_SCHEMA,
+    browsing_ahead,
+    browsing_fields,
+    browsing_text,
+    dry_run_text,
+    receipt_fields,
+    receipt_text,
+)
 
 _RESULT_SCHEMA = object_schema(
     {"provider": str, "ok": bool, "durationMs": int},
     dict.fromkeys(("seat", "response", "model", "error", "errorKind"), str)
     | DETAIL_SCHEMAS
+    | BROWSING_SCHEMAS
     | {"alsoOmitted": OMITTED_SCHEMA},
 )
 SKIPPED_SCHEMA = [object_schema({"provider": str, "reason": str})]
@@ -94,6 +104,7 @@ def _outcome_fields(outcome: Outcome, panel: Panel) -> Json:
     # The panel's receipt stands for every seat, so each lists only what else it missed.
     missed = _missed(outcome, panel)
     also = missed and receipt_fields(missed)["omitted"]
+    fields |= browsing_fields(outcome.context)
     return present(fields | {"context": None, "dryRun": None, "alsoOmitted": also})
 
 
@@ -109,14 +120,17 @@ def _missed(outcome: Outcome, panel: Panel) -> Receipt | None:
 def _dry_run_line(outcome: Outcome, panel: Panel) -> str:
     missed = _missed(outcome, panel)
     fate = f"would also miss {missed.name_omitted()}" if missed else "would get all of this"
-    return f"- {outcome.seat}: {outcome.error or fate}"
+    browse = f"; browse: {browsing_ahead(outcome.context)}" if outcome.context else ""
+    return f"- {outcome.seat}: {outcome.error or fate}{browse}"
 
 
 def _outcome_text(outcome: Outcome) -> str:
     result, took = outcome.result, seconds(outcome.duration_ms)
     if isinstance(result, AskError):
-        return f"\n### {outcome.seat} ✗ ({took})\n\n**Failed:** {result}"
-    return f"\n### {outcome.seat} ✓ ({took} · {result.model})\n\n{answer_body(result)}"
+        text = f"\n### {outcome.seat} ✗ ({took})\n\n**Failed:** {result}"
+    else:
+        text = f"\n### {outcome.seat} ✓ ({took} · {result.model})\n\n{answer_body(result)}"
+    return "\n\n".join(filter(None, (text, browsing_text(outcome.context))))
 
 
 def panel_record(panel: Panel) -> str:

@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from askllm.actors.admission import admit
+from askllm.actors.browsing import browse_for
 from askllm.context.policy import Policy
 from askllm.core.errors import AskError, AuthError, NotInstalledError, RefusedError, TimedOutError
 from askllm.core.question import Question
@@ -89,6 +90,25 @@ async def examine(provider: Provider, folder: Path, policy: Policy) -> Examinati
     if report.available:
         checks += _cautions(probe, login, missing)
     return Examination(provider, report, tuple(checks))
+
+
+def with_browsing(examined: Examination, place: Path | None, policy: Policy) -> Examination:
+    """How the seat would look at the project in `place`, or why it would be refused there."""
+    provider, report = examined.provider, examined.report
+    if not place or report.states.permitted == "no":
+        return examined
+    question = Question(provider=provider.spec.name, prompt="x", workspace=place)
+    try:
+        usual, in_review = (
+            browse_for(one, provider.spec, provider.settings, policy)
+            for one in (question, evolve(question, is_review=True))
+        )
+    except AskError as error:
+        check = Check(f"Browse: {report.name}", "warn", error.cause, error.remedy or None)
+        report = evolve(report, states=evolve(report.states, permitted="no"))
+        return Examination(provider, report, (*examined.checks, *[check] * report.available))
+    report = evolve(report, browse=usual, review_browse=in_review if in_review != usual else None)
+    return evolve(examined, report=report)
 
 
 def _own_line(

@@ -6,6 +6,8 @@ from typing import Literal
 
 from attrs import frozen
 
+from askllm.core.receipt import Browse
+
 Verdict = Literal["pass", "warn", "fail", "skip"]
 Status = Literal["ok", "warning", "error"]
 State = Literal["yes", "no", "unknown", "not-required"]
@@ -54,6 +56,8 @@ class ProviderReport:
     error: str | None = None
     enrichment: Enrichment | None = None
     states: States
+    browse: Browse | None = None  # in this project, when a call does not say
+    review_browse: Browse | None = None  # in a review, where that differs
 
     @property
     def ready(self) -> bool:

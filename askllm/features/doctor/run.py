@@ -18,7 +18,7 @@ from askllm.core.question import Question
 from askllm.core.requests import DoctorRequest
 from askllm.core.text import shortened
 from askllm.features.doctor import environment
-from askllm.features.doctor.examination import Examination, examine
+from askllm.features.doctor.examination import Examination, examine, with_browsing
 from askllm.features.doctor.hosts import HostReport, Survey
 from askllm.features.doctor.result import Check, ProviderReport, Report, status_of
 from askllm.features.steps import Steps
@@ -46,10 +46,12 @@ async def _diagnose(
     runtime = directory.providers[0].runtime
     names = [*directory.names(), *(p.spec.name for p in directory.providers if p.spec.answers_for)]
     of_live: dict[str, Check] = {}
+    place = next(iter(steps.caller.roots), steps.caller.folder)
 
     async def look_at(name: str) -> Examination:
         with tempfile.TemporaryDirectory(prefix="askllm-") as folder:
             examined = await _examine_named(directory, name, Path(folder), policy)
+            examined = with_browsing(examined, place, policy)
             if not live:
                 return examined
             check = of_live[name] = await _live_check(steps, examined, Path(folder))
@@ -135,7 +137,8 @@ def _anyone_ready(rows: tuple[ProviderReport, ...]) -> Check:
 async def _live_check(steps: Steps[None], examined: Examination, folder: Path) -> Check:
     spec, name = examined.provider.spec, f"Live: {examined.report.name}"
     if not examined.report.ready:
-        return Check(name, "skip", examined.checks[0].message)
+        cause = next((one for one in examined.checks if one.status != "pass"), examined.checks[0])
+        return Check(name, "skip", cause.message)
     chosen = examined.provider.settings.given(spec.models.default)
     # Cursor has no default model, and the embedded one would first download gigabytes.
     if not chosen and (spec.answers_for or spec.downloads_model):
@@ -149,6 +152,7 @@ async def _live_check(steps: Steps[None], examined: Examination, folder: Path) -
         no_fallback=True,
         ephemeral=True,
         timeout=_SECONDS,
+        browse=None if examined.report.browse == "native" else "none",
     )
     outcome = await steps.ask(question)
     result = outcome.result

@@ -65,6 +65,9 @@ def _provider(row: ProviderReport) -> Iterator[str]:
     if row.error:
         yield f"    {row.error}"
     yield "    " + ", ".join(f"{name}: {state}" for name, state in as_json(row.states).items())
+    if row.browse:
+        in_review = f" ({row.review_browse} in a review)" if row.review_browse else ""
+        yield f"    browse: {row.browse}{in_review}"
     if row.enrichment:
         yield f"    {row.enrichment.heading}: {row.enrichment.overall}"
         for check in row.enrichment.checks:

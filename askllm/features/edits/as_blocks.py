@@ -6,7 +6,7 @@ from itertools import pairwise
 from askllm.features.edits.result import Edit, Reading
 
 INSTRUCTIONS = """\
-Answer the request above with edits that someone else will apply. Read each file before you edit it.
+Answer the request above with edits that someone else will apply. Edit only files that you have seen.
 Write every change as one block of exactly this form:
 
 **FILE: path/in/the/project:number of the first old line**

@@ -12,7 +12,7 @@ SCHEMA = closed_object(
         "items": closed_object(
             file={"type": "string"},
             startLine={"type": ["integer", "null"]},
-            oldCode={"type": "string"},
+            oldCode={"type": "string", "description": "Copied exactly, without line numbers."},
             newCode={"type": "string"},
             description={"type": ["string", "null"]},
         ),

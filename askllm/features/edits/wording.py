@@ -61,8 +61,8 @@ def chunk_text(chunk: Chunk) -> str:
         parts = [f"[CHANGEMODE OUTPUT - {title}]", *parts, *_listing(chunk, author)]
     else:
         parts.append(f"No edits were found in the answer from {author}:\n\n{answer.text}")
-    if answer.context and chunk.index == 1:
-        parts.append(receipt_text(answer.context))
+    if answer.context and chunk.index == 1 and (receipt := receipt_text(answer.context)):
+        parts.append(receipt)
     if chunk.index < chunk.count:
         parts.append(
             "Get the next edits from `fetch-chunk`, with:\n"

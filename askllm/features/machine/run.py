@@ -24,6 +24,7 @@ from askllm.core.text import inert, well_formed
 from askllm.features.machine.request import Request, parse_request
 from askllm.features.machine.roles import payload_schema, read_role, role_prompt
 from askllm.features.machine.schema import FailureKind, Result
+from askllm.features.receipts import browsing_note
 from askllm.features.second_ask import ask_for_form, in_form
 from askllm.features.steps import Steps
 
@@ -57,7 +58,8 @@ async def run(given: MachineRequest, steps: Steps[None]) -> Result:
     await ask_for_form(steps, question, count)
     outcome = in_form(steps, question, count)
     notes = outcome.answer.warnings if outcome.answer else (str(outcome.error),)
-    for note in notes:  # a result has no room for causes and remedies
+    native = browsing_note(outcome.context.browse if outcome.context else None, request.provider)
+    for note in filter(None, (*notes, native)):  # the protocol's result has no room for these
         _log.warning("%s", inert(note))
     return result_of(request, outcome)
 

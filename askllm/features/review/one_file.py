@@ -40,7 +40,8 @@ from askllm.providers.codex import wire as codex
 
 _FOCUS = (
     "the one source file, which a coding assistant has just edited; marks show what changed since "
-    "the last commit. Does it break a rule that the project states? Does the change add complexity "
+    "the last commit. Does it break a rule that the project states, here or in an AGENTS.md that "
+    "you can read? Does the change add complexity "
     "that it does not need, stray from its purpose, or rest on an assumption that nothing states? "
     "A missed defect costs more here than a false alarm. Grade as high what gives wrong behaviour, "
     "opens a security hole or breaks a project rule; as medium what will likely go wrong in real "
@@ -162,7 +163,13 @@ async def _assign(request: FileReviewRequest, plan: Plan, steps: Steps[None]) ->
         lines = (Line(number, " ", text) for number, text in enumerate(texts, 1))
         pieces.append(Piece(path=guide, kind="file", body=numbered(lines)))
     prompt = instructions(plan.request, of_change=False, guide=guide)
-    template = evolve(_addressed(request.reviewer, steps), prompt=prompt)
+    template = evolve(
+        _addressed(request.reviewer, steps),
+        prompt=prompt,
+        is_review=True,
+        admitted=request.admitted,
+        withheld=request.withheld,
+    )
     shown = evolve(plan.attachment, pieces=tuple(pieces))
     question, sent = await attach(steps.directory, template, shown)
     # Without the file, or without the rules, "no findings" would mean nothing.
@@ -201,4 +208,4 @@ def _uncut(outcome: Outcome) -> Outcome:
     if answer.status == "complete":  # the seat's report then warns only of what reading it cost
         return evolve(outcome, result=evolve(answer, warnings=()))
     failure = TimedOutError if answer.timed_out else BadOutputError
-    return evolve(outcome, result=failure(answer.warnings[0]))
+    return outcome.failing(failure(answer.warnings[0]))

@@ -10,6 +10,7 @@ from askllm.context.files import read_piece
 from askllm.core.errors import AskError
 from askllm.core.panel import Seat, Skipped
 from askllm.core.question import Question
+from askllm.core.receipt import Browse
 from askllm.core.requests import ReviewRequest
 from askllm.core.settings import Settings
 from askllm.features.attaching import attach
@@ -28,6 +29,7 @@ class Assignment:
     question: Question
     attachment: Attachment  # what this seat gets, which its window may make less than the whole
     refusal: AskError | None = None  # known ahead only in a dry run
+    browse: Browse | None = None  # and so is this
 
 
 @frozen(kw_only=True)
@@ -96,7 +98,7 @@ async def _assign(
         question, got = await fit(None)
     if plan.request.dry_run:
         try:
-            directory.check(question)
+            return Assignment(seat, question, got, browse=directory.admit(question)[1])
         except AskError as refusal:
             return Assignment(seat, question, got, refusal)
     return Assignment(seat, question, got)

@@ -15,7 +15,17 @@ from askllm.features.review.result import Review
 # A finding may well be about `/etc/passwd` or a local port. These lose only our own folders.
 _ABOUT_THE_CODE = ("title", "evidence", "recommendation", "summary", "response")
 _NAMES = ("path", "file", "model", "base_name", "head_name")  # which are no sentences
-_KEPT = ("provider", "harness", "status", "reason", "severity", "citation", "kind", "uncommitted")
+_KEPT: tuple[str, ...] = (
+    "provider",
+    "harness",
+    "status",
+    "reason",
+    "severity",
+    "citation",
+    "kind",
+    "uncommitted",
+)
+_KEPT += ("browse",)
 
 _BEFORE, _AFTER = r"(?<![\w./\\~-])(?:file://)?", r"(?![\w-]|\.\w)"
 _PART = r"[^\s/\\'\"`<>|,;:()\[\]]+"
@@ -23,6 +33,8 @@ _ABSOLUTE = re.compile(
     rf"(?:{_BEFORE}(?<!:)/|(?<=:)/(?!/)|\b[A-Za-z]:[\\/]+|\\\\)"
     rf"(?:{_PART}(?: {_PART})?[/\\]+)+({_PART})?"
 )
+# A model may ask for any path, and the way from the project to it names this machine's folders.
+_LEAVES = re.compile(r"^(?:[/\\]|[A-Za-z]:[/\\]|~\w*[/\\]|file:)|(?:^|[/\\])\.\.[/\\]")
 _QUOTED = re.compile(r"""(?<=(['"`]))(?:/|[A-Za-z]:\\)[^'"`\n]*[/\\]([^'"`/\\\n]*)(?=\1)""")
 _ADDRESS = re.compile(
     r"\b[\w.+-]{1,64}@(?!\dx\.)[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b"
@@ -51,7 +63,8 @@ def for_posting(review: Review) -> Review:
             return in_home(in_root(text))
         text = in_root(text)
         if field in _NAMES:
-            return f"…/{os.path.basename(text)}" if os.path.isabs(text) else text
+            name = account.sub("[name]", re.split(r"[/\\]", text)[-1])
+            return f"…/{name}" if _LEAVES.search(text) else text
         text = _ADDRESS.sub("[address]", in_home(text))
         text = _ABSOLUTE.sub(lambda found: f"…/{found[1] or ''}", _QUOTED.sub(r"…/\2", text))
         return account.sub("[name]", text)

@@ -34,7 +34,8 @@ _FINDING = object_schema(
 _SEAT = object_schema(
     {"seat": str, "provider": str, "status": str, "durationMs": int},
     dict.fromkeys(("model", "summary", "error", "errorKind", "response"), str)
-    | {"findingCount": int, "usage": Usage, "alsoOmitted": receipts.OMITTED_SCHEMA},
+    | {"findingCount": int, "usage": Usage, "alsoOmitted": receipts.OMITTED_SCHEMA}
+    | receipts.BROWSING_SCHEMAS,
 )
 SCHEMA = object_schema(
     {"findings": [_FINDING], "seats": [_SEAT]},
@@ -103,6 +104,7 @@ def _seat_fields(report: SeatReport) -> Json:
         "response": report.response,
         "alsoOmitted": receipts.omitted_fields(report.missed) or None,
     }
+    fields |= receipts.browsing_fields(report)
     return present(fields) | (error_fields(report.error) if report.error else {})
 
 
@@ -124,11 +126,8 @@ def review_text(review: Review, *, with_place: bool = True) -> str:
             blocks.append(markdown.fenced(report.response))
     if caveat := words.caveat(review):
         blocks.append(caveat)
-    context, answered = review.context, words.was_answered(review)
-    if review.status == "dry-run":
-        blocks.append(markdown.fenced(receipts.dry_run_text(context, with_place=with_place)))
-    elif context.sent or context.compared or review.status != "empty":
-        account = receipts.receipt_text(context, answered=answered, with_place=with_place)
+    if review.context.sent or review.context.compared or review.status != "empty":
+        account = words.account(review, with_place=with_place)
         blocks += [markdown.fenced(account)] if account else []
     return "\n\n".join(blocks)
 

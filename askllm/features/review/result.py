@@ -7,7 +7,7 @@ from attrs import frozen
 from askllm.core.answer import Usage
 from askllm.core.errors import AskError
 from askllm.core.panel import Seat, Skipped
-from askllm.core.receipt import Omitted, Receipt
+from askllm.core.receipt import Browse, Omitted, Receipt, Sent
 
 Severity = Literal["critical", "high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
@@ -96,6 +96,9 @@ class SeatReport:
     response: str | None = None  # an answer that was no review, so that it is not lost
     missed: tuple[Omitted, ...] = ()  # beyond what the review's receipt lists
     warnings: tuple[str, ...] = ()
+    browse: Browse | None = None
+    read: tuple[Sent, ...] = ()
+    refused: tuple[Omitted, ...] = ()
 
     @property
     def reviewed(self) -> bool:

@@ -10,7 +10,7 @@ from askllm import __version__
 from askllm.core.json_fields import Json, as_json, present
 from askllm.core.receipt import Receipt
 from askllm.core.text import inert
-from askllm.features.receipts import compared_text
+from askllm.features.receipts import browsing_note, compared_text
 from askllm.features.review import wording as words
 from askllm.features.review.posting import for_posting
 from askllm.features.review.result import SEVERITIES, Review, ReviewFinding
@@ -63,6 +63,9 @@ def _invocation(review: Review) -> Json:
     if review.status == "failed":
         notes += (("error", f"{each.provider}: {each.reason}") for each in review.skipped)
     notes += (("warning", warning) for warning in words.all_warnings(review))
+    for each in () if review.status == "dry-run" else review.seats:
+        if note := browsing_note(each.browse, str(each.seat), in_review=each.reviewed):
+            notes.append(("warning" if each.browse == "native" else "note", note))
     return {
         "executionSuccessful": successful,
         "toolExecutionNotifications": [

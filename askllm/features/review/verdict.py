@@ -57,6 +57,7 @@ def unasked(plan: Plan, assignment: Assignment) -> SeatReport:
         error=assignment.refusal,
         missed=tuple(entry for entry in assignment.attachment.omitted if entry not in known),
         warnings=assignment.question.warnings,
+        browse=assignment.browse,
     )
 
 
@@ -64,6 +65,8 @@ def read_answer(
     plan: Plan, assignment: Assignment, outcome: Outcome
 ) -> tuple[SeatReport, list[Wording]]:
     report = evolve(unasked(plan, assignment), status="failed", duration_ms=outcome.duration_ms)
+    if own := outcome.context:
+        report = evolve(report, browse=own.browse, read=own.read, refused=own.refused)
     answer = outcome.result
     if isinstance(answer, AskError):
         return evolve(report, error=answer, warnings=()), []

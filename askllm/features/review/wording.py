@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from askllm.core.panel import Seat
 from askllm.core.text import counted
+from askllm.features import receipts
 from askllm.features.review.result import SEVERITIES, Review, ReviewFinding, SeatReport
 
 CAVEAT = "Quotations were looked up in the code. A real quotation does not make a finding true."
@@ -121,6 +122,20 @@ def response_title(report: SeatReport) -> str:
 
 def was_answered(review: Review) -> bool:
     return any(report.model for report in review.seats)
+
+
+def account(review: Review, *, with_place: bool) -> str:
+    """The receipt: what all seats were sent, and then what each one read."""
+    seats = review.seats
+    if review.status == "dry-run":
+        rows = [f"- {one.seat}: {receipts.browsing_ahead(one)}" for one in seats if one.browse]
+        browse = "\n".join(["\n\nBrowse:", *rows]) if rows else ""
+        return receipts.dry_run_text(review.context, with_place=with_place) + browse
+    sent = receipts.receipt_text(
+        review.context, answered=was_answered(review), with_place=with_place
+    )
+    read = (receipts.browsing_text(one, str(one.seat), in_review=one.reviewed) for one in seats)
+    return "\n".join(filter(None, (sent, *read)))
 
 
 def all_warnings(review: Review) -> list[str]:

@@ -56,8 +56,8 @@ def print_plain(answer: Answer) -> None:
     """For a pipe: the answer alone on stdout, and what is known about it on stderr."""
     output.print_text(answer_text(answer) if answer.dry_run else answer.text)
     output.print_warnings(answer.warnings)
-    if answer.context and not answer.dry_run:
-        output.print_aside(receipt_text(answer.context))
+    if answer.context and not answer.dry_run and (receipt := receipt_text(answer.context)):
+        output.print_aside(receipt)
 
 
 async def show_panel(ask: Call[Panel] | Call[Brainstorm], as_json: bool) -> int:

@@ -15,6 +15,7 @@ from askllm.core.panel import Progress
 from askllm.core.requests import AskRequest, BrainstormRequest
 from askllm.features.brainstorm.result import ROUTE, is_routed, parse_participants
 from askllm.features.brainstorm.wording import brainstorm_fields
+from askllm.features.receipts import browsing_text
 from askllm.frontends.cli import output
 from askllm.frontends.cli.exits import FAILED, exit_status, of_result
 from askllm.frontends.cli.prompt import read_piped
@@ -45,6 +46,8 @@ def _answer(provider: str) -> int:
         answered = await connection.run(request)
         output.print_text(answered.text)
         output.print_warnings(answered.warnings)
+        if read := browsing_text(answered.context):
+            output.print_aside(read)
         return of_result(answered.status)
 
     try:

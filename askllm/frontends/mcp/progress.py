@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 import trio
 
 from askllm.core.panel import Progress, Seat
+from askllm.core.text import inert
 from askllm.system.tasks import background_tasks
 
 GAP = 0.25
@@ -25,6 +26,7 @@ class Reporter:
         self._sent = 0
         self._news = trio.Event()
         self._previews: dict[Seat, str] = {}
+        self._activities: dict[Seat, str] = {}  # each shown until its seat writes again
         self._finished: set[Seat] = set()
         self._newest: Seat | None = None
 
@@ -32,7 +34,10 @@ class Reporter:
         seat = progress.seat
         earlier = "" if progress.kind == "reset" else self._previews.get(seat, "")
         self._previews[seat] = (earlier + progress.text[-_PREVIEW_CHARS:])[-_PREVIEW_CHARS:]
-        if progress.kind == "text":
+        self._activities[seat] = " ".join(inert(progress.activity[:_PREVIEW_CHARS]).split())
+        if progress.kind == "reading":
+            self._news.set()
+        elif progress.kind == "text":
             self._newest = seat
             self._news.set()
         elif progress.kind == "started":  # it may be asked again
@@ -64,6 +69,8 @@ class Reporter:
     def _message(self, elapsed: float) -> str:
         waiting = ", ".join(str(seat) for seat in self._previews if seat not in self._finished)
         status = f"Waiting for {waiting or self._tool} ({elapsed:.0f}s)"
+        for seat, activity in self._activities.items():
+            status += f"\n{seat}: {activity}" if activity else ""
         if not (self._newest and self._previews[self._newest]):
             return status
         speaker = f"[{self._newest}] " if len(self._previews) > 1 else ""

@@ -54,7 +54,10 @@ def answer_notes(answer: Answer) -> RenderableType:
 
 def receipt_lines(receipt: Receipt | None, *, answered: bool = True) -> list[Text]:
     """Without the folder, which a person at a terminal knows."""
-    text = receipt and receipt_text(receipt, answered=answered, with_place=False)
+    return dim_lines(receipt_text(receipt, answered=answered, with_place=False) if receipt else "")
+
+
+def dim_lines(text: str) -> list[Text]:
     return [Text(inert(text), "dim")] if text else []
 
 

@@ -11,7 +11,8 @@ from askllm.core.text import inert, seconds
 from askllm.features.brainstorm.result import Brainstorm
 from askllm.features.brainstorm.wording import verdict_text
 from askllm.features.compare.wording import panel_text
-from askllm.frontends.cli.terminal.answer import markdown, receipt_lines, warning_lines
+from askllm.features.receipts import browsing_text
+from askllm.frontends.cli.terminal.answer import dim_lines, markdown, receipt_lines, warning_lines
 from askllm.frontends.cli.terminal.rows import MARKS
 
 _NARROWEST_COLUMN = 38
@@ -33,6 +34,8 @@ def print_panel(result: Panel | Brainstorm) -> None:
         table.add_row(*map(_body, outcomes[first : first + abreast]))
         console.print(table)
     receipt = receipt_lines(panel.context, answered=bool(panel.answers))
+    for outcome in outcomes:
+        receipt += dim_lines(browsing_text(outcome.context, str(outcome.seat)))
     for line in (*receipt, *warning_lines(panel.warnings)):
         console.print(line)
     for entry in panel.skipped:

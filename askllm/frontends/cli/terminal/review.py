@@ -11,10 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from askllm.core.text import inert, seconds, shortened
-from askllm.features.receipts import dry_run_text
 from askllm.features.review import wording as words
 from askllm.features.review.result import Place, Review, ReviewFinding, SeatReport
-from askllm.frontends.cli.terminal.answer import markdown, receipt_lines
+from askllm.frontends.cli.terminal.answer import dim_lines, markdown
 from askllm.frontends.cli.terminal.rows import MARKS
 
 _COLOURS = {"critical": "magenta", "high": "red", "medium": "yellow", "low": "blue"}
@@ -29,9 +28,9 @@ def print_review(review: Review) -> None:
     blocks = [_head(review), *(_finding(*pair) for pair in enumerate(review.findings, 1))]
     blocks += (_response(report) for report in review.seats if report.response)
     if review.status == "dry-run":
-        blocks.append(Text(inert(dry_run_text(review.context))))
+        blocks.append(Text(inert(words.account(review, with_place=True))))
     elif review.context.compared or review.status != "empty":
-        notes = receipt_lines(review.context, answered=words.was_answered(review))
+        notes = dim_lines(words.account(review, with_place=False))
         if caveat := words.caveat(review):
             notes.append(_line(caveat, "dim"))
         blocks += [Group(*notes)] if notes else []

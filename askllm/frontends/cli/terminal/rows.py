@@ -34,6 +34,7 @@ _TITLE = re.compile(r'"title"\s*:\s*"((?:[^"\\]|\\.)*)')
 class _Row:
     started: float = Factory(time.monotonic)
     text: str = ""
+    activity: str = ""  # shown until the seat writes again
     spent_ms: int = 0  # over all its rounds
     ending: tuple[tuple[str, str], float, str] | None = None
 
@@ -52,6 +53,7 @@ async def seat_rows(
     def hear(progress: Progress) -> None:
         row = rows.setdefault(progress.seat, _Row())
         row.text = "" if progress.kind == "reset" else (row.text + progress.text)[-_KEPT_CHARS:]
+        row.activity = progress.activity
         if progress.kind == "started":  # it may be asked again
             row.ending = None
         if outcome := progress.outcome:
@@ -71,7 +73,11 @@ async def seat_rows(
         for seat, name in names.items():
             row = rows[seat]
             so_far = (time.monotonic() - row.started) * 1000
-            mark, took, words = row.ending or (spinner(), so_far, news(row.text, room))
+            mark, took, words = row.ending or (
+                spinner(),
+                so_far,
+                row.activity or news(row.text, room),
+            )
             facts = f" {seconds(took):>6} {' '.join(inert(words[:400]).split())}"
             lines.append(
                 region.line(width - 1, mark, (f" {name:{widest}}", "bold"), (facts, "dim"))

@@ -29,6 +29,7 @@ class Stream:
         self.region = Region(console)
         self._console = console
         self._seat, self._started = "", time.monotonic()
+        self._activity = ""  # shown until the model writes again
         self._has_scrolled = False
         self._laid_out: list[str] = []  # lines that are still in the region
         self._closed: list[str] = []  # the text that has been laid out
@@ -39,6 +40,7 @@ class Stream:
 
     def hear(self, progress: Progress) -> None:
         self._seat = inert(str(progress.seat))
+        self._activity = " ".join(inert(progress.activity[:400]).split())
         if progress.kind == "reset":
             self._withdraw()
         elif progress.text:
@@ -52,7 +54,7 @@ class Stream:
             if "\n" in news and self._close_blocks():
                 self._plain, news = [""], self._open
             self._plain = _wrapped(self._plain, news, width - 1, max(1, height - 2))
-        words = f" {self._seat} {time.monotonic() - self._started:.0f}s"
+        words = f" {self._seat} {time.monotonic() - self._started:.0f}s {self._activity}".rstrip()
         status = self.region.line(width - 1, spinner(), (words, "dim"))
         plain = self._plain if self._open else []
         if gone := self.region.show([*self._laid_out, *plain, status]):
