@@ -60,7 +60,7 @@ def answer_text(answer: Answer) -> str:
     heading = f"{answer.provider.capitalize()} response"
     if answer.harness == "cursor-agent":
         heading = f"{answer.provider} via Cursor Agent"
-    receipt = answer.context and receipts.receipt_text(answer.context)
+    receipt = receipts.receipt_text(answer.context) if answer.context else ""
     return "\n\n".join(filter(None, (f"{heading}:\n{answer_body(answer)}", receipt)))
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from askllm.features.edits.result import Edit, Reading
 
 INSTRUCTIONS = """\
-Answer the request above with edits that someone else will apply. Edit only files that you have seen.
+Answer the request above with edits that someone else will apply. Edit only files that you've read.
 Write every change as one block of exactly this form:
 
 **FILE: path/in/the/project:number of the first old line**
