@@ -102,6 +102,7 @@ class Receipt:
             browse=max(self.browse, earlier.browse, key=(None, *BROWSES).index),
             read=tuple(Sent(path, size) for path, size in sizes.items()),
             refused=tuple(dict.fromkeys((*earlier.refused, *self.refused))),
+            redactions=tuple(dict.fromkeys((*earlier.redactions, *self.redactions))),
         )
 
     @property

@@ -141,7 +141,8 @@ async def test_a_dry_run_calls_no_model(project, world, mock):
         one = await server.ask("ollama", "Why?", files=["."], dryRun=True)
         many = await server.call("multi-llm", prompt="@.", providers=["ollama"], dryRun=True)
     printed = world.run("compare", "-p", "ollama", "-f", ".", "--dry-run", "Why?")
-    assert one.fields["context"] == many.fields["context"] == receipt
+    assert many.fields["context"] == receipt
+    assert one.fields["context"] == receipt | {"browse": "none", "read": [], "refused": []}
     assert (one.fields["response"], one["isError"], many["isError"]) == ("", False, False)
     assert printed.returncode == 0
     for text in (one.text, many.text, printed.stdout):

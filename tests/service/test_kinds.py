@@ -81,4 +81,5 @@ async def test_split_servers_hand_out_jobs_that_any_server_gives_in_their_own_sh
         shaped, plain = (job["jobId"] for job in (await ollama.call("get-result")).fields["jobs"])
         assert (await agy.call("get-result", jobId=shaped)).fields["response"] == "Shaped."
         result = await ollama.call("get-result", jobId=plain)
-    assert (result.text, "structuredContent" in result) == ("Plain.", False)
+    assert result.text.startswith("Plain.\n\n[The model browsed natively")
+    assert "structuredContent" not in result

@@ -10,6 +10,11 @@ from askllm.providers.antigravity.scoped import resolve_scope
 from tests.support.servers import entry_point
 from tests.support.stand_ins import install_agy
 
+NATIVE = (
+    "\n\n[The model browsed natively: "
+    "what it read with its own tools was neither filtered nor listed]"
+)
+
 
 def scope(world, workspace, **env):
     with contextlib.chdir(world.project):
@@ -22,10 +27,10 @@ async def test_it_shows_agy_one_folder_and_denies_it_writes(world):
     async with world.serve(entry_point("antigravity-mcp"), AGY_TIMEOUT_MS="90000") as server:
         assert server.tools.keys() - {"get-result"} == {"ask_antigravity"}
         result = await server.call("ask_antigravity", prompt="/init [[say:Use a lock.]]")
-        assert result.text == "Use a lock."
+        assert result.text == f"Use a lock.{NATIVE}"
         arguments = {"workspace": "lib/a.py", "thinking_depth": "low"}
         result = await server.call("ask_antigravity", prompt="[[write:x]]", **arguments)
-        assert result.text == "[Warning: agy denied 1 action(s): write_file]\n\nok"
+        assert result.text == f"[Warning: agy denied 1 action(s): write_file]\n\nok{NATIVE}"
         escape = await server.call("ask_antigravity", prompt="hello", workspace="..")
         assert escape.error_kind == "invalid-input"
         denied = await server.call("ask_antigravity", prompt="[[denied]] [[say:]]")
