@@ -25,7 +25,7 @@ _NO_READER = Reply("The project cannot be read in this turn.", is_error=True)
 
 
 async def answer(
-    reader: Reader | None, message: Any, *, takes_images: bool
+    reader: Reader | None, message: Any, *, takes_images: bool, guide: str = ""
 ) -> dict[str, Any] | None:
     """The reply to one JSON-RPC message, or None if it wants none. Between calls, no `reader`."""
     if not (isinstance(message, dict) and "method" in message and "id" in message):
@@ -38,7 +38,7 @@ async def answer(
                 "protocolVersion": params.get("protocolVersion", _VERSION),
                 "capabilities": {"tools": {}},
                 "serverInfo": {"name": SERVER, "version": "1"},
-                "instructions": INSTRUCTIONS,
+                "instructions": f"{INSTRUCTIONS}\n\n{guide}" if guide else INSTRUCTIONS,
             }
         case "ping":
             outcome = {}
@@ -74,6 +74,7 @@ class ReaderServer:
     def __init__(self, *, takes_images: bool) -> None:
         self._takes_images = takes_images
         self._readers: dict[str, Reader | None] = {}  # by token
+        self._guides: dict[str, str] = {}
         self._listed: set[str] = set()
         self._opening = trio.Lock()
         self._port = 0
@@ -88,6 +89,7 @@ class ReaderServer:
 
     def revoke(self, address: Address) -> None:
         self._readers.pop(address.token, None)
+        self._guides.pop(address.token, None)
         self._listed.discard(address.token)
 
     def was_listed(self, address: Address) -> bool:
@@ -104,8 +106,12 @@ class ReaderServer:
             self.revoke(address)
 
     @contextlib.asynccontextmanager
-    async def lending(self, reader: Reader, tasks: trio.Nursery) -> AsyncIterator[Address]:
+    async def lending(
+        self, reader: Reader, tasks: trio.Nursery, guide: str = ""
+    ) -> AsyncIterator[Address]:
+        """`guide` follows the server's instructions."""
         address = await self.issue(tasks)
+        self._guides[address.token] = guide
         with self.serving(address, reader):
             yield address
 
@@ -126,5 +132,6 @@ class ReaderServer:
             return 400, b""
         if message.get("method") == "tools/list":
             self._listed.add(token)
-        reply = await answer(self._readers[token], message, takes_images=self._takes_images)
+        reader, guide = self._readers[token], self._guides.get(token, "")
+        reply = await answer(reader, message, takes_images=self._takes_images, guide=guide)
         return (200, json.dumps(reply).encode()) if reply else (202, b"")

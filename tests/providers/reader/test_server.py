@@ -60,7 +60,9 @@ async def test_each_token_has_its_own_reader_and_a_slow_one_holds_up_no_other(nu
     server, slow, texts = ReaderServer(takes_images=False), Echo("slow"), []
 
     async def read(reader):
-        async with server.lending(reader, nursery) as address:
+        async with server.lending(reader, nursery, reader.name) as address:
+            told = (await result(address, "initialize"))["instructions"]
+            assert told == f"{INSTRUCTIONS}\n\n{reader.name}"
             (content,) = (await result(address, "tools/call", **CALL))["content"]
             texts.append(content["text"])
 
