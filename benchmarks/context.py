@@ -18,7 +18,7 @@ _ROUNDS = 9
 _LINES = 120
 
 
-def _real_code():
+def real_code():
     """Endless files' worth of Trio's source, which gives the filter real work."""
     paths = sorted(Path(trio.__file__).parent.glob("_core/*.py"))
     lines = itertools.cycle(line for path in paths for line in path.read_text().splitlines(True))
@@ -27,7 +27,7 @@ def _real_code():
 
 
 def _repository(world, name, files, changed, lines_changed=8):
-    project, code = Project(world, world.home / name), _real_code()
+    project, code = Project(world, world.home / name), real_code()
     paths = [f"package{number // 100}/module{number}.py" for number in range(files)]
     edited = {path: next(code) for path in paths[:: files // changed]}
     project.commit({path: "".join(edited.get(path, f"# {path}\n")) for path in paths})
@@ -58,7 +58,7 @@ async def _collect_folder(project, **more):
     assert (await project.collect(".", **more)).pieces
 
 
-async def _longest_stall(work):
+async def longest_stall(work):
     """In milliseconds: how late a task that asks to wake every millisecond is, at worst."""
     longest = 0
 
@@ -100,7 +100,7 @@ async def main():
         jobs = {"large": partial(_collect_folder, large), "small": partial(_collect_folder, small)}
         _report_growth("A folder of 20,000 files, over one of 2,000", await interleaved(3, jobs))
 
-        stall = await _longest_stall(partial(_collect_folder, large, diff="working"))
+        stall = await longest_stall(partial(_collect_folder, large, diff="working"))
         report("Longest stall of other calls meanwhile", f"{stall:.0f} ms", "100 ms", stall <= 100)
 
         with (small.root / "package0/module0.py").open("r+b") as file:

@@ -18,7 +18,17 @@ from benchmarks.measure import Figure
 from tests.support import programs
 
 PARTS = (
-    *("comparison", "footprint", "overhead", "context", "jobs", "hooks", "doctor", "setup"),
+    *(
+        "comparison",
+        "footprint",
+        "overhead",
+        "context",
+        "reader",
+        "jobs",
+        "hooks",
+        "doctor",
+        "setup",
+    ),
     *("streaming", "endurance", "limits", "soak"),
 )
 RESULTS, CHART = "benchmarks/results.json", "docs/images/performance.svg"

@@ -1,6 +1,7 @@
 """The commits that led to the tree under review, and the diff of one of them."""
 
 import os
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -10,11 +11,12 @@ from attrs import evolve
 from askllm.context.attachment import Piece
 from askllm.context.changes import DiffPieces, Item
 from askllm.context.diff import find_changes
-from askllm.context.exclusions import Exclusions
+from askllm.context.exclusions import Exclusions, is_outside
 from askllm.context.files import ANY_SIZE, OwnOutputs
 from askllm.context.git import GitError, Repository
 from askllm.context.pages import PAGE_BYTES, RefusalError, Row, Served, page_of, shown
 from askllm.context.patch import Change, parse_patch
+from askllm.context.patterns import parent
 from askllm.context.revisions import ONE_COMMIT
 from askllm.context.rule_versions import RuleChange, obey_recorded_rules
 from askllm.context.secrets import redact
@@ -74,29 +76,31 @@ async def log(tree: Tree, path: str, span: Span | None, page: int) -> Served:
 
 
 async def show(tree: Tree, revision: str, path: str, page: int) -> Served:
+    """`revision` is a commit, or `working` or `staged` for what is not committed."""
     git, head = await _head(tree)
-    found = _REVISION.fullmatch(revision)
-    commit = found and await git.commit(found[1].replace("HEAD", head) + found[2])
-    if not (commit and await git.agrees("merge-base", "--is-ancestor", commit, head)):
-        raise RefusalError("That is no commit of this history. Give an id that `history` lists.")
-    # The commit is held to the rules of its own time, and to those of the tree.
+    if revision in ("working", "staged"):
+        if not (tree.is_on_disk or (tree.compared and tree.compared.uncommitted == revision)):
+            raise RefusalError(f"The {revision} changes are no part of what is under review.")
+        named, rows = revision, list[Row]()
+    else:
+        commit = await _ancestor(git, revision, head)
+        named, rows = commit + ONE_COMMIT, await _message(tree, git, commit)
+    # It is held to the rules of its own time, and to those of the tree.
     exclusions = await in_thread(Exclusions, tree.settings, tree.root)
     try:
-        diff = await find_changes(git, exclusions, commit + ONE_COMMIT)
+        diff = await find_changes(git, exclusions, named)
     except InvalidInputError as error:
-        raise RefusalError("This clone lacks what that commit is compared with.") from error
+        raise RefusalError("This clone lacks what that is to be compared with.") from error
     await obey_recorded_rules(diff)
     rule_change = await RuleChange.of(tree.settings, diff)
     pieces = await DiffPieces.of(diff, rule_change, await in_thread(OwnOutputs, tree.root))
-    then = tree.visibility.under(exclusions)
-    message = await git.text(*_LOG, "-1", "--no-patch", "--format=%as %an%n%B", commit, "--")
-    text, redactions = await in_thread(_filtered, tree.visibility, commit, message.strip())
-    rows, refused = [Row(line, "", redactions) for line in f"{commit} {text}".split("\n")], []
+    then, refused = tree.visibility.under(exclusions), list[Omitted]()
 
     def is_wanted(change: Change) -> bool:
-        names = change.new, change.old
+        names = [change.new, change.old]
         if path and not any(f"{name}/".startswith(f"{path}/") for name in names):
             return False
+        names += (name for name in _targets(change) if not is_outside(name))
         reasons = (one.withholds(name) for name in names for one in (tree.visibility, then))
         if (reason := next(filter(None, reasons), None)) and reason != "outside":
             refused.append(Omitted(well_formed(change.new), reason))
@@ -117,13 +121,34 @@ async def show(tree: Tree, revision: str, path: str, page: int) -> Served:
                 return True
         return False
 
-    wanted = await in_thread(lambda: [*filter(is_wanted, diff.changes)])
+    def narrowed() -> list[Change]:
+        for paths in (diff.untracked, diff.huge):
+            paths[:] = [one for one in paths if is_wanted(Change(one, one))]
+        return [*filter(is_wanted, diff.changes)]
+
+    wanted = await in_thread(narrowed)
     if refused:  # not by name: a name can be the secret
         rows.append(Row("(Its changes to some files are withheld.)"))
     for batch in await diff.reader.batches(wanted):
         if await in_thread(add, pieces.tracked(await diff.reader.read(batch), lambda: ANY_SIZE)):
             break
-    return evolve(await in_thread(page_of, rows, page, commit), refused=refused)
+    else:
+        await in_thread(add, pieces.untracked(lambda: ANY_SIZE))
+    return evolve(await in_thread(page_of, rows, page, "Nothing has changed."), refused=refused)
+
+
+async def _ancestor(git: Repository, revision: str, head: str) -> str:
+    found = _REVISION.fullmatch(revision)
+    commit = found and await git.commit(found[1].replace("HEAD", head) + found[2])
+    if not (commit and await git.agrees("merge-base", "--is-ancestor", commit, head)):
+        raise RefusalError("That is no commit of this history. Give an id that `history` lists.")
+    return commit
+
+
+async def _message(tree: Tree, git: Repository, commit: str) -> list[Row]:
+    message = await git.text(*_LOG, "-1", "--no-patch", "--format=%as %an%n%B", commit, "--")
+    text, redactions = await in_thread(_filtered, tree.visibility, commit, message.strip())
+    return [Row(line, "", redactions) for line in f"{commit} {text}".split("\n")]
 
 
 async def _head(tree: Tree) -> tuple[Repository, str]:
@@ -168,6 +193,12 @@ def _filtered(visibility: Visibility, commit: str, message: str) -> tuple[str, l
     clean = redact(well_formed(message))
     redactions = [Redaction(f"<commit {commit[:12]}>", one.line, one.kind) for one in clean.found]
     return _PATH_IN_PROSE.sub(unless_excluded, clean.text), redactions
+
+
+def _targets(change: Change) -> list[str]:
+    """Where a link points, before and after. A name can be the secret."""
+    lines = change.lines if change.is_link else []
+    return [posixpath.normpath(posixpath.join(parent(change.new), line.text)) for line in lines]
 
 
 def _rows(piece: Piece) -> Iterator[Row]:

@@ -33,8 +33,9 @@ class Needles(NamedTuple):
         """In any encoding: UTF-16 and UTF-32 put NULs between the letters."""
         if self.or_foreign and (b"\0" in data or not data.isascii()):
             return True
-        folded = data.lower().replace(b"\0", b"")
-        return any(word.lower().encode() in folded for word in self.words)
+        fold = bytes.lower if self.ignore_case else bytes
+        plain = fold(data).replace(b"\0", b"")
+        return any(fold(word.encode()) in plain for word in self.words)
 
     @property
     def for_git(self) -> str:
@@ -54,7 +55,7 @@ class Listing:
     links: set[str] = Factory(set)  # only where there are blobs
     cleaned: set[str] = Factory(set)  # on disk, and git puts them through a clean filter
     inner: dict[str, Revision] = Factory(dict)  # repositories, by their folders
-    _unwatched: set[str] = Factory(set)  # on disk, where `git grep` does not look
+    _unwatched: set[str] = Factory(set)  # where `git grep` does not look
 
     def name(self, path: str) -> str:
         return self.within + path[len(self.at) :]
@@ -103,6 +104,8 @@ class Listing:
                 self.inner[path] = blob
             elif "/../" not in f"/{path}/":  # a commit can be made to hold any name
                 self.blobs[path] = blob
+                if self.revision == INDEX and fields[2] != "0":  # in conflict
+                    self._unwatched.add(path)
                 if mode == _LINK:
                     self.links.add(path)
 

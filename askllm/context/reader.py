@@ -143,7 +143,8 @@ class ProjectReader:
         question = self._question
         exclusions = Exclusions(self._settings, Path(os.path.realpath(question.workspace)))
         omitted = question.context.omitted if question.context else ()
-        return Visibility(exclusions, self._seat, omitted)
+        limits = {"admitted": question.admitted, "withheld": question.withheld}
+        return Visibility(exclusions, self._seat, omitted, **limits)
 
     async def _opened(self) -> "Tree":
         from askllm.context.trees import Tree

@@ -206,7 +206,7 @@ def _last(tree: Tree, paths: list[str]) -> Iterator[str]:
 
 
 async def _history(tree: Tree, path: str, arguments: Arguments) -> Served:
-    if reason := path and tree.visibility.withholds(path):
+    if path and (reason := tree.visibility.withholds(path)) and not await _has_files(tree, path):
         raise LeftOutError(reason)
     if commit := arguments.text("commit").strip():
         return await history.show(tree, commit, path, arguments.page)
@@ -219,7 +219,7 @@ async def _selected(tree: Tree, place: str) -> list[str]:
     """The paths in a folder, a file or a glob. At least one of them may be seen."""
     paths: list[str] = []
     if not has_wildcard(place) or tree.has(place):  # a folder may be called `[id]`
-        paths = await tree.paths(await tree.resolve(place))
+        paths = await tree.paths(await tree.resolve(place, as_folder=True))
     elif is_outside(place):
         raise LeftOutError("outside")
     else:
@@ -228,13 +228,15 @@ async def _selected(tree: Tree, place: str) -> list[str]:
         except PatternError as error:
             raise RefusalError(f"`path` {error}.") from error
         for folder in {_fixed_part(one) for one in globs}:
-            paths += await tree.paths(folder)
+            if await tree.resolve(folder, as_folder=True) == folder:
+                paths += await tree.paths(folder)
         matches = glob_matcher(globs)
         paths = await in_thread(lambda: sorted(filter(matches, {*paths})))
     if not place or await in_thread(next, tree.visible(paths), None):
         return paths
     if has_wildcard(place):
-        raise RefusalError(f"No file matches {shown(place)}.")
+        raise RefusalError(f"No file matches {shown(place)}. `**` stands for any folders.")
+    await tree.resolve(place)
     if tree.visibility.withholds(f"{place}/") == "excluded":
         raise LeftOutError("excluded")
     is_ignored = not paths and tree.is_on_disk and os.path.lexists(tree.root / place)
@@ -250,7 +252,7 @@ def _fixed_part(glob: str) -> str:
 
 
 async def _has_files(tree: Tree, path: str) -> bool:
-    paths = await tree.paths(await tree.resolve(path))
+    paths = await tree.paths(await tree.resolve(path, as_folder=True))
     return bool(await in_thread(next, tree.visible(p for p in paths if p != path), None))
 
 

@@ -10,7 +10,6 @@ import os
 import posixpath
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
-from functools import partial
 from typing import Self, TypeVar
 
 import trio
@@ -28,7 +27,7 @@ from askllm.context.visibility import File, Visibility
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.receipt import Compared
 from askllm.core.settings import Settings
-from askllm.system.tasks import gather
+from askllm.system.tasks import plain_nursery
 
 _T = TypeVar("_T")
 
@@ -82,7 +81,9 @@ class Tree:
         repository = await _repository(settings, exclusions, compared)
         tree = cls(settings, visibility, repository, compared, included)
         rules = Diff(HunkReader(repository, exclusions), compared)
-        await gather([tree._list, partial(obey_recorded_rules, rules)])
+        async with plain_nursery() as nursery:
+            nursery.start_soon(tree._list)
+            await obey_recorded_rules(rules)
         for inner in tree.listings[1:]:
             commit = inner.revision
             ends = Compared(base=None, base_name="", head=commit, head_name="", commits=0)
@@ -119,10 +120,15 @@ class Tree:
             if is_there and not self.visibility.withholds(path):
                 yield path
 
-    async def resolve(self, path: str) -> str:
-        """Where `path` leads in this tree. Raises LeftOutError if either is withheld."""
+    async def resolve(self, path: str, *, as_folder: bool = False) -> str:
+        """Where `path` leads in this tree. Raises LeftOutError if a name on the way is withheld.
+
+        A folder is not judged, but each file in it: the rules may make an exception for one.
+        """
         for _ in range(_MOST_LINKS):
-            if reason := path and self.visibility.withholds(path):
+            if is_outside(path):
+                raise LeftOutError("outside")
+            if path and not as_folder and (reason := self.visibility.withholds(path)):
                 raise LeftOutError(reason)
             target = await self._step(path) if path else ""
             if (target := "" if target == "." else target) == path:
@@ -160,7 +166,7 @@ class Tree:
                 lacking = await listing.lacking(needles)
                 paths = [path for path in paths if path not in lacking]
         for at in range(0, len(paths), _BATCH):
-            batch = await in_thread(list, self.visible(paths[at : at + _BATCH]))
+            batch: list[str] = await in_thread(list, self.visible(paths[at : at + _BATCH]))
             texts = self._texts(batch, await self._stored(batch), needles)
             while some := await in_thread(_a_few, texts):
                 yield some

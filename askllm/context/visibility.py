@@ -2,13 +2,14 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from attrs import frozen
 
 from askllm.context.exclusions import Exclusions, is_outside
 from askllm.context.files import whole_text
+from askllm.context.patterns import Admitted, Withheld
 from askllm.context.secrets import Found, redact
 from askllm.core.errors import InvalidInputError
 from askllm.core.receipt import Omitted, Reason, Redaction
@@ -47,9 +48,20 @@ class Visibility:
     """Judges by names alone, so that a verdict does not tell whether a file exists."""
 
     def __init__(
-        self, exclusions: Exclusions, seat: tuple[str, ...] = (), omitted: Iterable[Omitted] = ()
+        self,
+        exclusions: Exclusions,
+        seat: tuple[str, ...] = (),
+        omitted: Iterable[Omitted] = (),
+        *,
+        admitted: Sequence[str] = (),
+        withheld: Sequence[str] = (),
     ) -> None:
-        """`omitted` is from the call's receipt. Only a diff can tell that a file was `.env`."""
+        """`omitted` is from the call's receipt: only a diff can tell that a file was `.env`.
+
+        `admitted` and `withheld` are the call's own gitignore patterns.
+        """
+        self._admitted = Admitted(admitted, exclusions.root) if admitted else None
+        self._withheld = Withheld(withheld, exclusions.root) if withheld else None
         self.exclusions = exclusions
         self._seat = seat
         self._omitted = {
@@ -73,6 +85,10 @@ class Visibility:
             return reason
         is_closed = any(rules.browse == "none" for rules in policy.rules)
         if is_closed or (self._seat and policy.forbidding(self._seat)):
+            return "excluded"
+        if self._withheld and self._withheld.matches(path):
+            return "excluded"
+        if self._admitted and not (path.endswith("/") or self._admitted.matches(path)):
             return "excluded"
         return self._omitted.get(_folded(path)) if self._omitted else None
 

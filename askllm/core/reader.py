@@ -57,7 +57,7 @@ TOOLS = (
         path=("string", "A file or a folder. Default: the whole project."),
         start=("integer", "The first line."),
         end=("integer", "The last line."),
-        commit=("string", "A commit's id."),
+        commit=("string", "A commit's id, or `working` or `staged` for uncommitted changes."),
         page=_PAGE,
     ),
 )
