@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 from typing import BinaryIO
 
-import trio
 from attrs import evolve
 
 from askllm.context.attachment import Line, Piece, numbered
@@ -18,7 +17,6 @@ from askllm.context.secrets import redact
 from askllm.context.selection import Span
 from askllm.core.errors import InvalidInputError
 from askllm.core.receipt import Omitted, Reason
-from askllm.core.settings import Settings
 from askllm.core.text import REDACTED, decode, well_formed
 from askllm.system.pipelines import file_id, output_files
 
@@ -131,20 +129,6 @@ def read_piece(
         secrets=tuple(evolve(one, line=max(one.line, first)) for one in found),
         policy=exclusions.policy(exclusions.target(path)),
     )
-
-
-async def read_text(settings: Settings, workspace: Path, path: str) -> str | None:
-    """A whole file after the secret filter, or None if it is missing or may not be sent."""
-
-    def read() -> str | None:
-        exclusions = Exclusions(settings, workspace)
-        try:
-            inside = exclusions.relative(os.path.normpath(workspace / path))
-            return redact("\n".join(_read_lines(exclusions, inside, LARGEST_FILE // 4))).text
-        except (LeftOutError, ValueError):  # the second for a path that no file can have
-            return None
-
-    return await trio.to_thread.run_sync(read)
 
 
 def unfiltered_text(file: Path) -> str:

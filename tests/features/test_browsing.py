@@ -29,7 +29,8 @@ from askllm.providers import events
 from askllm.providers.registry import create_providers
 from askllm.service import service
 from tests.actors.scripted import Scripted
-from tests.features.review.scene import change, payload
+from tests.features.review.scene import change, commit, finding, git, payload
+from tests.pair.host import Host
 from tests.support.in_process import run_here
 
 BROWSES = {
@@ -184,6 +185,22 @@ async def test_a_public_review_says_how_each_seat_browsed_and_names_no_local_pat
     assert "\n# b" not in markdown
 
 
+async def test_a_quotation_is_looked_up_in_the_tree_under_review(world, seats):
+    commit(world, {"a.py": "one = 1\n", "rates.py": "rate_then = compute(3)\n"})
+    commit(world, {"a.py": "one = 2\n"})
+    world.write("rates.py", "rate_staged = compute(4)\n")
+    git(world, "add", "rates.py")
+    world.write("rates.py", "rate_on_disk = compute(5)\n")
+    quoted = ("rate_then = compute(3)", "rate_on_disk = compute(5)")
+    claims = (finding(title=one, evidence=one, file="rates.py", line=1) for one in quoted)
+    seats.script = [payload(*claims)]
+    async with world.connect() as llm:
+        for diff, there in {"HEAD^!": quoted[:1], "staged": (), "working": quoted[1:]}.items():
+            review = await llm.review(providers="keen", diff=diff)
+            found = [one for one in review.findings if one.place and not one.place.removed]
+            assert tuple(one.title for one in found) == there
+
+
 async def test_a_dry_run_shows_how_each_seat_would_browse_and_the_guide(world, seats):
     change(world, **{"AGENTS.md": "Money is whole cents.\n"})
     async with world.connect() as llm:
@@ -236,6 +253,23 @@ async def test_the_doctor_shows_how_each_seat_browses_and_sends_only_its_questio
         world.write(".askllm.toml", 'browse = "filtered"')
         report, _ = await llm.run(DoctorRequest())
     assert [row.name for row in report.providers[:4] if not row.ready] == ["Wild"]
+
+
+async def test_pairings_reviewer_reads_only_what_pairing_may_send(world, seats):
+    host = Host(world)
+    host.mark(reviewer="plain")
+    world.write(".codex-pair/include", "*.py\n")
+    world.write(".codex-pair/ignore", "private/\n")
+    for path in ("private/rates.py", "customers.csv"):
+        world.write(path, "planted\n")
+    seats.script = ["pay.py", "private/rates.py", "customers.csv", payload()]
+    await host.review()
+    refused = [("private/rates.py", "excluded"), ("customers.csv", "excluded")]
+    assert told(host.log()[-1]) == ("filtered", ["pay.py"], refused)
+    assert "planted" not in seats.heard
+    host.mark(reviewer="wild")
+    assert [NATIVE in await host.review() for _ in ("asked", "cached")] == [True, True]
+    assert host.log()[-1]["verdict"] == "cached"
 
 
 async def test_progress_shows_what_is_being_read_and_keeps_the_text_so_far(autojump_clock):

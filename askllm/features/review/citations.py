@@ -6,6 +6,8 @@ Both are reduced to words and signs, so that white space is ignored but `n > 1` 
     cite(evidence, line, [Source.of_text(path, text)])
 """
 
+import contextlib
+import posixpath
 import re
 from bisect import bisect_right
 from collections import defaultdict
@@ -18,7 +20,9 @@ import trio
 from attrs import evolve, frozen
 
 from askllm.context.attachment import Attachment, Line
-from askllm.context.files import read_text
+from askllm.context.exclusions import Exclusions
+from askllm.context.files import LeftOutError
+from askllm.core.errors import AskError
 from askllm.core.settings import Settings
 from askllm.core.text import shortened
 from askllm.features.review.result import Citation, Place, ReviewFinding, Wording
@@ -175,15 +179,15 @@ class Sources:
         return path
 
     def cite(
-        self, evidence: str, file: str | None, line: int | None, on_disk: Mapping[str, Source]
+        self, evidence: str, file: str | None, line: int | None, in_tree: Mapping[str, Source]
     ) -> tuple[Citation, Place | None]:
         path = self.path_of(file or "")
         # A bare name stands for each file that was sent under it.
         named = [sent for sent in self._sent if sent == path or sent.endswith(f"/{path}")]
         named.sort(key=len)
         sources = [source for sent in named for source in self._sent[sent]]
-        if path in on_disk:
-            sources.append(on_disk[path])
+        if path in in_tree:
+            sources.append(in_tree[path])
         citation, place = cite(evidence, line, sources)
         if not place:
             others = [each for sent in self._sent if sent not in named for each in self._sent[sent]]
@@ -221,14 +225,28 @@ async def check_quotations(
     settings: Settings, code: Attachment, wordings: Sequence[Wording]
 ) -> list[ReviewFinding]:
     sources = await trio.to_thread.run_sync(Sources, code)
-    on_disk = {}
-    for path in {sources.path_of(wording.file) for wording in wordings if wording.file}:
-        if text := await read_text(settings, code.root, path):
-            on_disk[path] = Source.of_text(path, text)
+    paths = {sources.path_of(wording.file) for wording in wordings if wording.file}
+    in_tree = await _whole_files(settings, code, paths) if paths else {}
 
     def check(wording: Wording) -> ReviewFinding:
         trio.from_thread.check_cancelled()
-        citation, place = sources.cite(wording.evidence, wording.file, wording.line, on_disk)
+        citation, place = sources.cite(wording.evidence, wording.file, wording.line, in_tree)
         return ReviewFinding(wordings=(wording,), citation=citation, place=place)
 
     return await trio.to_thread.run_sync(lambda: [check(each) for each in wordings])
+
+
+async def _whole_files(settings: Settings, code: Attachment, paths: set[str]) -> dict[str, Source]:
+    """As the reader serves them. The disk may hold a later version than the one under review."""
+    from askllm.context.trees import Tree
+    from askllm.context.visibility import Visibility
+
+    found = {}
+    with contextlib.suppress(AskError):  # then only what was sent can bear a quotation out
+        visibility = Visibility(Exclusions(settings, code.root), omitted=code.omitted)
+        tree = await Tree.open(settings, visibility, code.compared)
+        for path in paths:
+            with contextlib.suppress(LeftOutError, ValueError):  # a path that no file can have
+                file = await tree.read(posixpath.normpath(path))
+                found[path] = Source.of_text(path, file.text)
+    return found
