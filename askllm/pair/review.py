@@ -26,7 +26,7 @@ from askllm.features.receipts import browsing_fields, browsing_note
 from askllm.features.review.one_file import FileReview, Reviewer
 from askllm.pair import consent, pause, wording
 from askllm.pair.ledger import Ledger, Reply
-from askllm.pair.marker import MARKER, has_marker
+from askllm.pair.marker import FOLDER, MARKER, has_marker
 from askllm.pair.project import Project
 from askllm.pair.records import content_hash
 from askllm.pair.reset_time import reset_of
@@ -164,7 +164,7 @@ class Review:
                 guide=settings.context,
                 guide_path=MARKER,
                 admitted=scope.include.patterns,
-                withheld=scope.ignore.patterns,
+                withheld=(*scope.ignore.patterns, f"/{FOLDER}/"),  # its log quotes other files
             )
             reply = self._reply(await service.run(request, caller), rows)
         if reply.is_whole:

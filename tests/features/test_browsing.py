@@ -30,8 +30,10 @@ from askllm.providers.registry import create_providers
 from askllm.service import service
 from tests.actors.scripted import Scripted
 from tests.features.review.scene import change, commit, finding, git, payload
+from tests.mock import say
 from tests.pair.host import Host
 from tests.support.in_process import run_here
+from tests.support.stand_ins import install_agy
 
 BROWSES = {
     "keen": ("filtered", "none", "native"),
@@ -292,3 +294,32 @@ async def test_progress_shows_what_is_being_read_and_keeps_the_text_so_far(autoj
     streamed = screen.getvalue().removeprefix(in_rows)
     assert all("reading src/pay.py more" in seen for seen in (sent[1], in_rows, streamed))
     assert all("Let me" in seen for seen in (sent[1], streamed))
+
+
+async def test_the_tools_offer_two_words_and_refuse_a_seat_that_cannot_keep_to_them(world, mock):
+    install_agy(world)
+    async with world.serve(ASK_ANTIGRAVITY_ALLOW_UNISOLATED="1") as server:
+        for name in ("ask-llm", "ask-cursor-agent", "multi-llm", "review"):
+            offered = server.tools[name]["inputSchema"]["properties"]["browse"]
+            assert offered["enum"] == ["filtered", "none"]
+        lifted = await server.call("multi-llm", prompt="Why?", browse="native")
+        held = await server.ask("antigravity", "Why?", browse="filtered")
+        free = await server.ask("antigravity", "Why?")
+    assert (lifted.error_kind, held.error_kind) == ("invalid-input", "refused")
+    assert "ASK_LLM_BROWSE" in lifted.text
+    assert (free.fields["context"]["browse"], NATIVE in free.text) == ("native", True)
+    assert not mock.asked()
+
+
+def test_the_repl_keeps_to_browse_until_told_and_machine_tells_of_a_native_seat(world):
+    install_agy(world)
+    world.env["ASK_ANTIGRAVITY_ALLOW_UNISOLATED"] = "1"
+    lines = "/provider antigravity\n/browse native\nOne\n/browse\nTwo\n"
+    done = world.run("repl", "--browse", "none", stdin=lines)
+    lifted, held = (line for line in done.stdout.splitlines() if line.startswith("[error]"))
+    assert "must be filtered or none" in lifted
+    assert "reads with its own tools" in held
+    assert done.stderr.count(NATIVE) == 1
+    request = {"schemaVersion": 1, "requestId": "request-1", "role": "review", "readOnly": True}
+    request |= {"provider": "antigravity", "prompt": say(payload())}
+    assert f"antigravity {NATIVE}" in world.run("machine", stdin=json.dumps(request)).stderr

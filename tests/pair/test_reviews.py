@@ -22,7 +22,9 @@ async def test_the_words_of_a_verdict(mock, host):
         claim(severity="medium", title="Untyped", line=1, evidence="def total(items):"),
     )
     mock.script = lambda _: opinion(*claims, claim(severity="low", title="Terse"))
-    head, high, med = (await host.review()).split("\n\n")
+    host.world.write(".askllm.toml", 'browse = "none"')
+    head, high, med, note = (await host.review()).split("\n\n")
+    assert note == "[The reviewer could read nothing but what was sent]"
     assert head.startswith(f"codex-pair WARN: {host.world.project}/cart.py — 1H / 1M / 1L (")
     assert head.endswith(f"s) → see {host.project.log}")
     assert high.startswith(f"[HIGH]\n{TITLE}\ncart.py:2: return sum(items[1:])\nSum them all.\n")
