@@ -26,9 +26,11 @@ async def plain_nursery() -> AsyncIterator[trio.Nursery]:
         async with trio.open_nursery() as nursery:
             yield nursery
     except BaseExceptionGroup as group:
-        if len(group.exceptions) > 1:
+        # A cancellation that came with the error is not lost: the next checkpoint raises it again.
+        errors = [one for one in group.exceptions if not isinstance(one, trio.Cancelled)]
+        error, *more = errors or group.exceptions
+        if more:
             raise
-        error = group.exceptions[0]
     else:
         return
     raise error  # outside the handler, so that the group does not become its context
