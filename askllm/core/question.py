@@ -40,6 +40,7 @@ class Question:
     # Gitignore patterns from `workspace`, for the reader: all that it may serve, and what not.
     admitted: tuple[str, ...] = ()
     withheld: tuple[str, ...] = ()
+    needs_form: bool = False  # where a seat can have the reader or `output_schema`, the schema
     has_piped_diff: bool = False  # then there is code in it, whatever else was left out
 
 

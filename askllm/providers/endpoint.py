@@ -4,6 +4,8 @@ import re
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
+import trio
+
 from askllm.core.errors import AskError, InvalidInputError, ModelError, UnavailableError
 from askllm.core.models import Models
 from askllm.core.question import EFFORTS, Question
@@ -11,7 +13,9 @@ from askllm.core.settings import SavedEndpoint, Variable
 from askllm.providers import chat_api, events, responses_api
 from askllm.providers.base import STORED_ID, Attempt, Runtime, Spec
 from askllm.providers.chat_api import ChatParser
+from askllm.providers.conversation import Conversation
 from askllm.providers.over_http import Body, HttpProvider, probe_limit, without
+from askllm.providers.tool_loop import converse
 from askllm.providers.transcript import Transcript
 from askllm.system.http import Response, UnreachableError
 
@@ -44,7 +48,7 @@ def spec_for(endpoint: SavedEndpoint) -> Spec:
         timeout=variable(
             "TIMEOUT_MS", "Time limit for a whole call.", str(endpoint.timeout_seconds * 1000)
         ),
-        browses=("none",),
+        browses=("none", "filtered"),
         install_hint=f"Check that the server is running, and `base_url` in {table}.",
         # A model that does not reason rejects the field, so the file has to say that this one does.
         options=frozenset(
@@ -79,18 +83,19 @@ class Endpoint(HttpProvider):
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
         headers, is_chat = self._headers(), self.saved.api == "chat"
+        url = _url(self.saved.base_url, "chat/completions" if is_chat else "responses")
+        deadline = trio.current_time() + attempt.time_limit
+
+        async def send(talk: Conversation) -> None:
+            body = _request_body(talk, attempt.question, self.saved)
+            parse = ChatParser() if is_chat else responses_api.parse
+            await self.stream(url, body, parse, transcript, headers, deadline)
+            _check_for_truncation(talk, transcript)
+
         try:
-            await self.stream(
-                _url(self.saved.base_url, "chat/completions" if is_chat else "responses"),
-                _request_body(attempt, self.saved),
-                ChatParser() if is_chat else responses_api.parse,
-                transcript,
-                headers,
-                attempt.time_limit,
-            )
+            await converse(attempt, transcript, send)
         except UnreachableError as error:
             raise UnreachableError(error.cause, error.remedy or self.spec.install_hint) from error
-        transcript.extend(_truncation_notices(attempt, transcript.tokens))
 
     async def list_models(self) -> list[str] | None:
         headers = self._headers()
@@ -144,14 +149,14 @@ def _url(base_url: str, page: str) -> str:
     return address._replace(path=f"{root}/{page}", fragment="").geturl()
 
 
-def _request_body(attempt: Attempt, endpoint: SavedEndpoint) -> Body:
-    effort, cap = attempt.question.effort or endpoint.reasoning_effort, endpoint.max_output_tokens
+def _request_body(talk: Conversation, question: Question, endpoint: SavedEndpoint) -> Body:
+    effort, cap = question.effort or endpoint.reasoning_effort, endpoint.max_output_tokens
     extras: Body
     if endpoint.api == "chat":
-        body = chat_api.request_body(attempt)
+        body = chat_api.request_body(talk)
         extras = {"reasoning_effort": effort, "max_tokens": cap}
     else:
-        body = responses_api.request_body(attempt)
+        body = responses_api.request_body(talk)
         extras = {"reasoning": effort and {"effort": effort}, "max_output_tokens": cap}
     extras["temperature"] = endpoint.temperature
     return body | {key: value for key, value in extras.items() if value is not None}
@@ -169,15 +174,19 @@ def _amended(body: Body, complaint: str) -> tuple[Body, list[events.Notice]] | N
     return None
 
 
-def _truncation_notices(attempt: Attempt, tokens: events.Tokens) -> list[events.Notice]:
+def _check_for_truncation(talk: Conversation, transcript: Transcript) -> None:
     """Ollama's /v1 drops what does not fit its window, and only the count of tokens shows it."""
-    words = sum(len(message.content.split()) for message in attempt.messages)
+    words, tokens = sum(len(text.split()) for text in talk.texts), transcript.round_tokens
     # A word takes at least about one token. Some servers count cached tokens apart.
     if not tokens.input or words < 1000 or tokens.input + (tokens.cached or 0) > 0.8 * words:
-        return []
-    return [
+        return
+    counted = f"counted {tokens.input:,} tokens in a prompt of {words:,} words"
+    if talk.read_bytes:  # which may have pushed out the question, and can be cut instead
+        transcript.add(events.NewRound())
+        raise InvalidInputError(f"the server {counted}")
+    transcript.add(
         events.Notice(
-            f"The server counted {tokens.input:,} tokens in a prompt of {words:,} words, so the "
-            "model may not have seen all of it. Send less, or raise the server's context length."
+            f"The server {counted}, so the model may not have seen all of it. Send less, or raise "
+            "the server's context length."
         )
-    ]
+    )

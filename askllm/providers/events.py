@@ -1,9 +1,9 @@
 """What any provider can report during a turn. Each parser translates into these."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from attrs import astuple, frozen
+from attrs import Factory, astuple, frozen
 
 from askllm.core.errors import AskError
 
@@ -63,6 +63,37 @@ class FinalMessage:
 @frozen
 class MessageWithdrawn:
     """The current message broke off, and the provider is asking for it again."""
+
+
+@frozen
+class ToolCall:
+    """A call of one of our functions by an HTTP model, or a piece of one."""
+
+    id: str = ""
+    name: str = ""
+    arguments: str = ""  # JSON, if the model wrote it well
+    extras: Mapping[str, Any] = Factory(dict)  # that the vendor wants back with the call
+    index: int | None = None  # tells the pieces of parallel calls apart
+
+
+@frozen
+class Reasoning:
+    """More of what a vendor wants back with a reply's calls, under its own name for it."""
+
+    field: str
+    value: Any
+
+
+@frozen
+class WholeCalls:
+    """All of a reply's calls and reasoning, in place of whatever came before."""
+
+    parts: tuple[ToolCall | Reasoning, ...]
+
+
+@frozen
+class NewRound:
+    """The reply so far is not the answer, and another request follows. Its tokens still count."""
 
 
 @frozen
@@ -133,6 +164,10 @@ Event = (
     | AnswerPart
     | FinalMessage
     | MessageWithdrawn
+    | ToolCall
+    | Reasoning
+    | WholeCalls
+    | NewRound
     | SessionOpened
     | ModelReported
     | Tokens
@@ -156,6 +191,11 @@ def tokens(usage: Any, *fields: str) -> Tokens:
     counts = [_count(usage, field) for field in fields]
     # No turn takes no tokens. A server that does not count writes zeros.
     return Tokens(*counts) if any(counts) else Tokens()
+
+
+def added(earlier: Tokens, later: Tokens) -> Tokens:
+    pairs = zip(astuple(earlier), astuple(later), strict=True)
+    return Tokens(*(old if new is None else (old or 0) + new for old, new in pairs))
 
 
 def since(earlier: Tokens, total: Tokens) -> Tokens:

@@ -53,11 +53,11 @@ class HttpProvider(Provider):
         parse: Parser,
         transcript: Transcript,
         headers: Mapping[str, str],
-        time_limit: float,
+        deadline: float,
         framing: Callable[[], sse.Framing] = sse.EventLines,
     ) -> None:
         """Read one reply into `transcript`. Only a request that was turned away is sent again."""
-        deadline, retries = trio.current_time() + time_limit, 0
+        retries = 0
         while True:
             try:
                 async with self.http.request("POST", url, body=body, headers=headers) as response:
@@ -69,7 +69,8 @@ class HttpProvider(Provider):
                     return None  # the answer is whole; only its token counts are lost
                 if transcript.text or not _will_not_stream(body, failure):
                     raise
-                transcript.ending, body = None, _unstreamed(body)
+                transcript.add(events.NewRound())
+                body = _unstreamed(body)
                 continue
             is_not_taken = response.status in _NOT_TAKEN or _will_not_stream(body, error)
             if is_not_taken and (plainer := self.amend(body, error, transcript)):
@@ -89,6 +90,8 @@ class HttpProvider(Provider):
 
     def amend(self, body: Body, complaint: AskError, transcript: Transcript) -> Body | None:
         """`body` without the part that the server objects to, if a call can do without it."""
+        if "include" in body and re.search("encrypted|include", complaint.cause, re.IGNORECASE):
+            return without(body, "include")  # a model that does not reason
         if not (body["stream"] and _STREAM_COMPLAINT.search(complaint.cause)):
             return None
         return _unstreamed(body)
@@ -150,6 +153,10 @@ async def probe_limit(seconds: float, server: str) -> AsyncIterator[None]:
     raise TimedOutError(f"{server} did not answer within the fixed limit of {seconds:g} s")
 
 
+def _is_output(event: events.Event) -> bool:
+    return isinstance(event, events.ToolCall) or bool(isinstance(event, events.Text) and event.text)
+
+
 async def _read(
     response: Response, framing: sse.Framing, parse: Parser, transcript: Transcript
 ) -> None:
@@ -157,7 +164,7 @@ async def _read(
 
     def take(frame: bytes) -> None:
         found = list(parse(frame))
-        has_text = any(isinstance(event, events.Text) and event.text for event in found)
+        has_text = any(map(_is_output, found))
         if has_text:  # whatever the server said before, the answer was not over
             transcript.ending, epilogue.deadline = None, math.inf
         transcript.extend(thinking.apply(found))

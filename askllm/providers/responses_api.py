@@ -6,22 +6,48 @@ import msgspec
 
 from askllm.core.errors import BadOutputError, RefusedError
 from askllm.providers import events
-from askllm.providers.base import Attempt
+from askllm.providers.conversation import (
+    FUNCTIONS,
+    Conversation,
+    Round,
+    as_text,
+    data_url,
+    encodable,
+)
 from askllm.providers.events import tokens
 from askllm.providers.failures import damaged, failed
 from askllm.providers.schemas import without_bounds
 from askllm.system.decoding import convert_to, decode_as, is_damaged
 
 
-def request_body(attempt: Attempt) -> dict[str, Any]:
-    question = attempt.question
-    body: dict[str, Any] = {"model": attempt.model, "input": question.prompt}
-    if attempt.history:
-        body["input"] = attempt.messages
-    if question.output_schema is not None:
+def request_body(talk: Conversation) -> dict[str, Any]:
+    items = [*talk.opening, *(item for each in talk.rounds for item in _items(each))]
+    body: dict[str, Any] = {
+        "model": talk.model,
+        "input": items[0].content if len(items) == 1 else items,
+    }
+    if talk.has_tools:
+        # Strict, the default, would make the model give every optional argument.
+        body["tools"] = [{"type": "function", **each, "strict": False} for each in FUNCTIONS]
+        body["include"] = ["reasoning.encrypted_content"]  # the server keeps none between rounds
+    if talk.schema is not None:
         output = {"type": "json_schema", "name": "ask_llm_response", "strict": True}
-        body["text"] = {"format": output | {"schema": without_bounds(question.output_schema)}}
+        body["text"] = {"format": output | {"schema": without_bounds(talk.schema)}}
     return body | {"store": False, "stream": True}
+
+
+def _items(done: Round) -> list[dict[str, Any]]:
+    items: list[dict[str, Any]] = [encodable(each.value) for each in done.reasoning]
+    if done.text:
+        items.append({"role": "assistant", "content": done.text})
+    for call, _ in done.results:
+        function = {"name": call.name, "arguments": call.arguments}
+        items.append({"type": "function_call", "call_id": call.id, **function})
+    for call, reply in done.results:
+        items.append({"type": "function_call_output", "call_id": call.id, "output": reply.text})
+    if images := [{"type": "input_image", "image_url": data_url(one)} for one in done.images]:
+        items.append({"role": "user", "content": images})
+    return items
 
 
 class _Model(msgspec.Struct):
@@ -48,6 +74,13 @@ class _Part(msgspec.Struct):
 
 class _Item(msgspec.Struct):
     content: list[_Part] | None = None
+    type: Any = None
+    id: Any = None
+    call_id: Any = None
+    name: Any = None
+    arguments: Any = None
+    summary: Any = None
+    encrypted_content: Any = None
 
 
 class _Details(msgspec.Struct):
@@ -70,6 +103,7 @@ class _Event(msgspec.Struct):
     error: Any = None
     message: str | None = None
     code: Any = None
+    item: Any = None
 
 
 _DECODER = msgspec.json.Decoder(_Event)
@@ -88,6 +122,10 @@ def parse(line: bytes) -> list[events.Event]:
     match decode_as(_DECODER, line[5:]) if line.startswith(b"data:") else None:
         case _Event("response.output_text.delta", str(text)):
             return [events.Text(text)]
+        case _Event("response.output_item.added", item={"type": "function_call"}):
+            return [events.ToolCall()]  # so that the text before it is known to be no answer
+        case _Event("response.output_item.done", item=item) if done := convert_to(_Item, item):
+            return [*_calls([done])]
         case _Event("error", error=error, message=message, code=code):
             return [failed({"error": error or {"message": message, "code": code}})]
         case _Event(kind, response=_Response() as response) if kind in _ENDINGS:
@@ -100,6 +138,26 @@ def parse(line: bytes) -> list[events.Event]:
     return []
 
 
+def _calls(items: list[_Item]) -> list[events.ToolCall | events.Reasoning]:
+    """With the reasoning that can go back: by its id alone, the server would not find it."""
+    found: list[events.ToolCall | events.Reasoning] = []
+    for item in items:
+        if item.type == "function_call":
+            own_id, name, arguments = map(as_text, (item.call_id, item.name, item.arguments))
+            found.append(events.ToolCall(own_id, name, arguments or "{}"))
+        elif item.type == "reasoning" and (item.encrypted_content or item.content):
+            content = [{"type": part.type, "text": part.text} for part in item.content or ()]
+            fields = {
+                "id": item.id,
+                "encrypted_content": item.encrypted_content,
+                "content": content,
+            }
+            kept = {name: value for name, value in fields.items() if value}
+            whole = {"type": "reasoning", "summary": item.summary or [], **kept}
+            found.append(events.Reasoning("reasoning", whole))
+    return found
+
+
 def _parse_ending(kind: str, response: _Response) -> list[events.Event]:
     if response.error or kind == "response.failed":
         return [failed({"error": response.error or ""})]
@@ -109,6 +167,9 @@ def _parse_ending(kind: str, response: _Response) -> list[events.Event]:
     found: list[events.Event] = []
     if text := "".join(part.text or "" for part in parts if part.type == "output_text"):
         found.append(events.WholeText(text))
+    calls = _calls(response.output or [])
+    if any(isinstance(each, events.ToolCall) for each in calls):  # some servers do not repeat them
+        found.append(events.WholeCalls(tuple(calls)))
     if response.model:
         found.append(events.ModelReported(response.model))
     found.append(tokens(response.usage, *_COUNTS))

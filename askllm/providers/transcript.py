@@ -19,6 +19,7 @@ _NAME_CHARS = 1024
 # Cut again once keys are out, which also drops half a key that this first cut may leave.
 _WORDS_CHARS = 2 * limits.ERROR_CHARS
 _MOST_NOTICES = 20
+_PIECE_CHARS = 16  # that a piece counts for at least, so that empty ones cannot pile up either
 
 OnText = Callable[[Literal["text", "reset"], str], None]
 
@@ -30,6 +31,9 @@ class Transcript:
         self.session_id: str | None = None
         self.model: events.ModelReported | None = None
         self.tokens = events.Tokens()
+        self.round_tokens = events.Tokens()  # of the current reply
+        self.calls: list[events.ToolCall] = []  # in pieces, of the current reply
+        self.reasoning: list[events.Reasoning] = []
         self.notices: list[str] = []
         self.lacks_reader = False
         self.ending: events.Finished | events.Failed | None = None
@@ -40,6 +44,8 @@ class Transcript:
         self._half_emoji = ""
         self._parts = ""
         self._retry_wait = 0.0
+        self._earlier_tokens = events.Tokens()
+        self._kept_chars = 0  # of `calls` and `reasoning`
         self._last_end: int | None = None  # where a message was last reported to end
 
     @property
@@ -83,14 +89,23 @@ class Transcript:
                 self._replace(self._parts + well_formed(text))
             case events.MessageWithdrawn():
                 self._withdraw()
+            case events.ToolCall() | events.Reasoning():
+                self._keep(event)
+            case events.WholeCalls(parts):
+                self.calls, self.reasoning, self._kept_chars = [], [], 0
+                self.extend(parts)
+            case events.NewRound():
+                self.ending, self._earlier_tokens = None, self.tokens
+                self.add(events.WholeText(""), events.WholeCalls(()), events.Tokens())
             case events.SessionOpened(session_id):
                 self.session_id = _quoted(session_id, _NAME_CHARS)
             case events.ModelReported(name, is_id):
                 self.model = events.ModelReported(_quoted(name, _NAME_CHARS), is_id)
             case events.Tokens():
-                self.tokens = events.Tokens(*map(_plausible, astuple(event)))
+                self.round_tokens = events.Tokens(*map(_plausible, astuple(event)))
+                self.tokens = events.added(self._earlier_tokens, self.round_tokens)
             case events.Notice(text):
-                if len(self.notices) < _MOST_NOTICES:
+                if len(self.notices) < _MOST_NOTICES and _quoted(text) not in self.notices:
                     self.notices.append(_quoted(text))
             case events.NoReader(cause):
                 self.lacks_reader = True
@@ -129,6 +144,18 @@ class Transcript:
             self._text, self._length = io.StringIO(newline=""), 0
             self._on_text("reset", "")
         self._append(text[self._length :])
+
+    def _keep(self, part: events.ToolCall | events.Reasoning) -> None:
+        is_call = isinstance(part, events.ToolCall)
+        content = astuple(part) if isinstance(part, events.ToolCall) else part.value
+        self._kept_chars += max(len(str(content)), _PIECE_CHARS)
+        if self._kept_chars > limits.ANSWER_CHARS:
+            if is_call:  # long reasoning alone must not cost the answer
+                raise BadOutputError(f"its tool calls passed {limits.ANSWER_CHARS:,} characters")
+        elif isinstance(part, events.ToolCall):
+            self.calls.append(part)
+        else:
+            self.reasoning.append(part)
 
     def _keep_capped(self) -> None:
         if self._length > self._message_start:

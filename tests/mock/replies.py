@@ -110,11 +110,15 @@ class Reply:
                 candidate["finishReason"] = "MAX_TOKENS" if self.capped else "STOP"
             yield {"candidates": [candidate], "usageMetadata": usage, "modelVersion": self.model}
 
-    def ollama(self) -> Iterator[Json]:
-        def chunk(piece: str) -> Json:
-            return {"model": self.model, "message": {"role": "assistant", "content": piece}}
+    def ollama_message(self, text: str) -> Json:
+        if not self.call:
+            return {"role": "assistant", "content": text}
+        function = {"name": self.call[0], "arguments": self.call[1]}
+        return {"role": "assistant", "content": "", "tool_calls": [{"function": function}]}
 
+    def ollama(self) -> Iterator[Json]:
         for piece in self._pieces():
-            yield chunk(piece) | {"done": False}
+            yield {"model": self.model, "message": self.ollama_message(piece), "done": False}
         total = {"prompt_eval_count": INPUT_TOKENS, "eval_count": OUTPUT_TOKENS}
-        yield chunk("") | total | {"done": True, "done_reason": "length" if self.capped else "stop"}
+        last = {"model": self.model, "message": {"role": "assistant", "content": ""}}
+        yield last | total | {"done": True, "done_reason": "length" if self.capped else "stop"}

@@ -85,7 +85,7 @@ class Handler(BaseHTTPRequestHandler):
         if request.vendor:
             self._answer(request, stream)
         elif path == "/api/show" and request.model in OLLAMA_MODELS:
-            self._json(200, {"capabilities": ["completion"]})
+            self._json(200, {"capabilities": ["completion", "tools"]})
         elif path.endswith((":countTokens", "/count_tokens")):
             self._json(200, {"totalTokens": INPUT_TOKENS, "input_tokens": INPUT_TOKENS})
         else:
@@ -121,7 +121,7 @@ class Handler(BaseHTTPRequestHandler):
         if not stream:
             *_, last = events
             if vendor == "ollama":
-                last["message"]["content"] = text
+                last["message"] = reply.ollama_message(text)
             return self._json(200, last.get("response", last))
         self._start(200, "application/x-ndjson" if vendor == "ollama" else "text/event-stream")
         for n, event in enumerate(events):

@@ -1,13 +1,17 @@
 """Grok through the xAI Responses API."""
 
+import trio
 from attrs import evolve
 
 from askllm.core.errors import AskError, AuthError, InvalidInputError
+from askllm.core.question import Question
 from askllm.core.settings import Settings, Variable
 from askllm.providers import events, responses_api
 from askllm.providers.base import Attempt
+from askllm.providers.conversation import Conversation
 from askllm.providers.grok import HARNESS, KEY, SPEC, effort
 from askllm.providers.over_http import Body, HttpProvider, probe_limit, without
+from askllm.providers.tool_loop import converse
 from askllm.providers.transcript import Transcript
 
 BASE_URL = Variable("ASK_GROK_BASE_URL", "Address of the xAI API.", "https://api.x.ai/v1")
@@ -16,22 +20,22 @@ MAX_OUTPUT = Variable(
 )
 
 
-def request_body(attempt: Attempt, settings: Settings) -> Body:
-    body = responses_api.request_body(attempt)
+def request_body(talk: Conversation, question: Question, settings: Settings) -> Body:
+    body = responses_api.request_body(talk)
     if cap := settings.text(MAX_OUTPUT):
         if not (cap.isdecimal() and len(cap) <= 9 and int(cap)):
             raise InvalidInputError(
                 f"{MAX_OUTPUT.name} is {cap!r}", "Set it to a whole number of tokens, or unset it."
             )
         body["max_output_tokens"] = int(cap)
-    return body | {"reasoning": {"effort": effort(attempt.question, settings)}}
+    return body | {"reasoning": {"effort": effort(question, settings)}}
 
 
 class GrokApi(HttpProvider):
     spec = evolve(
         SPEC,
         harness="xai-api",
-        browses=("none",),
+        browses=("none", "filtered"),
         address=BASE_URL,
         variables=(MAX_OUTPUT.name,),
         companion="grok",
@@ -53,15 +57,14 @@ class GrokApi(HttpProvider):
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
         await self.probe()
-        body = request_body(attempt, self.settings)
-        await self.stream(
-            self._url("responses"),
-            body,
-            responses_api.parse,
-            transcript,
-            self.bearer(KEY.name),
-            attempt.time_limit,
-        )
+        url, headers = self._url("responses"), self.bearer(KEY.name)
+        deadline = trio.current_time() + attempt.time_limit
+
+        async def send(talk: Conversation) -> None:
+            body = request_body(talk, attempt.question, self.settings)
+            await self.stream(url, body, responses_api.parse, transcript, headers, deadline)
+
+        await converse(attempt, transcript, send)
 
     def amend(self, body: Body, complaint: AskError, transcript: Transcript) -> Body | None:
         """Many of xAI's models refuse any effort, and its list of models does not say which."""

@@ -17,6 +17,7 @@ from askllm.core.errors import NotInstalledError
 from askllm.core.question import Question
 from askllm.core.settings import Variable, positive_number
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
+from askllm.providers.conversation import Conversation
 from askllm.providers.ollama import wire
 from askllm.providers.ollama.window import refuse_if_too_long
 from askllm.providers.one_shot import read_turn
@@ -74,7 +75,7 @@ class Local(Provider):
         assert attempt.model
         refuse_if_too_long(attempt, await self.context_limit(attempt.model))
         cap = positive_number(self.settings.text(MAX_OUTPUT)) or float(MAX_OUTPUT.default)
-        request = wire.request_body(attempt) | {"max_tokens": math.ceil(cap)}
+        request = wire.request_body(Conversation.of(attempt)) | {"max_tokens": math.ceil(cap)}
         # -P: the script's folder must not shadow the standard library.
         argv = (sys.executable, "-P", str(Path(__file__).with_name("engine.py")), attempt.model)
         command = Command(argv, await self.environment())

@@ -1,12 +1,14 @@
 """Asking an Ollama server."""
 
 import contextlib
+import math
 import re
 from collections import defaultdict
 from typing import Any
 
 import msgspec
 import trio
+from attrs import evolve
 
 from askllm.core import models
 from askllm.core.errors import (
@@ -19,6 +21,7 @@ from askllm.core.errors import (
 from askllm.core.settings import Variable, positive_number
 from askllm.providers import events, sse
 from askllm.providers.base import STORED_ID, Attempt, Runtime, Spec, timeout_variable
+from askllm.providers.conversation import Conversation
 from askllm.providers.ollama import wire
 from askllm.providers.ollama.window import (
     FullWatch,
@@ -26,8 +29,10 @@ from askllm.providers.ollama.window import (
     PromptCutError,
     Window,
     refuse_if_too_long,
+    room_in,
 )
 from askllm.providers.over_http import HttpProvider, probe_limit
+from askllm.providers.tool_loop import converse
 from askllm.providers.transcript import Transcript
 from askllm.system.decoding import convert_to
 from askllm.system.http import UnreachableError
@@ -56,6 +61,7 @@ class _Details(msgspec.Struct):
     model_info: dict[str, Any] = {}
     capabilities: list[str] = []
     parameters: str = ""
+    system: str = ""
     remote_host: str = ""
 
     @property
@@ -76,7 +82,7 @@ class Ollama(HttpProvider):
         title="Ollama",
         models=models.OLLAMA,
         timeout=timeout_variable("Ollama", 600_000),
-        browses=("none",),
+        browses=("none", "filtered"),
         install_hint=f"Install it from ollama.com and run `ollama serve`, or set {HOST.name}.",
         options=frozenset({"sessionId"}),
         address=HOST,
@@ -121,10 +127,7 @@ class Ollama(HttpProvider):
         try:
             details = await self._details(attempt.model)
             refuse_if_too_long(attempt, details.limit)
-            if details.remote_host or self._is_cloud:  # its window is the model's, and fixed
-                await self._chat(attempt, Window(), transcript)
-            else:
-                await self._chat_in_a_window(attempt, details, transcript)
+            await self._converse(attempt, details, transcript)
         except UnreachableError as error:
             if error.remedy:
                 raise
@@ -138,20 +141,47 @@ class Ollama(HttpProvider):
         details = await self._details(model)
         return details.limit and details.limit - min(details.thinking_tokens, details.limit // 4)
 
+    async def _converse(self, attempt: Attempt, details: _Details, transcript: Transcript) -> None:
+        deadline = trio.current_time() + attempt.time_limit
+        is_remote = details.remote_host or self._is_cloud  # its window is the model's, and fixed
+
+        async def send(talk: Conversation) -> None:
+            if talk.system and details.system:  # ours would replace the Modelfile's
+                talk = evolve(talk, system=f"{details.system}\n\n{talk.system}")
+            if is_remote:
+                await self._chat(talk, Window(), transcript, deadline)
+            else:
+                await self._chat_in_a_window(talk, details, transcript, deadline)
+
+        if attempt.reader and details.capabilities and "tools" not in details.capabilities:
+            transcript.add(events.NoReader(f"{attempt.model} takes no tools"))
+            attempt = evolve(attempt, reader=None)
+        size = details.limit
+        if attempt.reader and not is_remote:
+            size = await self._reading_window(Conversation.of(attempt), details)
+        room = room_in(size, details.thinking_tokens) if size else math.inf
+        sees = "vision" in details.capabilities
+        await converse(attempt, transcript, send, room=room, takes_images=sees)
+
+    async def _reading_window(self, talk: Conversation, details: _Details) -> int:
+        """The widest that reading may make it: a model's own limit can take all of the memory."""
+        assert talk.model
+        need = _need(evolve(talk, has_tools=True), details)
+        loaded = await self._loaded(talk.model) or 0
+        return max(loaded, need.wider_than(0, self._default(talk.model, details)))
+
     async def _chat_in_a_window(
-        self, attempt: Attempt, details: _Details, transcript: Transcript
+        self, talk: Conversation, details: _Details, transcript: Transcript, deadline: float
     ) -> None:
         """Only the server can count tokens, so a window that proves too small is widened."""
-        model = attempt.model
+        model, need = talk.model, _need(talk, details)
         assert model
-        # Ollama itself lowers a size that is past a limit which we could not look up.
-        need = Need.of(attempt, details.thinking_tokens, details.limit or _LARGEST_DEFAULT_WINDOW)
         async with self._choosing[model]:
             window = await self._first_window(model, details, need)
         filled_before = False
         while True:
             try:
-                filled = await self._chat(attempt, window, transcript)
+                filled = await self._chat(talk, window, transcript, deadline)
             except InvalidInputError as error:
                 size = window.size or await self._loaded(model) or 0
                 is_too_long = isinstance(error, PromptCutError) or "context" in error.cause
@@ -162,7 +192,7 @@ class Ollama(HttpProvider):
                     return
                 size, filled_before = filled, True
             transcript.ending = None
-            transcript.add(events.WholeText(""), events.Tokens())
+            transcript.add(events.WholeText(""), events.WholeCalls(()), events.Tokens())
             window = Window(need.wider_than(size, self._default(model, details)), is_named=True)
 
     async def _first_window(self, model: str, details: _Details, need: Need) -> Window:
@@ -182,11 +212,13 @@ class Ollama(HttpProvider):
             return Window(loaded, is_named=True)
         return Window(need.wider_than(loaded or 0, self._default(model, details)), is_named=True)
 
-    async def _chat(self, attempt: Attempt, window: Window, transcript: Transcript) -> int | None:
+    async def _chat(
+        self, talk: Conversation, window: Window, transcript: Transcript, deadline: float
+    ) -> int | None:
         """Gives the window's size if the answer filled it."""
-        assert attempt.model
-        body, watch = wire.request_body(attempt) | window.fields, FullWatch(window, attempt)
-        self._in_use.append(use := (attempt.model, window.size or 0))
+        assert talk.model
+        body, watch = wire.request_body(talk) | window.fields, FullWatch(window, talk)
+        self._in_use.append(use := (talk.model, window.size or 0))
         try:
             await self.stream(
                 self._url("chat"),
@@ -194,7 +226,7 @@ class Ollama(HttpProvider):
                 lambda line: watch.apply(wire.parse(line)),
                 transcript,
                 self._headers(),
-                attempt.time_limit,
+                deadline,
                 sse.JsonLines,
             )
         finally:
@@ -248,6 +280,11 @@ class Ollama(HttpProvider):
 
     def _headers(self) -> dict[str, str]:
         return self.bearer(KEY.name) if self._is_cloud else {}
+
+
+def _need(talk: Conversation, details: _Details) -> Need:
+    # Ollama itself lowers a size that is past a limit which we could not look up.
+    return Need.of(talk, details.thinking_tokens, details.limit or _LARGEST_DEFAULT_WINDOW)
 
 
 def _named(name: str, listed: list[_Model]) -> _Model | None:

@@ -11,9 +11,11 @@ from attrs import frozen
 from askllm.core.errors import InvalidInputError
 from askllm.providers import events
 from askllm.providers.base import Attempt
+from askllm.providers.conversation import BYTES_PER_TOKEN, Conversation
 
 _SMALLEST_DEFAULT = 4096
 _ANSWER_TOKENS = 2048
+_READING_TOKENS = 16_384  # about two full pages, or many small look-ups
 _TEMPLATE_TOKENS = 1024  # that a model's own system prompt may add
 _MOST_CHARS_PER_TOKEN = 8  # on average and without blanks: about twice what prose reaches
 
@@ -44,16 +46,20 @@ class Need:
 
     prompt_bytes: int
     hoped: int  # for the prompt
-    roomy: int  # for the prompt, thoughts and answer, up to `limit`
+    roomy: int  # for the prompt, reading, thoughts and answer, up to `limit`
     limit: int
 
     @classmethod
-    def of(cls, attempt: Attempt, thinking: int, limit: int) -> Self:
-        size = sum(len(message.content.encode()) for message in attempt.messages)
-        likely = size // 3  # code and prose average a little more than three bytes a token
+    def of(cls, talk: Conversation, thinking: int, limit: int) -> Self:
+        size = talk.size
+        likely = size // BYTES_PER_TOKEN
         # A wrong hope is refused at once. But old releases drop earlier turns without a trace.
-        hoped = max(likely if attempt.history else size // 5, fewest_tokens(attempt))
-        return cls(size, hoped, min(max(likely, hoped) + thinking + _ANSWER_TOKENS, limit), limit)
+        has_turns = len(talk.messages) > 1 or talk.rounds
+        hoped = max(likely if has_turns else size // 5, fewest_tokens(talk))
+        # All of it at once, so that no later round has to reload the model.
+        unread = _READING_TOKENS - talk.read_bytes // BYTES_PER_TOKEN if talk.has_tools else 0
+        roomy = max(likely, hoped) + max(unread, 0) + thinking + _ANSWER_TOKENS
+        return cls(size, hoped, min(roomy, limit), limit)
 
     def fits(self, size: int) -> bool:
         return self.hoped + min(_ANSWER_TOKENS, size // 8) <= size
@@ -68,13 +74,18 @@ class Need:
         return min(max(rounded, default), self.limit)
 
 
+def room_in(size: int, thinking: int) -> int:
+    """How many tokens of a window a request may take."""
+    return size - min(thinking, size // 4) - min(_ANSWER_TOKENS, size // 4)
+
+
 class FullWatch:
     """Ends a reply as cut off once it fills the window, as Ollama then drops part of the prompt."""
 
-    def __init__(self, window: Window, attempt: Attempt) -> None:
+    def __init__(self, window: Window, talk: Conversation) -> None:
         self.filled: int | None = None  # the window's size, once it is full
         self._size = window.size
-        self._used = fewest_tokens(attempt)
+        self._used = fewest_tokens(talk)
 
     def apply(self, reported: Iterable[events.Event]) -> Iterator[events.Event]:
         for event in reported:
@@ -99,15 +110,14 @@ class FullWatch:
             )
 
 
-def fewest_tokens(attempt: Attempt) -> int:
-    texts = [message.content for message in attempt.messages]
-    chars = sum(len(text) - sum(map(text.count, " \t\r\n")) for text in texts)
+def fewest_tokens(talk: Conversation) -> int:
+    chars = sum(len(text) - sum(map(text.count, " \t\r\n")) for text in talk.texts)
     return chars // _MOST_CHARS_PER_TOKEN
 
 
 def refuse_if_too_long(attempt: Attempt, window: int | None) -> None:
     """Refuse a prompt that no tokenizer could fit into the window, before the model loads."""
-    if window and fewest_tokens(attempt) > window:
+    if window and fewest_tokens(Conversation.of(attempt)) > window:
         chars = sum(len(message.content) for message in attempt.messages)
         what = "the session" if attempt.history else "the prompt"
         raise InvalidInputError(

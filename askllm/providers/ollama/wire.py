@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from askllm.providers import events
-from askllm.providers.base import Attempt
+from askllm.providers.chat_api import tool_call
+from askllm.providers.conversation import FUNCTIONS, Conversation, Round, arguments_of, encodable
 from askllm.providers.events import tokens
 from askllm.providers.failures import damaged, failed
 from askllm.providers.schemas import without_bounds
@@ -42,15 +43,33 @@ def base_url(setting: str) -> str:
     return f"{scheme.lower() or 'http'}://{login}{at}{host}:{number}/{prefix}".rstrip("/")
 
 
-def request_body(attempt: Attempt) -> dict[str, Any]:
-    body: dict[str, Any] = {"model": attempt.model, "messages": attempt.messages, "stream": True}
-    if attempt.question.output_schema is not None:
-        body["format"] = without_bounds(attempt.question.output_schema)
+def request_body(talk: Conversation) -> dict[str, Any]:
+    messages = [*talk.opening, *(one for each in talk.rounds for one in _messages(each))]
+    body: dict[str, Any] = {"model": talk.model, "messages": messages, "stream": True}
+    if talk.has_tools:
+        body["tools"] = [{"type": "function", "function": function} for function in FUNCTIONS]
+    if talk.schema is not None:
+        body["format"] = without_bounds(talk.schema)
     return body
+
+
+def _messages(done: Round) -> list[dict[str, Any]]:
+    calls, results = [], []
+    for index, (call, reply) in enumerate(done.results):
+        function = {"index": index, "name": call.name, "arguments": arguments_of(call)}
+        calls.append({"id": call.id, "function": function})
+        result = {"role": "tool", "tool_name": call.name, "tool_call_id": call.id}
+        images = {"images": [reply.image.data]} if reply.image else {}  # bytes go as base64
+        results.append({**result, "content": reply.text, **images})
+    thinking = encodable("".join(piece.value for piece in done.reasoning))
+    said = {"role": "assistant", "content": done.text, "thinking": thinking, "tool_calls": calls}
+    return [said, *results]
 
 
 class _Message(msgspec.Struct):
     content: str = ""
+    thinking: Any = None
+    tool_calls: list[dict[str, Any]] = []
 
 
 class _Line(msgspec.Struct):
@@ -74,7 +93,11 @@ def parse(line: bytes) -> list[events.Event]:
         return []
     if reply.error:
         return [failed({"error": reply.error})]
-    found: list[events.Event] = [events.Text(reply.message.content)] if reply.message else []
+    found: list[events.Event] = []
+    if message := reply.message:
+        found += [events.Text(message.content), *map(tool_call, message.tool_calls)]
+        if message.thinking and isinstance(message.thinking, str):
+            found.append(events.Reasoning("thinking", message.thinking))
     if reply.done:
         if reply.model:
             found.append(events.ModelReported(reply.model))
