@@ -114,7 +114,9 @@ class Call:
 
     def fail(self, error: AskError) -> None:
         """An interruption keeps the text so far. A turn that the provider failed does not."""
-        if isinstance(self.transcript.ending, events.Finished):
+        if self.transcript.calls:  # then its text is only commentary
+            self._settle(self.explained(error))
+        elif isinstance(self.transcript.ending, events.Finished):
             self.finish()
         elif self.transcript.text.strip() and not self.transcript.ending:
             cause = f"{self.quote(error)} {error.remedy}".strip()

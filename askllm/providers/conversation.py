@@ -114,6 +114,8 @@ def _begins_another(call: ToolCall, piece: ToolCall) -> bool:
         return False
     if call.name != piece.name or (call.id and piece.id and call.id != piece.id):
         return True
+    if piece.index is None and not piece.id:  # nothing would tie pieces together
+        return True
     is_whole = call.arguments.rstrip().endswith("}") and arguments_of(call) is not None
     return is_whole and bool(piece.arguments.strip() or not piece.id)
 

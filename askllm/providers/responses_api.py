@@ -22,10 +22,8 @@ from askllm.system.decoding import convert_to, decode_as, is_damaged
 
 def request_body(talk: Conversation) -> dict[str, Any]:
     items = [*talk.opening, *(item for each in talk.rounds for item in _items(each))]
-    body: dict[str, Any] = {
-        "model": talk.model,
-        "input": items[0].content if len(items) == 1 else items,
-    }
+    given = talk.messages[0].content if len(items) == 1 else items
+    body: dict[str, Any] = {"model": talk.model, "input": given}
     if talk.has_tools:
         # Strict, the default, would make the model give every optional argument.
         body["tools"] = [{"type": "function", **each, "strict": False} for each in FUNCTIONS]
@@ -147,11 +145,8 @@ def _calls(items: list[_Item]) -> list[events.ToolCall | events.Reasoning]:
             found.append(events.ToolCall(own_id, name, arguments or "{}"))
         elif item.type == "reasoning" and (item.encrypted_content or item.content):
             content = [{"type": part.type, "text": part.text} for part in item.content or ()]
-            fields = {
-                "id": item.id,
-                "encrypted_content": item.encrypted_content,
-                "content": content,
-            }
+            fields = {"id": item.id, "encrypted_content": item.encrypted_content}
+            fields["content"] = content
             kept = {name: value for name, value in fields.items() if value}
             whole = {"type": "reasoning", "summary": item.summary or [], **kept}
             found.append(events.Reasoning("reasoning", whole))

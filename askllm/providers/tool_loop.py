@@ -15,13 +15,12 @@ from attrs import evolve, frozen
 from askllm.core import errors
 from askllm.core.errors import AskError, BadOutputError, InvalidInputError
 from askllm.core.question import Message
-from askllm.core.reader import INSTRUCTIONS, Reader, Reply
+from askllm.core.reader import INSTRUCTIONS, TOOLS, Reader, Reply
 from askllm.core.text import shortened, well_formed
 from askllm.providers import events
 from askllm.providers.base import Attempt
 from askllm.providers.conversation import (
     BYTES_PER_TOKEN,
-    FUNCTIONS,
     PREFIX,
     Conversation,
     Round,
@@ -43,12 +42,16 @@ MOST_BYTES = 400_000  # that the tools give in all
 MOST_IMAGES = 8
 
 _LEAST_BYTES = 1000  # of room, for a call to be worth making
-_NAMES = [function["name"] for function in FUNCTIONS]
+_NAMES = [PREFIX + tool.name for tool in TOOLS]
 _OF_TOOLS = re.compile(r"(?<![a-z])(?:tool|function|jinja|template)", re.IGNORECASE)
 _OF_IMAGES = re.compile(r"image|vision|multi.?modal", re.IGNORECASE)
 _OF_SYSTEM_TEXT = re.compile(r"system|developer instruction|must alternate", re.IGNORECASE)
 _NOT_THE_REQUEST = (
-    errors.AuthError | errors.QuotaError | errors.OverloadedError | errors.TimedOutError
+    errors.AuthError,
+    errors.QuotaError,
+    errors.OverloadedError,
+    errors.TimedOutError,
+    errors.RefusedError,
 )
 _CUT = "\n[The rest is left out: there is no room for it.]"
 _LOOKED_UP = (
@@ -217,9 +220,8 @@ class _Loop:
         while True:
             shown = f"{_LOOKED_UP}\n\n{_fitted(notes, size)}" if size else ""
             prompt = "\n\n".join(filter(None, (question.content, shown, _ANSWER_NOW)))
-            last = evolve(
-                self._plain, messages=(*history, Message("user", prompt)), read_bytes=size
-            )
+            messages = (*history, Message("user", prompt))
+            last = evolve(self._plain, messages=messages, read_bytes=size)
             try:
                 return await _ask_plainly(last, self._transcript, self._send)
             except InvalidInputError:

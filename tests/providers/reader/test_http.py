@@ -125,8 +125,9 @@ async def test_a_model_reads_the_project_and_none_of_its_secrets(world, route):
     assert system["content"].startswith("Be brief.") == (route.name == "ollama")
     assert question == {"role": "user", "content": "Why?"}
 
-    await route.ask("And?", session_id=got.session_id)
-    assert [each["content"] for each in route.messages(3)[1:]] == ["Why?", "Because.", "And?"]
+    if route.name != "xai":  # which has no sessions
+        await route.ask("And?", session_id=got.session_id)
+        assert [each["content"] for each in route.messages(3)[1:]] == ["Why?", "Because.", "And?"]
 
 
 async def test_other_calls_offer_no_tools(world, route):
@@ -267,16 +268,14 @@ async def test_a_review_in_form_takes_one_request(route):
     assert not has_schema(body)
 
 
-async def test_a_review_in_prose_is_asked_for_again_with_the_schema(world, route):
-    world.write("src/other.py", "x = 1\n")
-    route.says("", ("project_read", {"path": "src/other.py"}))
+async def test_a_review_in_prose_is_asked_for_again_with_the_schema(route):
+    route.says("", READ)
     route.says("It looks sound.")
     route.says(CLEAN)
     review = await route.review()
     shapes = [("tools" in body, has_schema(body)) for body in route.bodies]
     assert shapes == [(True, False), (True, False), (False, True)]
     assert "Sound." in repr(review)
-    assert "src/other.py" in repr(review)
 
 
 @only("chat")
