@@ -9,7 +9,7 @@ import askllm
 from askllm.core.reader import INSTRUCTIONS
 from askllm.providers.tool_loop import MOST_CALLS, MOST_ROUNDS
 from tests.mock.gateway import DONE, USAGE, Canned, answer, chunk, event, refusal
-from tests.support.planted import ORDINARY, PLANTED, plant
+from tests.support.planted import ORDINARY, leaked, plant
 
 FORMATS = ["chat", "responses", "xai", "ollama"]
 READ = ("project_read", {"path": "src/pay.py"})
@@ -61,9 +61,12 @@ class Route:
     def sends(self, *replies):
         self.gateway.replies += replies
 
+    def asked(self):
+        return [each for each in self.gateway.requests if each.path not in self.gateway.pages]
+
     @property
     def bodies(self):
-        return [each.body for each in self.gateway.requests if each.path not in self.gateway.pages]
+        return [each.body for each in self.asked()]
 
     def messages(self, number):
         body = self.bodies[number]
@@ -110,8 +113,7 @@ async def test_a_model_reads_the_project_and_none_of_its_secrets(world, route):
     assert "src/pay.py" in [each.path for each in got.context.read]
     assert ".env" in [each.path for each in got.context.refused]
 
-    heard = json.dumps(route.bodies)
-    assert not [name for name, secret in PLANTED.items() if secret in heard]
+    assert leaked(route) == set()
     assert len(route.results(2)) == len(calls)
     assert ORDINARY in route.results(2)[-1]
     assert json.dumps(route.bodies[2]).count("pondered") == 2
