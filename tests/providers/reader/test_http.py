@@ -270,14 +270,16 @@ async def test_a_review_in_form_takes_one_request(route):
     assert not has_schema(body)
 
 
-async def test_a_review_in_prose_is_asked_for_again_with_the_schema(route):
-    route.says("", READ)
+async def test_a_review_in_prose_is_asked_for_again_with_the_schema(world, route):
+    world.write("src/other.py", "x = 1\n")
+    route.says("", ("project_read", {"path": "src/other.py"}))
     route.says("It looks sound.")
     route.says(CLEAN)
     review = await route.review()
     shapes = [("tools" in body, has_schema(body)) for body in route.bodies]
     assert shapes == [(True, False), (True, False), (False, True)]
     assert "Sound." in repr(review)
+    assert "src/other.py" in repr(review.seats[0])
 
 
 @only("chat")
