@@ -29,11 +29,11 @@ async def test_every_provider_that_can_is_held_to_the_schema(world):
     assert [(report.status, report.error) for report in review.seats] == [("complete", None)] * 6
     [merged] = review.findings
     assert sorted(map(str, merged.reported_by)) == sorted(SEATS)
-    strict = [
-        each.body["text"]["format"] for v in ("openai", "xai") for each in world.mock.asked(v)
-    ]
-    assert [(each["strict"], each["schema"]) for each in strict] == [(True, SCHEMA)] * 3
-    assert world.mock.asked("ollama")[0].body["format"] == SCHEMA
+    # The xAI API and Ollama have the reader, and get the schema only if they are asked again.
+    asked = [each.body for vendor in ("openai", "xai") for each in world.mock.asked(vendor)]
+    strict = [body["text"]["format"] for body in asked if "format" in body.get("text", {})]
+    assert [(each["strict"], each["schema"]) for each in strict] == [(True, SCHEMA)] * 2
+    assert "tools" in world.mock.asked("ollama")[0].body
     tools = {tool["name"]: tool for tool in world.mock.asked("anthropic")[0].body["tools"]}
     assert tools["StructuredOutput"]["input_schema"] == SCHEMA
     for sessions in (".codex/sessions", ".claude/projects"):
