@@ -47,7 +47,8 @@ class _Commit(NamedTuple):
 
 async def log(tree: Tree, path: str, span: Span | None, page: int) -> Served:
     git, head = await _head(tree)
-    name, count = git.path_of(tree.root / path), f"--max-count={2 * COMMITS * page + 1}"
+    most = 2 * COMMITS * page + 1  # some may touch only what is withheld
+    name, count = git.path_of(tree.root / path), f"--max-count={most}"
     is_file = await tree.paths(path) == [path]
     if span:
         try:
@@ -63,11 +64,14 @@ async def log(tree: Tree, path: str, span: Span | None, page: int) -> Served:
         commits = _with_names(await git.text(*_LOG, _HEADING, count, *options, head, "--", *spec))
 
     def rows() -> Iterator[Row]:
-        for commit in commits:
-            hidden = [_is_withheld(tree, git, name) for name in commit.names]
+        for number, commit in enumerate(commits, 1):
+            if number == most:
+                yield Row("(Older commits are not listed. Name a file.)")
+                return
+            hidden = (_is_withheld(tree, git, name) for name in commit.names)
             if (span or is_file) and any(hidden):  # it came from a file that may not be seen
                 return
-            if not (hidden and all(hidden)):
+            if span or is_file or not (commit.names and all(hidden)):
                 commit_id, _, rest = commit.heading.partition(" ")
                 text, redactions = _filtered(tree.visibility, commit_id, rest)
                 yield Row(f"{commit_id[:12]} {text[:300]}", "", redactions)
@@ -127,6 +131,8 @@ async def show(tree: Tree, revision: str, path: str, page: int) -> Served:
         return [*filter(is_wanted, diff.changes)]
 
     wanted = await in_thread(narrowed)
+    if diff.changes and not wanted:  # then its message is about what may not be seen
+        rows.clear()
     if refused:  # not by name: a name can be the secret
         rows.append(Row("(Its changes to some files are withheld.)"))
     for batch in await diff.reader.batches(wanted):
@@ -134,7 +140,7 @@ async def show(tree: Tree, revision: str, path: str, page: int) -> Served:
             break
     else:
         await in_thread(add, pieces.untracked(lambda: ANY_SIZE))
-    return evolve(await in_thread(page_of, rows, page, "Nothing has changed."), refused=refused)
+    return evolve(await in_thread(page_of, rows, page, "Nothing there has changed."), refused=refused)
 
 
 async def _ancestor(git: Repository, revision: str, head: str) -> str:

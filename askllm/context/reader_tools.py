@@ -98,6 +98,8 @@ def placed(tree: Tree, given: str) -> str:
     """A path as the tree spells it."""
     if len(given) > _LONGEST_PATH or "\0" in given:
         raise RefusalError("`path` is no path that a file can have.")
+    if tree.has(given):  # its backslash or its space is part of the name
+        return given
     exclusions = tree.visibility.exclusions
     name = well_formed(given).strip().removeprefix("file://").replace("\\", "/")
     absolute = os.path.normpath(tree.root / name)
@@ -111,7 +113,7 @@ def placed(tree: Tree, given: str) -> str:
     first = name.lstrip("/").partition("/")[0]
     if is_outside(path) and name.startswith("/") and (not first or tree.has(first)):
         path = posixpath.normpath(name.lstrip("/"))
-    return "" if path == "." else path
+    return "" if path == "." else tree.spelling(path)
 
 
 def activity_of(tree: Tree, tool: str, arguments: Arguments) -> str:
@@ -164,10 +166,10 @@ async def _read(tree: Tree, path: str, arguments: Arguments, takes_images: bool)
         return await in_thread(lines_of, file, start or 1, end, arguments.number("column") or 1)
     if takes_images and len(data) <= IMAGE_BYTES:
         reply = Reply(f"{shown(path)} is this image.", image=Image(kind, data))
-        return Served(reply, [Sent(path, len(data))])
+        return Served(reply, [Sent(well_formed(path), len(data))])
     why = f"of over {IMAGE_BYTES:,} bytes" if takes_images else "and you cannot be shown one"
     reply = Reply(f"{shown(path)} is an image {why}.", is_error=True)
-    return Served(reply, refused=[Omitted(path, "size" if takes_images else "binary")])
+    return Served(reply, refused=[Omitted(well_formed(path), "size" if takes_images else "binary")])
 
 
 async def _search(tree: Tree, path: str, arguments: Arguments) -> Served:
@@ -208,6 +210,10 @@ def _last(tree: Tree, paths: list[str]) -> Iterator[str]:
 async def _history(tree: Tree, path: str, arguments: Arguments) -> Served:
     if path and (reason := tree.visibility.withholds(path)) and not await _has_files(tree, path):
         raise LeftOutError(reason)
+    if has_wildcard(path) and not tree.has(path):
+        raise RefusalError("`history` takes a file or a folder, and no glob.")
+    if any(path.startswith(inner.at) for inner in tree.listings[1:]):
+        raise RefusalError(f"{shown(path)} is in a submodule, whose history is not available.")
     if commit := arguments.text("commit").strip():
         return await history.show(tree, commit, path, arguments.page)
     start, end = arguments.lines

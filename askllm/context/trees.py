@@ -23,7 +23,7 @@ from askllm.context.hunks import HunkReader
 from askllm.context.listing import Listing, Needles, Revision, listings
 from askllm.context.patterns import parent
 from askllm.context.rule_versions import INDEX, obey_recorded_rules
-from askllm.context.visibility import File, Visibility
+from askllm.context.visibility import File, Visibility, composed
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.receipt import Compared
 from askllm.core.settings import Settings
@@ -98,6 +98,14 @@ class Tree:
     def has(self, path: str) -> bool:
         """Whether such a file or folder is listed, be it withheld or not."""
         return path in self._owners or bool(self._under(f"{path}/"))
+
+    def spelling(self, path: str) -> str:
+        """Of a name that a model cannot type: its accents are decomposed, or it is not UTF-8."""
+        if path.isascii() or self.has(path):
+            return path
+        wanted = composed(path)
+        foreign = (one for one in self._sorted if not one.isascii())
+        return next((one for one in foreign if composed(one) == wanted), path)
 
     async def paths(self, place: str = "") -> list[str]:
         """The file `place`, or all in that folder, in order. Pass them through `visible`."""

@@ -65,7 +65,7 @@ class Visibility:
         self.exclusions = exclusions
         self._seat = seat
         self._omitted = {
-            _folded(one.path): one.reason for one in omitted if one.reason in ("secret", "excluded")
+            composed(one.path).lower(): one.reason for one in omitted if one.reason in ("secret", "excluded")
         }
 
     def under(self, exclusions: Exclusions) -> "Visibility":
@@ -90,7 +90,7 @@ class Visibility:
             return "excluded"
         if self._admitted and not (path.endswith("/") or self._admitted.matches(path)):
             return "excluded"
-        return self._omitted.get(_folded(path)) if self._omitted else None
+        return self._omitted.get(composed(path).lower()) if self._omitted else None
 
     def dependency_folder(self, path: str) -> str | None:
         """The outermost folder of installed packages that is or holds `path`, as a prefix."""
@@ -103,5 +103,5 @@ class Visibility:
         return None
 
 
-def _folded(path: str) -> str:
-    return unicodedata.normalize("NFC", well_formed(path)).lower()
+def composed(path: str) -> str:
+    return unicodedata.normalize("NFC", well_formed(path))

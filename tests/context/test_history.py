@@ -46,7 +46,8 @@ async def test_messages_and_names_are_filtered(project):
         assert subjects(await use("history", path="open.txt", **lines)) == ["Edit"]
     shown = await use("history", commit=moved)
     assert shown.endswith("withheld.)\n== new.txt (was old.txt)")
-    assert "hush" not in shown
+    assert "hush" not in shown + await use("history", commit=f"{moved}^")
+    assert "no glob" in await use.refusal("history", path="*.txt")
     assert "withheld" in await use.refusal("history", path="private/hush.txt")
     assert {one.path for one in use.receipt.redactions} == {f"<commit {moved[:12]}>"}
 
@@ -70,4 +71,4 @@ async def test_uncommitted_work(project):
     use = Reading(project.world)
     shown = await use("history", commit="working")
     assert shown.endswith("== a.txt\n1|-old\n1|+new\n== b.txt (new file)\n1|+b")
-    assert await use("history", commit="staged") == "Nothing has changed."
+    assert await use("history", commit="staged") == "Nothing there has changed."

@@ -2,7 +2,9 @@
 
 import base64
 import hashlib
+import os
 import re
+import sys
 from collections import defaultdict
 
 import pytest
@@ -66,6 +68,18 @@ async def test_arguments_as_models_write_them(project):
         assert why in await use.refusal("read", **arguments)
     assert "read, search" in await use.refusal("write")
     assert (await use.reader.call("read", [1])).is_error
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems take no such names")
+async def test_every_listed_name_can_be_read(project):
+    names = ["back\\slash", "space ", "cafe\u0301", os.fsdecode(b"caf\xe9.txt"), "-v", ":(glob)x"]
+    project.commit(dict.fromkeys(names, "x\n"))
+    for use in (Reading(project.world), await Reading.of(project, "HEAD^!")):
+        listed = (await use("list")).split("\n")
+        assert len(listed) == len(names)
+        for name in (*listed, "caf\xe9"):
+            assert await use("read", path=name) == "1| x\n"
+            assert "A change" in await use("history", path=name)
 
 
 async def test_images_by_content_and_only_for_those_who_take_them(world):
@@ -134,6 +148,7 @@ async def test_a_subfolder_with_a_submodule(project, diff):
     assert await use("read", path="lib/lib.c") == "1| inner\n"
     assert await use("search", pattern="inner") == "lib/lib.c:1| inner"
     assert "outside" in await use.refusal("read", path="../top.txt")
+    assert "submodule" in await use.refusal("history", path="lib/lib.c")
     assert "top.txt" not in await use("history", commit="HEAD~1")
     assert len((await use("history", path="main.c")).split("\n")) == 1
 

@@ -34,6 +34,12 @@ async def test_files_that_git_does_not_watch_are_searched(project):
     assert found == "assumed:1| needle\nuntracked:1| needle"
 
 
+async def test_a_git_that_rejects_the_pattern_only_costs_time(project, monkeypatch):
+    monkeypatch.setattr("askllm.context.listing.Needles.for_git", "(")
+    project.commit(PADDING | {"a.txt": "needle\n"})
+    assert await Reading(project.world)("search", pattern="needle") == "a.txt:1| needle"
+
+
 async def test_a_right_guess_and_a_wrong_one_get_one_answer(project):
     project.commit(PADDING | {"a.py": f'token = "{TOKEN}"\n', "b.txt": f"{TOKEN} a\0b " * 9})
     use = Reading(project.world)
