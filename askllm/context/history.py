@@ -140,7 +140,9 @@ async def show(tree: Tree, revision: str, path: str, page: int) -> Served:
             break
     else:
         await in_thread(add, pieces.untracked(lambda: ANY_SIZE))
-    return evolve(await in_thread(page_of, rows, page, "Nothing there has changed."), refused=refused)
+    return evolve(
+        await in_thread(page_of, rows, page, "Nothing there has changed."), refused=refused
+    )
 
 
 async def _ancestor(git: Repository, revision: str, head: str) -> str:

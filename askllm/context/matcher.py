@@ -7,13 +7,18 @@ Each message is a line of JSON. The first is the pattern, and is answered with i
 error. Each later one is `[most, texts]`, and gets `[text, line, column]` for each match.
 """
 
+from __future__ import annotations
+
 import contextlib
 import json
 import re
 import sys
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+
+TYPE_CHECKING = False  # `typing` takes milliseconds to import, and every search waits for that
+if TYPE_CHECKING:
+    from typing import Any
 
 _MEMORY = 2**30
 _MOST_NEEDLES = 64

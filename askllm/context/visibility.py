@@ -65,7 +65,9 @@ class Visibility:
         self.exclusions = exclusions
         self._seat = seat
         self._omitted = {
-            composed(one.path).lower(): one.reason for one in omitted if one.reason in ("secret", "excluded")
+            composed(one.path).lower(): one.reason
+            for one in omitted
+            if one.reason in ("secret", "excluded")
         }
 
     def under(self, exclusions: Exclusions) -> "Visibility":
