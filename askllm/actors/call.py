@@ -87,8 +87,9 @@ class Call:
 
     async def guide(self) -> str:
         """A review's prompt has it, and a session that the provider keeps had it at first."""
-        is_resumed = self.question.session_id and not self.provider.spec.replays_sessions
-        has_it = self.question.is_review or is_resumed
+        spec = self.provider.spec
+        is_kept = self.question.session_id and not (spec.replays_sessions or spec.forgets_guide)
+        has_it = self.question.is_review or is_kept
         return await self.reader.guide() if self.reader and not has_it else ""
 
     def begin_attempt(self, model: str | None) -> Transcript:

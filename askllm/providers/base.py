@@ -53,6 +53,7 @@ class Spec:
     address: Variable | None = None  # of its server
     foreign_path: str = ""  # where that server has another API, which a saved address may name
     replays_sessions: bool = False  # it keeps none itself, so askllm stores and resends them
+    forgets_guide: bool = False  # its sessions keep none, so each turn is handed it again
     session_pattern: str = UUID
     has_own_default: bool = False  # it picks a model when given none
     needs_trusted_folder: bool = False  # it runs only where the user has trusted it

@@ -9,6 +9,7 @@ import msgspec
 import trio
 
 from askllm.system.decoding import decode_as
+from askllm.system.tasks import background_tasks
 
 _METHOD_NOT_FOUND = -32601
 
@@ -45,7 +46,10 @@ _DECODER = msgspec.json.Decoder(_Message)
 
 
 class Peer:
-    """`on_request` gives the result for one of the other side's requests, or None to decline."""
+    """`on_request` gives the result for one of the other side's requests, or None to decline.
+
+    It may give an async function instead. Other messages are then delivered while that runs.
+    """
 
     def __init__(
         self,
@@ -82,28 +86,34 @@ class Peer:
     async def listen(self, lines: AsyncIterable[bytes], on_noise: Callable[[bytes], None]) -> None:
         """Deliver what arrives, until the other side leaves. A line that is no message is noise."""
         try:
-            async for line in lines:
-                if message := decode_as(_DECODER, line):
-                    await self._deliver(message)
-                else:
-                    on_noise(line)
+            async with background_tasks() as answering:
+                async for line in lines:
+                    if message := decode_as(_DECODER, line):
+                        await self._deliver(message, answering)
+                    else:
+                        on_noise(line)
         finally:
             self._gone = True
             for waiter in self._waiting.values():
                 waiter.close()
 
-    async def _deliver(self, message: _Message) -> None:
+    async def _deliver(self, message: _Message, answering: trio.Nursery) -> None:
         # The other side numbers its own requests, so an id alone does not make a reply.
         if message.method is None:
             if waiter := self._waiting.pop(message.id, None):
                 waiter.send_nowait(message)
         elif message.id is None:
             self._on_notification(message.method, message.params)
-        elif (result := self._on_request(message.method, message.params)) is not None:
+        elif callable(result := self._on_request(message.method, message.params)):
+            answering.start_soon(self._answer_later, message.id, result)
+        elif result is not None:
             await self._write(id=message.id, result=result)
         else:
             declined = {"code": _METHOD_NOT_FOUND, "message": "Method not found"}
             await self._write(id=message.id, error=declined)
+
+    async def _answer_later(self, number: int | str, work: Callable[[], Awaitable[Any]]) -> None:
+        await self._write(id=number, result=await work())
 
     async def _write(self, **fields: Any) -> None:
         await self._send(json.dumps({"jsonrpc": "2.0", **fields}).encode() + b"\n")

@@ -24,6 +24,10 @@ KEYS = {
 }
 CLI_SEATS = ["codex", "claude", "gemini", "grok@grok-cli"]
 SEATS = [*CLI_SEATS, "grok@xai-api", "ollama"]
+# How a stand-in for Codex answers when askllm asks which of its own tools are left.
+NO_TOOLS_LEFT = """if "prompt-input" in sys.argv:
+    sys.exit(print('[{"text": "<environment_context>"}]'))
+"""
 
 
 class World:
@@ -88,6 +92,7 @@ class World:
     def stand_in(self, name, source):
         """A Python program in place of a CLI, for behaviour that no real one shows on demand."""
         header = f"#!{sys.executable} -S\nimport json, os, signal, subprocess, sys, time\n"
+        header += NO_TOOLS_LEFT if name == "codex" else ""
         return self.script(name, header + textwrap.dedent(source))
 
     def script(self, name, text):

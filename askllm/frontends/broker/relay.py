@@ -2,8 +2,11 @@
 
 import contextlib
 import io
+import itertools
+import json
 import math
 from pathlib import Path
+from typing import Any
 
 import trio
 
@@ -12,8 +15,12 @@ from askllm.core.answer import CUT_OFF, Answer
 from askllm.core.errors import AskError
 from askllm.core.panel import Progress
 from askllm.core.question import Question
+from askllm.core.reader import Image, Reader, Reply
+from askllm.core.text import well_formed
 from askllm.providers.codex.broker import messages
 from askllm.providers.codex.provider import Codex
+from askllm.providers.codex.served import Relayed
+from askllm.system.decoding import decode_as
 from askllm.system.tasks import background_tasks
 from askllm.system.websocket import Link, LinkClosedError
 
@@ -24,23 +31,55 @@ _FAILED = f"{Codex.spec.title} failed: "
 async def relay(router: Router, request: messages.Ask, link: Link) -> None:
     """Ends when the outcome is sent, or when the client leaves, which interrupts the turn."""
     unsent = _Unsent()
+    reader = _ClientsReader(unsent)
 
     async def ask() -> None:
-        result = (await router.consult(_question(request), unsent.hear)).result
+        result = (await router.consult(_question(request, reader), unsent.hear)).result
         unsent.end(_failed(result) if isinstance(result, AskError) else _answered(result))
 
     async def watch_client() -> None:
         with contextlib.suppress(LinkClosedError):
-            await link.receive()
+            while answer := decode_as(messages.WAS_READ, await link.receive()):
+                reader.hear(answer)
         tasks.cancel_scope.cancel()
 
     async with background_tasks() as tasks:
         tasks.start_soon(ask)
         tasks.start_soon(watch_client)
-        while not unsent.outcome:
-            for reply in await unsent.take():
-                await link.send(messages.encode(reply))
-        await link.send(messages.encode(unsent.outcome))
+        with contextlib.closing(reader):
+            while not unsent.outcome:
+                for reply in await unsent.take():
+                    await link.send(messages.encode(reply))
+            await link.send(messages.encode(unsent.outcome))
+
+
+class _ClientsReader:
+    """The client reads, so that the filter, the receipt and the progress are its own."""
+
+    def __init__(self, unsent: "_Unsent") -> None:
+        self._unsent = unsent
+        self._numbers = itertools.count()
+        self._waiting: dict[int, trio.MemorySendChannel[Reply]] = {}
+        self._is_closed = False
+
+    async def call(self, tool: str, arguments: Any, *, takes_images: bool = False) -> Reply:
+        if not self._is_closed:
+            number = next(self._numbers)
+            self._waiting[number], replies = trio.open_memory_channel[Reply](1)
+            self._unsent.ask(messages.Read(number, well_formed(tool), json.dumps(arguments)))
+            async for reply in replies:
+                return reply
+        return Reply("The call has ended.", is_error=True)
+
+    def hear(self, answer: messages.WasRead) -> None:
+        if waiter := self._waiting.pop(answer.number, None):
+            image = Image(*answer.image) if answer.image else None
+            waiter.send_nowait(Reply(answer.text, answer.is_error, image))
+
+    def close(self) -> None:
+        self._is_closed = True
+        while self._waiting:
+            self._waiting.popitem()[1].close()
 
 
 class _Unsent:
@@ -50,7 +89,12 @@ class _Unsent:
         self.outcome: messages.Answered | messages.Failed | None = None
         self._reset = False
         self._text = io.StringIO()
+        self._reads: list[messages.Read] = []
         self._news = trio.Event()
+
+    def ask(self, read: messages.Read) -> None:
+        self._reads.append(read)
+        self._news.set()
 
     def hear(self, progress: Progress) -> None:
         if progress.kind == "reset":
@@ -67,12 +111,14 @@ class _Unsent:
         await self._news.wait()
         replies: list[messages.Reply] = [messages.Reset()] if self._reset else []
         replies += [messages.Text(text)] if (text := self._text.getvalue()) else []
+        replies += self._reads
+        self._reads = []
         self._reset, self._text, self._news = False, io.StringIO(), trio.Event()
         return replies
 
 
-def _question(request: messages.Ask) -> Question:
-    return Question(
+def _question(request: messages.Ask, reader: Reader) -> Question:
+    return Relayed(
         provider=Codex.spec.name,
         prompt=request.prompt,
         workspace=Path(request.workspace),
@@ -81,6 +127,9 @@ def _question(request: messages.Ask) -> Question:
         output_schema=request.output_schema,
         no_fallback=True,
         timeout=math.inf,
+        clients_browse=request.browse,
+        reader=reader if request.browse == "filtered" else None,
+        guide=request.guide,
     )
 
 

@@ -2,14 +2,18 @@
 
 import contextlib
 from collections.abc import AsyncIterator
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import trio
 
 from askllm import __version__
 from askllm.core.errors import AskError, UnavailableError
+from askllm.core.reader import Reply
 from askllm.providers.base import Attempt
 from askllm.providers.codex import app_wire
+from askllm.providers.codex.config import Table
 from askllm.providers.failures import classify
 from askllm.providers.over_rpc import RpcProgram, Turn
 from askllm.providers.transcript import Transcript
@@ -18,15 +22,17 @@ from askllm.system.process import Child, Command, open_child
 from askllm.system.tasks import background_tasks
 
 _START_SECONDS = 20
+_NO_READER = Reply("The project cannot be read in this turn.", is_error=True)
 
 
 class AppServer(RpcProgram):
     def __init__(self, child: Child, tasks: trio.Nursery) -> None:
-        super().__init__(child, "codex", tasks, app_wire.decline)
-        self.turns: dict[str, tuple[Turn, app_wire.TurnParser]] = {}  # by thread
+        super().__init__(child, "codex", tasks, self._on_request)
+        self.threads: dict[str, Thread] = {}  # those with a turn
 
     async def greet(self, api_key: str) -> None:
-        await self.request("initialize", clientInfo={"name": "askllm", "version": __version__})
+        client = {"name": "askllm", "version": __version__}
+        await self.request("initialize", clientInfo=client, capabilities={"experimentalApi": True})
         await self.peer.notify("initialized", {})
         if api_key:  # unlike `codex exec`, it does not read CODEX_API_KEY
             await self.request("account/login/start", type="apiKey", apiKey=api_key)
@@ -37,16 +43,24 @@ class AppServer(RpcProgram):
     async def _listen(self) -> None:
         await super()._listen()
         failure = await self._lost_in_mid_turn()
-        for turn, _ in self.turns.values():
-            turn.end(failure)
+        for thread in self.threads.values():
+            thread.turn.end(failure)
 
     def _on_notification(self, method: str, params: Any) -> None:
-        thread = params.get("threadId") if isinstance(params, dict) else None
-        if isinstance(thread, str) and thread in self.turns:
-            turn, parser = self.turns[thread]
-            turn.hear(parser.parse(method, params))
+        if thread := self._thread_in(params):
+            thread.turn.hear(thread.parser.parse(method, params))
             if method == "turn/completed":
-                turn.ended.set()
+                thread.turn.ended.set()
+
+    def _on_request(self, method: str, params: Any) -> Any:
+        if method != "item/tool/call":
+            return app_wire.decline(method, params)
+        if thread := self._thread_in(params):
+            return partial(thread.call_reader, str(params.get("tool")), params.get("arguments"))
+        return app_wire.tool_result(_NO_READER)
+
+    def _thread_in(self, params: Any) -> "Thread | None":
+        return self.threads.get(str(params.get("threadId"))) if isinstance(params, dict) else None
 
 
 class Thread:
@@ -55,29 +69,40 @@ class Thread:
     _server: AppServer
     _id: str
 
-    def __init__(self, attempt: Attempt, transcript: Transcript) -> None:
+    def __init__(
+        self, attempt: Attempt, transcript: Transcript, folder: Path, config: Table
+    ) -> None:
+        self.turn = Turn(transcript)
+        self.parser = app_wire.TurnParser(native=attempt.browse == "native")
         self._attempt = attempt
-        self._turn = Turn(transcript)
+        self._start = app_wire.thread_start(attempt, folder, config)
         self._turn_id: str | None = None
         self._accepted = trio.Event()
 
     async def open(self, server: AppServer) -> None:
         """Calls no model."""
-        # A folder's skills are cached, unlike its AGENTS.md, and would miss a recent edit.
-        folder = str(self._attempt.question.workspace)
-        await server.request("skills/list", cwds=[folder], forceReload=True)
-        reply = await server.request("thread/start", **app_wire.thread_start(self._attempt))
+        native = self._attempt.browse == "native"
+        if native:  # a folder's skills are cached, unlike its AGENTS.md, and would miss an edit
+            await server.request("skills/list", cwds=[self._start["cwd"]], forceReload=True)
+        reply = await server.request("thread/start", **self._start)
         self._server, self._id = server, app_wire.id_in(reply, "thread")
+        if not (native or app_wire.has_no_environment(reply)):
+            raise UnavailableError("its app-server does not confirm that files are out of reach")
 
     async def run(self) -> None:
-        self._server.turns[self._id] = self._turn, app_wire.TurnParser()
+        self._server.threads[self._id] = self
         # A task of the server's, since a cancel must neither cut the line short nor lose the id.
         self._server.tasks.start_soon(self._start_turn)
-        await self._turn.outcome()
+        await self.turn.outcome()
+
+    async def call_reader(self, tool: str, arguments: Any) -> dict[str, Any]:
+        reader = self._attempt.reader  # Codex drops an image that the model cannot take
+        reply = reader and await reader.call(tool, arguments or {}, takes_images=True)
+        return app_wire.tool_result(reply or _NO_READER)
 
     async def close(self) -> None:
         """Returns once the server has confirmed that the turn is over."""
-        server, ended = self._server, self._turn.ended
+        server, ended = self._server, self.turn.ended
         try:
             await self._accepted.wait()
             while not ended.is_set():
@@ -88,7 +113,7 @@ class Thread:
                     await ended.wait()
             await server.request("thread/unsubscribe", threadId=self._id)
         finally:
-            del server.turns[self._id]
+            del server.threads[self._id]
 
     async def _start_turn(self) -> None:
         try:
@@ -96,7 +121,7 @@ class Thread:
             reply = await self._server.request("turn/start", **params)
             self._turn_id = app_wire.id_in(reply, "turn")
         except AskError as error:
-            self._turn.end(error)
+            self.turn.end(error)
         self._accepted.set()
 
 

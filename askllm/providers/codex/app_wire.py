@@ -1,13 +1,18 @@
 """The arguments, requests and notifications of `codex app-server`."""
 
+import base64
 import re
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from askllm.core import errors
+from askllm.core.reader import INSTRUCTIONS, SERVER, TOOLS, Reply
 from askllm.providers import events
 from askllm.providers.base import Attempt
+from askllm.providers.codex import own_tools
+from askllm.providers.codex.config import Table
 from askllm.providers.codex.wire import BOUNDED_RETRIES, NO_APPS, message_event, retry_event
 from askllm.providers.events import tokens
 from askllm.providers.failures import ending_for
@@ -33,6 +38,11 @@ BY_CODE: dict[str, type[errors.AskError]] = {
     "tooManyDenials": errors.RefusedError,
 }
 
+_TOOLS = [
+    {"type": "function", "name": t.name, "description": t.description, "inputSchema": t.schema}
+    for t in TOOLS
+]
+
 
 def arguments(*, with_api_key: bool) -> list[str]:
     argv = ["app-server", "--disable", "plugins", "-c", "analytics.enabled=false"]
@@ -44,15 +54,29 @@ def arguments(*, with_api_key: bool) -> list[str]:
     return argv
 
 
-def thread_start(attempt: Attempt) -> dict[str, Any]:
-    return {
+def thread_start(attempt: Attempt, folder: Path, config: Table) -> dict[str, Any]:
+    params: dict[str, Any] = {
         "ephemeral": True,
-        "cwd": str(attempt.question.workspace),
+        "cwd": str(folder),
         "model": attempt.model,
         "approvalPolicy": "never",
         "sandbox": "read-only",
-        "config": {"model_reasoning_effort": attempt.question.effort},
+        "config": {"model_reasoning_effort": attempt.question.effort, **config},
     }
+    if attempt.browse != "native":
+        params["environments"] = []  # as `own_tools.NO_ENVIRONMENT`, for this thread alone
+    if attempt.reader:
+        about = {"name": SERVER, "description": "Reads the user's project."}
+        params["dynamicTools"] = [{"type": "namespace", **about, "tools": _TOOLS}]
+        params["developerInstructions"] = f"{INSTRUCTIONS}\n\n{attempt.guide}".strip()
+    return params
+
+
+def has_no_environment(started: Any) -> bool:
+    match started:
+        case {"thread": {"environments": []}}:
+            return True
+    return False
 
 
 def turn_start(attempt: Attempt, thread: str) -> dict[str, Any]:
@@ -62,6 +86,14 @@ def turn_start(attempt: Attempt, thread: str) -> dict[str, Any]:
         "input": [{"type": "text", "text": question.prompt}],
         "outputSchema": question.output_schema,
     }
+
+
+def tool_result(reply: Reply) -> dict[str, Any]:
+    items = [{"type": "inputText", "text": reply.text}]
+    if image := reply.image:
+        url = f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
+        items.append({"type": "inputImage", "imageUrl": url})
+    return {"success": not reply.is_error, "contentItems": items}
 
 
 def decline(method: str, params: Any) -> Any:
@@ -96,6 +128,7 @@ class _Item(msgspec.Struct):
     type: str
     text: str = ""
     phase: str | None = None
+    server: str = ""
 
 
 class _Params(msgspec.Struct, rename="camel"):
@@ -112,11 +145,16 @@ class _Params(msgspec.Struct, rename="camel"):
 class TurnParser:
     """As with `codex exec`, a message replaces those before it, which were commentary."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, native: bool = False) -> None:
+        self._native = native
         self._streaming: str | None = None
 
     def parse(self, method: str, raw: Any) -> list[events.Event]:
         match method, convert_to(_Params, raw):
+            case _, _Params(item=_Item(kind, server=server)) if not self._native and (
+                breach := own_tools.ran(kind, server)
+            ):
+                return [events.Failed(breach)]
             case "item/agentMessage/delta", _Params(item, delta):
                 if item == self._streaming:
                     return [events.Text(delta)]

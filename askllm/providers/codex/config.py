@@ -29,13 +29,12 @@ from askllm.system.user_folders import home_folder
 
 Table = dict[str, Any]
 
+_LOGIN_KEYS = ("cli_auth_credentials_store", "forced_login_method", "forced_chatgpt_workspace_id")
 _KEYS = (
     "model_provider",
     "openai_base_url",
     "chatgpt_base_url",
-    "cli_auth_credentials_store",
-    "forced_login_method",
-    "forced_chatgpt_workspace_id",
+    *_LOGIN_KEYS,
     "windows",  # without its sandbox, Codex can run no command there
 )
 _MODEL_KEYS = ("model", "model_catalog_json", "model_context_window")  # a gateway's own
@@ -158,7 +157,18 @@ class UserConfig:
         table = self.table | ({"model_providers": {self.provider: gateway}} if gateway else {})
         if secrets:  # the model's commands would inherit them
             table["shell_environment_policy"] = {"exclude": [f"{_SECRET_PREFIX}*"]}
-        return [word for line in _lines(table) for word in ("-c", line)], secrets
+        return as_arguments(table), secrets
+
+    def login_chosen_in(self, workspace: Path) -> Path | None:
+        """The project's own config, if it chooses another login. It cannot choose a gateway."""
+        for folder in (workspace, *workspace.parents):
+            if (path := folder / ".codex/config.toml").parent != self.home:
+                with contextlib.suppress(AskError):
+                    if not _only(_read(path) or {}, _LOGIN_KEYS).items() <= self.table.items():
+                        return path
+            if (folder / ".git").exists():
+                break
+        return None
 
     def write_to(self, home: Path) -> None:
         write_atomically(home / "config.toml", "\n".join(_lines(self.table)).encode())
@@ -248,6 +258,10 @@ def _section(table: Table, *keys: str) -> Table:
 def _leaves(table: Table) -> Iterable[tuple[str, Any]]:
     for key, value in table.items():
         yield from _leaves(value) if isinstance(value, dict) else [(key, value)]
+
+
+def as_arguments(table: Table) -> list[str]:
+    return [word for line in _lines(table) for word in ("-c", line)]
 
 
 def _lines(table: Table) -> list[str]:

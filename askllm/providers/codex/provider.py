@@ -12,14 +12,15 @@ import trio
 from attrs import evolve
 
 from askllm.core import models
-from askllm.core.errors import AskError, InvalidInputError, UnavailableError
+from askllm.core.errors import AskError, InvalidInputError, RefusedError, UnavailableError
 from askllm.core.question import EFFORTS, Question
 from askllm.core.text import without_secrets
 from askllm.providers import events
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
-from askllm.providers.codex import wire
+from askllm.providers.codex import own_tools, wire
 from askllm.providers.codex.broker.client import BROKER, BROKER_IDLE, BrokerClient
-from askllm.providers.codex.config import UserConfig, renew_login
+from askllm.providers.codex.config import Table, UserConfig, as_arguments, renew_login
+from askllm.providers.codex.guided_reader import GuidedReaderServer
 from askllm.providers.events import since, tokens
 from askllm.providers.one_shot import run_once
 from askllm.providers.probe import Login, OwnDiagnosis, OwnFinding, Probe
@@ -27,9 +28,14 @@ from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import home
 from askllm.system.decoding import ANY_JSON, decode_as
 from askllm.system.folders import STATE_DIR
+from askllm.system.loopback import past_the_proxy
 from askllm.system.process import Command, capture
 
 _KEY = "CODEX_API_KEY"
+_CONFIG_LEFT_OUT = (
+    "Codex took only the gateway and the login from your config, since your MCP servers could "
+    f"read past the filter. {wire.LOAD_USER_CONFIG.name} needs ASK_LLM_BROWSE=native."
+)
 
 
 class _Diagnosis(msgspec.Struct):
@@ -46,6 +52,8 @@ class Codex(Provider):
         timeout=timeout_variable("Codex", 800_000),
         install_hint="Install it with `npm install -g @openai/codex`.",
         options=frozenset({"sessionId", "includeDirs", "reasoningEffort", "preferred", "sandbox"}),
+        browses=("filtered", "none", "native"),
+        forgets_guide=True,
         efforts=EFFORTS,
         effort_choice=wire.EFFORT,
         has_own_default=True,
@@ -73,6 +81,8 @@ class Codex(Provider):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self._broker = BrokerClient(runtime)
+        self._check = own_tools.Check(self.settings)
+        self._readers = GuidedReaderServer()
 
     def check(self, question: Question) -> None:
         if question.session_id and question.include_dirs is not None:
@@ -113,9 +123,11 @@ class Codex(Provider):
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
         program, config = await self.locate(), self._config()
         await self._renew_login(config)
+        if attempt.browse != "native":
+            await self._hold(attempt, config, transcript)
         try:
             if not await self._broker.try_attempt(attempt, program, transcript):
-                await self._exec(attempt, config, transcript)
+                await self._exec_with_reader(attempt, config, transcript)
         except AskError as error:
             cause = without_secrets(error.cause, config.secrets(self.settings.environ))
             remedy = error.remedy
@@ -126,6 +138,8 @@ class Codex(Provider):
 
     async def warm_up(self, attempt: Attempt) -> None:
         await self._renew_login(self._config())
+        if attempt.browse != "native":
+            await self._check_tools(attempt)
         await self._broker.warm_up(attempt, await self.locate())
 
     async def list_models(self) -> list[str] | None:
@@ -154,7 +168,9 @@ class Codex(Provider):
         return OwnDiagnosis("codex doctor", report.status, report.checks) if report else None
 
     def sample_arguments(self, attempt: Attempt) -> list[str]:
-        return wire.arguments(attempt, self.settings, Path("schema.json"))
+        config = [wire.IGNORE_CONFIG, *as_arguments(own_tools.SETTINGS)]
+        native = evolve(attempt, browse="native")  # which has every other flag
+        return wire.arguments(native, self.settings, Path("schema.json"), config)
 
     def explain(self, error: AskError, model: str | None) -> str:
         if "archived" in error.cause:
@@ -167,20 +183,66 @@ class Codex(Provider):
         """Read afresh, as Codex would."""
         return UserConfig.read(self.settings.environ)
 
-    async def _exec(self, attempt: Attempt, config: UserConfig, transcript: Transcript) -> None:
-        question = attempt.question
-        parse = partial(wire.parse, ephemeral=question.session_id is None)
-        overrides, env = self._handed_over(config)
+    async def _hold(self, attempt: Attempt, config: UserConfig, transcript: Transcript) -> None:
+        """Refuse, unless Codex can go without its own tools and the project's settings."""
+        if self.settings.flag(wire.LOAD_USER_CONFIG):
+            if path := config.login_chosen_in(attempt.question.workspace):
+                raise RefusedError(
+                    f"{path} chooses a login, and Codex reads that only where it browses natively",
+                    f"Move those keys to {config.home / 'config.toml'}, "
+                    "or set ASK_LLM_BROWSE=native.",
+                )
+            transcript.add(events.Notice(_CONFIG_LEFT_OUT))
+        await self._check_tools(attempt)
+
+    async def _check_tools(self, attempt: Attempt) -> None:
+        command = await self.command(*own_tools.CHECK, cwd=self.folder_for(attempt))
+        await self._check.require(command)
+
+    async def _exec_with_reader(
+        self, attempt: Attempt, config: UserConfig, transcript: Transcript
+    ) -> None:
+        if attempt.reader:
+            lending = self._readers.lending(attempt.reader, self.tasks, attempt.guide)
+            address = None
+            try:
+                async with lending as address:
+                    env = past_the_proxy(self.settings.environ) | {wire.READER_TOKEN: address.token}
+                    reader = wire.reader_settings(address.url)
+                    return await self._exec(attempt, config, transcript, reader, env)
+            except (AskError, OSError) as error:
+                if address and wire.READER_FAILED not in str(error):
+                    raise
+            transcript.add(events.NoReader("Codex could not reach askllm on 127.0.0.1"))
+        return await self._exec(attempt, config, transcript, {}, {})
+
+    async def _exec(
+        self,
+        attempt: Attempt,
+        config: UserConfig,
+        transcript: Transcript,
+        reader: Table,
+        reader_env: dict[str, str],
+    ) -> None:
+        question, native = attempt.question, attempt.browse == "native"
+        parse = partial(wire.parse, ephemeral=question.session_id is None, native=native)
+        overrides, env = self._handed_over(attempt, config)
+        if not native:
+            off = await own_tools.settings_for(question.prompt, await self.command(env=env))
+            overrides += as_arguments(off | reader)
+            env |= own_tools.NO_ENVIRONMENT | reader_env
         with _schema_file(question) as schema_file:
             arguments = wire.arguments(attempt, self.settings, schema_file, overrides)
-            command = await self.command(*arguments, cwd=question.workspace, env=env)
+            command = await self.command(*arguments, cwd=self.folder_for(attempt), env=env)
             earlier = await _tokens_of_earlier_turns(command, question)
             await run_once(command, question.prompt.encode(), parse, transcript, self.exits)
         transcript.add(since(earlier, transcript.tokens))
 
-    def _handed_over(self, config: UserConfig) -> tuple[list[str], dict[str, str]]:
+    def _handed_over(
+        self, attempt: Attempt, config: UserConfig
+    ) -> tuple[list[str], dict[str, str]]:
         """The arguments and variables that give Codex this config and no more."""
-        if self.settings.flag(wire.LOAD_USER_CONFIG):
+        if wire.loads_user_config(attempt, self.settings):
             return [], {}
         if overrides := config.overrides(self.settings.environ):
             return [wire.IGNORE_CONFIG, *overrides[0]], overrides[1]

@@ -6,11 +6,14 @@ from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from askllm.core.errors import AskError, UnavailableError
+from askllm.core.question import Question
+from askllm.core.reader import Reader
+from askllm.core.receipt import Browse
 from askllm.providers.base import Attempt, Runtime
-from askllm.providers.codex import app_wire
+from askllm.providers.codex import app_wire, own_tools
 from askllm.providers.codex.app_server import AppServer, Thread, open_app_server
 from askllm.providers.codex.broker.identity import Identity, shared_environment
 from askllm.providers.codex.broker.messages import NotServedError
@@ -28,6 +31,16 @@ LIMITS = Limits(turns_at_once=8, wear=100, age=3600, idle_processes=1)
 _PROMPT_CHARS_PER_WEAR = 100_000
 
 
+@frozen(kw_only=True)
+class Relayed(Question):
+    """The client has decided how the model browses. The broker's router has no say in it."""
+
+    browse: Browse | None = "none"
+    clients_browse: Browse
+    reader: Reader | None
+    guide: str
+
+
 class ServedCodex(Codex):
     """`homes` is a folder that is the broker's alone."""
 
@@ -38,9 +51,9 @@ class ServedCodex(Codex):
         self._pool = Pool[AppServer](self, LIMITS, keeps=True)
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
-        thread = Thread(attempt, transcript)
         async with contextlib.AsyncExitStack() as stack:
             try:
+                thread = await self._thread(attempt, transcript)
                 borrowed = self._pool.borrow(await self._recipe(), thread.open)
                 loan = await stack.enter_async_context(borrowed)
             except AskError as error:
@@ -54,6 +67,18 @@ class ServedCodex(Codex):
 
     async def environment(self) -> dict[str, str]:
         return shared_environment(await super().environment(), self.identity)
+
+    async def _thread(self, attempt: Attempt, transcript: Transcript) -> Thread:
+        asked = attempt.question
+        assert isinstance(asked, Relayed)
+        attempt = evolve(
+            attempt, browse=asked.clients_browse, reader=asked.reader, guide=asked.guide
+        )
+        config = {}
+        if attempt.browse != "native":
+            config = await own_tools.settings_for(asked.prompt, await self.command())
+            config["skills.bundled.enabled"] = False  # they lie in the app-server's own home
+        return Thread(attempt, transcript, self.folder_for(attempt), config)
 
     async def _recipe(self) -> Recipe[AppServer]:
         identity = self.identity

@@ -8,16 +8,19 @@ from typing import Any, cast
 import msgspec
 
 from askllm.core.question import EFFORTS, Effort, Question
+from askllm.core.reader import INSTRUCTIONS, SERVER
 from askllm.core.settings import Settings, Variable
 from askllm.providers import events
 from askllm.providers.base import Attempt
+from askllm.providers.codex import own_tools
 from askllm.providers.events import tokens
 from askllm.providers.failures import classify, ending_for
 from askllm.system.decoding import decode_as
 
 EFFORT = Variable("ASK_CODEX_REASONING_EFFORT", "Codex effort when a call names none.", "medium")
 LOAD_USER_CONFIG = Variable(
-    "ASK_CODEX_LOAD_USER_CONFIG", "`1` lets Codex load your configuration, MCP servers and rules."
+    "ASK_CODEX_LOAD_USER_CONFIG",
+    "`1` lets Codex load your configuration, MCP servers and rules, where it browses natively.",
 )
 
 IGNORE_CONFIG = "--ignore-user-config"
@@ -27,6 +30,9 @@ NO_APPS = ("-c", "features.apps=false")
 # Otherwise it waits for a lost network without end, and the time limit hides the cause.
 BOUNDED_RETRIES = ("-c", "features.unbounded_connection_retries=false")
 
+READER_TOKEN = "ASKLLM_READER_TOKEN"
+READER_FAILED = "required MCP servers failed to initialize"  # said before any model is asked
+
 COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "reasoning_output_tokens")
 _RECONNECTING = re.compile(r"Reconnecting\.\.\. (\d{1,6})/\d+ \((.*)\)", re.DOTALL)
 
@@ -34,6 +40,23 @@ _RECONNECTING = re.compile(r"Reconnecting\.\.\. (\d{1,6})/\d+ \((.*)\)", re.DOTA
 def effort(question: Question, settings: Settings) -> Effort:
     chosen = question.effort or settings.text(EFFORT).lower()
     return cast(Effort, chosen if chosen in EFFORTS else EFFORT.default)
+
+
+def loads_user_config(attempt: Attempt, settings: Settings) -> bool:
+    """The user's MCP servers and hooks could read anything, past the filter."""
+    return attempt.browse == "native" and settings.flag(LOAD_USER_CONFIG)
+
+
+def reader_settings(url: str) -> dict[str, Any]:
+    server = {
+        "url": url,
+        "bearer_token_env_var": READER_TOKEN,
+        "required": True,
+        "default_tools_approval_mode": "approve",
+        "supports_parallel_tool_calls": True,
+        "tool_timeout_sec": 86_400,  # the call has a time limit of its own
+    }
+    return {f"mcp_servers.{SERVER}": server, "developer_instructions": INSTRUCTIONS}
 
 
 def arguments(
@@ -50,7 +73,7 @@ def arguments(
     else:
         argv = ["exec", "--sandbox", sandbox]
     argv += ["--json", "--skip-git-repo-check"]
-    if not settings.flag(LOAD_USER_CONFIG):
+    if not loads_user_config(attempt, settings):
         argv += [*config, "--ignore-rules", *NO_APPS]
     argv += ["--disable", "plugins", "-c", 'approval_policy="never"']
     argv += ["-c", "analytics.enabled=false", *BOUNDED_RETRIES]
@@ -61,8 +84,8 @@ def arguments(
         argv.append("--ephemeral")
     if schema_file:
         argv += ["--output-schema", str(schema_file)]
-    for folder in question.include_dirs or ():
-        argv += ["--add-dir", folder]
+    if attempt.browse == "native":
+        argv += [word for folder in question.include_dirs or () for word in ("--add-dir", folder)]
     return [*argv, question.session_id, "-"] if question.session_id else [*argv, "-"]
 
 
@@ -70,6 +93,7 @@ class _Item(msgspec.Struct):
     type: str
     text: str = ""
     phase: str | None = None
+    server: str = ""
 
 
 class _Error(msgspec.Struct):
@@ -99,9 +123,13 @@ def retry_event(words: str, attempt: int) -> events.Event:
     return events.Failed(error) if "status 402" in words else events.Retrying(error, attempt)
 
 
-def parse(line: bytes, *, ephemeral: bool = False) -> list[events.Event]:
+def parse(line: bytes, *, ephemeral: bool = False, native: bool = False) -> list[events.Event]:
     """An ephemeral thread has an id too, but cannot be resumed."""
     match decode_as(_DECODER, line):
+        case _Line(item=_Item(kind, server=server)) if not native and (
+            breach := own_tools.ran(kind, server)
+        ):
+            return [events.Failed(breach)]
         case _Line("thread.started", thread_id=thread) if thread and not ephemeral:
             return [events.SessionOpened(thread)]
         case _Line("item.completed", item=_Item("agent_message", text, phase)) if text.strip():

@@ -27,7 +27,7 @@ STAND_IN = """
             if message["params"]["input"][0]["text"] != "hang":
                 tell("turn/completed", turn={"status": "completed"})
         elif "id" in message:
-            send(id=message["id"], result={"thread": {"id": "T"}})
+            send(id=message["id"], result={"thread": {"id": "T", "environments": []}})
 """
 
 

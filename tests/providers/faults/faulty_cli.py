@@ -181,7 +181,8 @@ def serve(turn_method, turn):
             turn(message["id"], message["params"])
         elif "id" in message and "method" in message:
             named = {"sessionId": f"00000000-0000-4000-8000-{number:012}"}
-            write(line(rpc(id=message["id"], result=named | {"thread": {"id": str(number)}})))
+            thread = {"id": str(number), "environments": []}
+            write(line(rpc(id=message["id"], result=named | {"thread": thread})))
 
 
 def acp_turn(number, params):
@@ -218,6 +219,8 @@ def main():
     if os.path.exists(os.path.expanduser("~/renamed")):
         print(RENAMED[name], file=sys.stderr)
         sys.exit(2)
+    if "prompt-input" in sys.argv:
+        return print('[{"text": "<environment_context>"}]')
     if "app-server" in sys.argv:
         return serve("turn/start", app_server_turn)
     if "--acp" in sys.argv or "stdio" in sys.argv:

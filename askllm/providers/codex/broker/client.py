@@ -1,8 +1,10 @@
 """Asking through the broker, which is started if need be."""
 
 import contextlib
+import json
 import math
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +12,9 @@ import trio
 
 from askllm.core import limits
 from askllm.core.errors import BadOutputError, UnavailableError
+from askllm.core.reader import Reader
 from askllm.core.settings import Variable
+from askllm.core.text import well_formed
 from askllm.providers import events
 from askllm.providers.base import Attempt, Runtime
 from askllm.providers.codex import wire
@@ -23,6 +27,7 @@ from askllm.system import daemon as sockets
 from askllm.system.decoding import decode_as
 from askllm.system.folders import STATE_DIR, state_folder
 from askllm.system.search_path import OVERRIDE
+from askllm.system.tasks import background_tasks
 
 if TYPE_CHECKING:
     from askllm.system.websocket import Link
@@ -55,12 +60,13 @@ class BrokerClient:
         socket = identity.socket(self._settings)
         if not identity.has_credentials or not (request := self._request(attempt, identity)):
             return False
+        turn = partial(_take_turn, request, attempt.reader, transcript)
         try:
-            if not await self._try_socket(socket, request, transcript):
+            if not await self._try_socket(socket, turn):
                 if not self._settings.flag(BROKER):
                     return False
                 await self._start(identity, socket)
-                if not await self._try_socket(socket, request, transcript):
+                if not await self._try_socket(socket, turn):
                     raise NotServedError("it takes no connection")
         except NotServedError as error:
             self._rest_until = trio.current_time() + _REST_SECONDS
@@ -79,10 +85,10 @@ class BrokerClient:
         question, settings = attempt.question, self._settings
         return (
             settings.given(BROKER).lower() not in ("0", "false")
-            and not settings.flag(wire.LOAD_USER_CONFIG)
+            and not wire.loads_user_config(attempt, settings)
             and question.session_id is None
             and question.sandbox in (None, "read-only")
-            and not question.include_dirs
+            and not (question.include_dirs and attempt.browse == "native")
             and question.workspace.is_dir()
         )
 
@@ -97,6 +103,8 @@ class BrokerClient:
             attempt.model,
             wire.effort(question, self._settings),
             None if question.output_schema is None else dict(question.output_schema),
+            attempt.browse,
+            attempt.guide,
         )
         try:
             encoded = messages.encode(request)
@@ -104,14 +112,14 @@ class BrokerClient:
             return None
         return encoded if len(encoded) <= limits.LINE_BYTES else None
 
-    async def _try_socket(self, socket: Path, request: bytes, transcript: Transcript) -> bool:
+    async def _try_socket(self, socket: Path, turn: Callable[["Link"], Awaitable[None]]) -> bool:
         if not daemon.is_claimed(socket):
             return False
         with trio.move_on_after(_ANSWER_SECONDS) as patience:
             async with open_broker(socket) as link:
                 patience.deadline = math.inf
                 if link and not patience.cancel_called:
-                    await _take_turn(link, request, transcript)
+                    await turn(link)
                     return True
         if patience.cancel_called:
             raise NotServedError("it does not answer, and may be suspended")
@@ -150,21 +158,35 @@ async def open_broker(socket: Path) -> AsyncIterator["Link | None"]:
         yield link
 
 
-async def _take_turn(link: "Link", request: bytes, transcript: Transcript) -> None:
+async def _take_turn(
+    request: bytes, reader: Reader | None, transcript: Transcript, link: "Link"
+) -> None:
     from askllm.system.websocket import LinkClosedError
+
+    async def read(reader: Reader, asked: messages.Read) -> None:
+        reply = await reader.call(asked.tool, json.loads(asked.arguments), takes_images=True)
+        image = (reply.image.media_type, reply.image.data) if reply.image else None
+        answer = messages.WasRead(asked.number, well_formed(reply.text), reply.is_error, image)
+        with contextlib.suppress(LinkClosedError):  # which the loop below finds too
+            await link.send(messages.encode(answer))
 
     try:
         await link.send(request)
-        while not transcript.ending:
-            transcript.extend(_events(await link.receive()))
+        async with background_tasks() as reads:
+            while not transcript.ending:
+                reply = decode_as(messages.REPLIES, await link.receive())
+                if reader and isinstance(reply, messages.Read):
+                    reads.start_soon(read, reader, reply)
+                else:
+                    transcript.extend(_events(reply))
     except LinkClosedError:
         raise UnavailableError(
             "the broker ended before the turn did", "Ask again: the turn was not repeated."
         ) from None
 
 
-def _events(reply: bytes) -> list[events.Event]:
-    match decode_as(messages.REPLIES, reply):
+def _events(reply: messages.Reply | None) -> list[events.Event]:
+    match reply:
         case messages.Text(text):
             return [events.Text(text)]
         case messages.Reset():

@@ -11,6 +11,7 @@ from attrs import field, frozen
 
 from askllm import __version__
 from askllm.core.settings import Settings
+from askllm.providers.codex.broker import messages
 from askllm.providers.codex.config import UserConfig
 from askllm.system.folders import state_folder
 
@@ -48,6 +49,7 @@ class Identity:
     def name(self) -> str:
         facts = [
             self.version,
+            messages.PROTOCOL,
             self.program,
             str(self.codex_home),
             self.variables,

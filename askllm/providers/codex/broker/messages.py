@@ -1,5 +1,7 @@
 """The broker's protocol: one request to a connection, then replies until the broker closes it.
 
+A `Read` among them is for the client's reader, and the client answers it with a `WasRead`.
+
 `AskStatus` and `Stop` go to brokers of any version, so they and `Status` may only gain fields.
 """
 
@@ -9,6 +11,9 @@ import msgspec
 
 from askllm.core import errors
 from askllm.core.question import Effort
+from askllm.core.receipt import Browse
+
+PROTOCOL = 2  # part of a broker's identity, since an older one would pass over `browse`
 
 
 class NotServedError(errors.UnavailableError):
@@ -28,6 +33,21 @@ class Ask(Message, frozen=True):
     model: str
     effort: Effort
     output_schema: dict[str, Any] | None = None
+    browse: Browse = "none"
+    guide: str = ""
+
+
+class Read(Message, frozen=True):
+    number: int
+    tool: str
+    arguments: str  # as JSON in ASCII, since a model's text need not be well formed
+
+
+class WasRead(Message, frozen=True):
+    number: int
+    text: str
+    is_error: bool
+    image: tuple[str, bytes] | None
 
 
 class AskStatus(Message, frozen=True):
@@ -79,6 +99,7 @@ class Status(Message, frozen=True):
 REQUESTS: msgspec.json.Decoder[Ask | AskStatus | Stop] = msgspec.json.Decoder(
     Ask | AskStatus | Stop
 )
-Reply = Text | Reset | Answered | Failed | Status
+WAS_READ = msgspec.json.Decoder(WasRead)
+Reply = Read | Text | Reset | Answered | Failed | Status
 REPLIES: msgspec.json.Decoder[Reply] = msgspec.json.Decoder(Reply)
 encode = msgspec.json.encode
