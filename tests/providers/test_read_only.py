@@ -63,7 +63,7 @@ async def test_codex_stays_read_only_with_the_users_config_and_more_folders(worl
     world.install("codex")
     permit_everything(world)
     target = world.write("more/kept.txt", "").with_name("written.txt")
-    async with world.serve(ASK_CODEX_LOAD_USER_CONFIG="1") as server:
+    async with world.serve(ASK_CODEX_LOAD_USER_CONFIG="1", ASK_LLM_BROWSE="native") as server:
         result = await server.ask("codex", f"[[write:{target}]]", includeDirs=["more"])
         assert "Read-only file system" in result.text
         assert not target.exists()

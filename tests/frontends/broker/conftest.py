@@ -11,3 +11,9 @@ def brokers(world):
     brokers = Brokers(world)
     yield brokers
     brokers.terminate()
+
+
+@pytest.fixture
+def natively(world):
+    """Codex keeps its own tools, and starts in the project."""
+    world.env["ASK_LLM_BROWSE"] = "native"

@@ -66,6 +66,7 @@ async def test_starters_at_once_give_one_broker_even_at_a_long_path(world, mock,
     assert len(brokers.app_servers()) == 1
 
 
+@pytest.mark.usefixtures("natively")
 async def test_it_ends_itself_when_idle_but_never_under_a_call(world, mock, brokers, nursery):
     async with world.connect(ASK_CODEX_BROKER_IDLE_MS="1") as llm:
         slow = Pending(nursery, llm, shell("until test -e go; do sleep 0.1; done; echo spared"))
@@ -97,6 +98,7 @@ async def test_a_killed_starter_has_its_turn_interrupted_and_the_broker_lives_on
 
 
 @pytest.mark.parametrize("victim", ["processes", "app_servers"])
+@pytest.mark.usefixtures("natively")
 async def test_a_kill_costs_a_start_when_idle_and_never_repeats_a_turn(
     world, mock, brokers, nursery, victim
 ):
@@ -134,6 +136,7 @@ async def test_a_signal_ends_a_busy_broker_and_all_that_it_started(world, mock, 
     assert [path.name for path in brokers.folder.iterdir()] == ["log"]
 
 
+@pytest.mark.usefixtures("natively")
 async def test_unlike_clients_never_share_a_broker(world, mock, brokers, monkeypatch):
     await ask(world, DATABASE_URL="the-starters-own")
     await ask(world, CODEX_API_KEY="another-made-up-key")

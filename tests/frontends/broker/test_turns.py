@@ -14,6 +14,7 @@ from tests.providers.test_prompts import UNCHANGED
 from tests.support.world import KEYS, eventually
 
 
+@pytest.mark.usefixtures("natively")
 async def test_answers_stream_with_token_counts_from_one_process(world, mock, brokers, nursery):
     async with world.connect() as llm:
         call = Pending(nursery, llm, say("Looks fine. 你好 🎉") + "[[drip:3]]")
@@ -54,6 +55,7 @@ async def test_prompts_arrive_unchanged_and_nothing_reaches_the_next_call(world,
     assert [path for path in files if b"marzipan" in path.read_bytes()] == []
 
 
+@pytest.mark.usefixtures("natively")
 async def test_both_ways_send_the_same_instructions_tools_and_schema(world, mock, brokers):
     world.write("AGENTS.md", "Project rule.")
     world.write(world.home / ".codex/AGENTS.md", "Personal rule.")
@@ -76,6 +78,7 @@ async def test_both_ways_send_the_same_instructions_tools_and_schema(world, mock
     assert "Personal rule." in warm.text
 
 
+@pytest.mark.usefixtures("natively")
 async def test_edits_and_another_model_folder_or_effort_are_honoured(world, mock, brokers):
     other = world.write(world.home / "other/notes.txt", "elsewhere").parent
     question = Question(provider="codex", prompt=shell("cat notes.txt"), workspace=world.project)
@@ -104,6 +107,7 @@ async def test_edits_and_another_model_folder_or_effort_are_honoured(world, mock
     assert set(routes(mock)) == {"broker"}
 
 
+@pytest.mark.usefixtures("natively")
 async def test_nothing_writes_and_no_configured_server_starts(world, mock, brokers):
     target, started = world.project / "written.txt", world.home / "started"
     config = (
@@ -127,6 +131,7 @@ async def test_nothing_writes_and_no_configured_server_starts(world, mock, broke
     assert started.exists()
 
 
+@pytest.mark.usefixtures("natively")
 async def test_what_the_broker_cannot_serve_goes_to_exec(world, mock, brokers):
     world.write("more/kept.txt", "")
     async with world.connect() as llm:
@@ -200,6 +205,7 @@ async def test_an_answer_cut_by_the_token_cap_is_partial(world, mock, brokers):
     assert set(routes(mock)) == {"broker"}
 
 
+@pytest.mark.usefixtures("natively")
 async def test_a_cancel_ends_its_request_and_command_and_spares_neighbours(
     world, mock, brokers, nursery
 ):

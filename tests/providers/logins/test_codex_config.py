@@ -76,8 +76,10 @@ async def test_a_gateway_gets_the_prompt_and_its_secret(world, mock, vendors, ki
 @pytest.mark.parametrize("kind", ["token", "query"])
 async def test_a_thread_is_resumed_at_the_gateway(world, mock, vendors, kind):
     configure(world, GATEWAY + CREDENTIALS[kind], "elsewhere/config.toml")
-    async with world.connect(CODEX_HOME=str(world.home / "elsewhere")) as llm:
+    world.env["CODEX_HOME"] = str(world.home / "elsewhere")
+    async with world.connect() as llm:
         first = await llm.ask("alpha", provider="codex", session_id="")
+    async with world.connect(ASK_LLM_BROWSE="native") as llm:
         second = await llm.ask(shell("env"), provider="codex", session_id=first.session_id)
     assert "alpha" in mock.asked()[-1].text
     assert "PATH=" in second.text
