@@ -126,7 +126,7 @@ async def _check(command: Command) -> None:
     if output.status:
         failure = ended_early("codex", output.status, output.stderr)
         raise not_held(failure.cause) if output.status in _REJECTED else failure
-    shown = re.search(r"^\[\s*\{.*\]", output.stdout, re.MULTILINE | re.DOTALL)  # less any banner
+    shown = re.search(r"\[\s*\{.*\]", output.stdout, re.DOTALL)  # less any banner
     if cause := what_is_left(shown and decode_as(ANY_JSON, shown[0].encode())):
         raise not_held(cause)
 

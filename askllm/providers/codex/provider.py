@@ -20,10 +20,10 @@ from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_vari
 from askllm.providers.codex import own_tools, wire
 from askllm.providers.codex.broker.client import BROKER, BROKER_IDLE, BrokerClient
 from askllm.providers.codex.config import Table, UserConfig, as_arguments, renew_login
-from askllm.providers.codex.guided_reader import GuidedReaderServer
 from askllm.providers.events import since, tokens
 from askllm.providers.one_shot import run_once
 from askllm.providers.probe import Login, OwnDiagnosis, OwnFinding, Probe
+from askllm.providers.reader_mcp import ReaderServer
 from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import home
 from askllm.system.decoding import ANY_JSON, decode_as
@@ -82,7 +82,7 @@ class Codex(Provider):
         super().__init__(runtime)
         self._broker = BrokerClient(runtime)
         self._check = own_tools.Check(self.settings)
-        self._readers = GuidedReaderServer()
+        self._readers = ReaderServer(takes_images=True)  # Codex drops what a model cannot take
 
     def check(self, question: Question) -> None:
         if question.session_id and question.include_dirs is not None:
@@ -202,7 +202,7 @@ class Codex(Provider):
     async def _exec_with_reader(
         self, attempt: Attempt, config: UserConfig, transcript: Transcript
     ) -> None:
-        if attempt.reader:
+        if attempt.reader:  # the guide goes with it, since any local user can read an argument
             lending = self._readers.lending(attempt.reader, self.tasks, attempt.guide)
             address = None
             try:

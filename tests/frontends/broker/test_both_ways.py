@@ -76,6 +76,7 @@ async def test_a_resumed_thread_counts_only_the_new_turn(world):
 
 async def test_a_thread_that_cannot_go_on_says_what_to_do(world):
     world.install("codex")
+    world.env["ASK_LLM_HISTORY"] = "0"  # or its conversation would be replayed
     async with world.connect() as llm:
         session = (await llm.ask("hello", provider="codex", session_id="")).session_id
     assert world.run_program(["codex", "archive", session]).returncode == 0

@@ -73,6 +73,7 @@ async def test_a_program_that_ends_at_once_is_not_waited_for(world, monkeypatch)
 async def test_the_caller_does_not_wait_for_a_cli_that_is_slow_to_end(world, name):
     source = """
         def save(*_):
+            os.chdir(os.path.expanduser("~/../project"))
             while not os.path.exists("answered"):
                 time.sleep(0.02)
             open("saved", "w")
