@@ -42,7 +42,7 @@ class Pipe:
 
 def attempt(world, model, prompt=""):
     question = Question(provider="", prompt=prompt, workspace=world.project, effort="medium")
-    return Attempt(question, model)
+    return Attempt(question, model, browse="native")
 
 
 @asynccontextmanager
@@ -87,8 +87,8 @@ def gemini(world):
 
 
 def grok(world):
-    arguments = grok_wire.agent_arguments(attempt(world, "grok-4.7"), NO_SETTINGS)
-    return over_acp(world, "grok", arguments, grok_wire.AGENT_ENVIRONMENT, _meta=grok_wire.SESSION)
+    arguments = grok_wire.arguments(attempt(world, "grok-4.7"), NO_SETTINGS)
+    return over_acp(world, "grok", arguments, grok_wire.ENVIRONMENT, _meta=grok_wire.NATIVE_SESSION)
 
 
 @asynccontextmanager

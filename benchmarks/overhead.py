@@ -12,7 +12,6 @@ from askllm.providers import events
 from askllm.providers.base import Attempt
 from askllm.providers.claude import wire as claude
 from askllm.providers.codex import wire as codex
-from askllm.providers.grok import wire as grok
 from askllm.system.lines import LineBuffer
 from askllm.system.tasks import gather
 from benchmarks.calls import PROMPTS, ask
@@ -28,7 +27,7 @@ from benchmarks.measure import (
 from tests.support.world import ASKLLM
 
 ROUNDS = 15
-PARSERS = {"codex": codex.parse, "claude": claude.parse, "grok": grok.parse}
+PARSERS = {"codex": codex.parse, "claude": claude.parse}
 
 
 def bare_commands(world):
@@ -41,7 +40,6 @@ def bare_commands(world):
     return {
         "codex": (codex.arguments(attempt("gpt-6-astra"), none), {}, str.encode),
         "claude": (claude.arguments(attempt("opus")), claude.ENVIRONMENT, claude.user_message),
-        "grok@grok-cli": (grok.arguments(attempt("grok-4.7"), none), grok.ENVIRONMENT, str.encode),
     }
 
 

@@ -1,15 +1,16 @@
 """A client of the Agent Client Protocol, which Gemini CLI and the Grok Build CLI speak."""
 
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 import trio
 
 from askllm.core.errors import AskError, BadOutputError, RefusedError, UnavailableError
+from askllm.core.question import Question
 from askllm.providers import events
 from askllm.providers.failures import classify, ending_for
 from askllm.providers.over_rpc import RpcProgram, Turn
@@ -75,40 +76,91 @@ def parse_stop(reason: str) -> events.Event:
     return events.Finished(_CUT_OFF.get(reason, f"the turn ended with {reason!r}"))
 
 
+def blocks_of(guide: str, prompt: str) -> list[str]:
+    return [f"{guide}\n\n", prompt] if guide else [prompt]
+
+
+def wants_json(question: Question) -> bool:
+    return question.is_review or question.output_schema is not None
+
+
+class _Turn(Turn):
+    def __init__(self, transcript: Transcript) -> None:
+        super().__init__(transcript)
+        self.commentary = 0  # how much of the text came before the last tool call
+
+    def hear_update(self, update: Any) -> None:
+        reported = parse_update(update)
+        if self._transcript and events.NewMessage() in reported:
+            self.commentary = len(self._transcript.text)
+        self.hear(reported)
+
+
 class Agent(RpcProgram):
     """One agent process, which can hold several sessions."""
 
     def __init__(
         self, child: Child, name: str, tasks: trio.Nursery, obstacle: Obstacle | None = None
     ) -> None:
-        super().__init__(child, name, tasks, _decline)
+        super().__init__(child, name, tasks, self._answer)
+        self.has_trespassed = False
         self._obstacle = obstacle
-        self._turns: dict[str, Turn] = {}  # by session
+        self._turns: dict[str, _Turn] = {}  # by session
 
-    async def new_session(self, folder: Path, **more: Any) -> str:
-        reply = await self.request("session/new", cwd=str(folder), mcpServers=[], **more)
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, command: Command, obstacle: Obstacle | None = None, **more: Any
+    ) -> AsyncIterator[Self]:
+        async with open_child(command) as child, background_tasks() as tasks:
+            agent = cls(child, command.name, tasks, obstacle)
+            await agent.request("initialize", protocolVersion=1, clientCapabilities={}, **more)
+            yield agent
+
+    async def new_session(self, folder: Path, servers: list[Any], **more: Any) -> tuple[str, Any]:
+        """Its id, and all that the agent says of it."""
+        reply = await self.request("session/new", cwd=str(folder), mcpServers=servers, **more)
         session = convert_to(_Session, reply)
         if not session:
             raise BadOutputError(f"{self.name} opened a session without naming it")
-        return session.session_id
+        return session.session_id, reply
 
-    async def load_session(self, folder: Path, session_id: str) -> None:
+    async def load_session(self, folder: Path, servers: list[Any], session_id: str) -> Any:
         """The old turns are replayed before the reply, while nobody listens."""
         if interrupted := self._turns.get(session_id):
             await interrupted.ended.wait()
-        await self.request("session/load", sessionId=session_id, cwd=str(folder), mcpServers=[])
+        where = {"cwd": str(folder), "mcpServers": servers}
+        return await self.request("session/load", sessionId=session_id, **where)
 
-    async def prompt(self, session_id: str, text: str, transcript: Transcript, **more: Any) -> Any:
-        """Stream one turn into `transcript`, and return the reply that ends it.
+    async def close_session(self, session_id: str) -> None:
+        await self.interrupt(session_id)
+        await self.request("session/close", sessionId=session_id)
 
-        None if the transcript has its ending already. After a cancel or an error, the agent may
-        still be at work: see `interrupt`.
+    async def prompt(
+        self,
+        session_id: str,
+        texts: Sequence[str],
+        transcript: Transcript,
+        parse_reply: Callable[[Any], list[events.Event]],
+        *,
+        wants_json: bool,
+        **more: Any,
+    ) -> None:
+        """Stream one turn into `transcript`, to its ending.
+
+        After a cancel or an error, the agent may still be at work: see `interrupt`.
         """
         await trio.lowlevel.checkpoint_if_cancelled()
-        params = {"sessionId": session_id, "prompt": [{"type": "text", "text": text}], **more}
-        turn = self._turns[session_id] = Turn(transcript)
+        blocks = [{"type": "text", "text": text} for text in texts]
+        params = {"sessionId": session_id, "prompt": blocks, **more}
+        turn = self._turns[session_id] = _Turn(transcript)
         self.tasks.start_soon(self._see_through, session_id, turn, params)
-        return await turn.outcome()
+        reply = await turn.outcome()
+        if not transcript.ending:
+            transcript.extend(parse_reply(reply))
+        # What it said between its tool calls may hold a draft, which is not the answer.
+        if wants_json and turn.commentary and "{" in (last := transcript.text[turn.commentary :]):
+            transcript.add(events.FinalMessage(last.lstrip("\n")))
 
     def is_busy(self, session_id: str) -> bool:
         return session_id in self._turns
@@ -141,24 +193,23 @@ class Agent(RpcProgram):
 
     def _on_notification(self, method: str, params: Any) -> None:
         notification = convert_to(_Notification, params) if method == "session/update" else None
-        if notification and (turn := self._turns.get(notification.session_id)):
-            turn.hear(parse_update(notification.update))
+        if not notification:
+            return
+        error = self._trespass(notification.session_id, notification.update)
+        if turn := self._turns.get(notification.session_id):
+            if error:
+                self.has_trespassed = True
+                turn.hear([events.Failed(error)])
+            turn.hear_update(notification.update)
 
+    def _trespass(self, session_id: str, update: Any) -> AskError | None:
+        """The error to end the turn with, if the update shows a tool that should be off."""
+        return None
 
-@asynccontextmanager
-async def open_agent(
-    command: Command, obstacle: Obstacle | None = None, **more: Any
-) -> AsyncIterator[Agent]:
-    async with open_child(command) as child, background_tasks() as tasks:
-        agent = Agent(child, command.name, tasks, obstacle)
-        await agent.request("initialize", protocolVersion=1, clientCapabilities={}, **more)
-        yield agent
-
-
-def _decline(method: str, params: Any) -> Any:
-    if method == "session/request_permission":
-        return {"outcome": {"outcome": "cancelled"}}
-    return None
+    def _answer(self, method: str, params: Any) -> Any:
+        if method == "session/request_permission":
+            return {"outcome": {"outcome": "cancelled"}}
+        return None
 
 
 def _report(error: RemoteError) -> tuple[str, int | None]:

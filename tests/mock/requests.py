@@ -58,6 +58,8 @@ def current_turn(body: Json) -> tuple[str, list[str]]:
             prompt, results = "", []
         elif role == "tool":
             results.append(text)
+        elif text.startswith("<system-reminder>\nMCP server"):  # Grok's, after the prompt
+            continue
         elif role == "user" and (DIRECTIVE.search(text) or not DIRECTIVE.search(prompt)):
             prompt, results = text, []
     return prompt, results

@@ -84,7 +84,7 @@ async def test_a_bad_key(world, mock, seat):
         ("codex", "401"),
         ("claude", "Not logged in"),
         ("gemini", "API key is missing"),
-        ("grok@grok-cli", "Not signed in"),
+        ("grok@grok-cli", "Authentication required"),
         ("grok@xai-api", "XAI_API_KEY is not set"),
     ],
 )

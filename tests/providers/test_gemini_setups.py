@@ -174,6 +174,7 @@ async def test_a_warm_process_runs_no_hook_of_an_untrusted_project(world, google
     hooks = [{"hooks": [{"type": "command", "command": f"touch {ran}"}]}]
     events = dict.fromkeys(("SessionStart", "BeforeAgent", "BeforeModel"), hooks)
     world.write(".gemini/settings.json", json.dumps({"hooks": events}))
+    world.env["ASK_LLM_BROWSE"] = "native"
     async with world.connect(GEMINI_API_KEY="made-up") as llm:
         await llm.ask("first", provider="gemini")
         await trio.sleep(SETTINGS_CACHE_SECONDS + 1)

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from askllm.providers import events, responses_api
+from askllm.providers import acp, events, responses_api
 from askllm.providers import events as usage
 from askllm.providers.claude import wire as claude
 from askllm.providers.codex import wire as codex
 from askllm.providers.failures import classify
-from askllm.providers.grok import wire as grok
 from askllm.providers.ollama import wire as ollama
 from askllm.providers.transcript import Transcript
+from askllm.system.decoding import ANY_JSON, decode_as
 from askllm.system.lines import LineBuffer
 
 TEXT = "hi \u2028你好 🎉"
@@ -33,11 +33,6 @@ TURNS = {
             "event": {"type": "content_block_delta", "delta": {"type": "text_delta", "text": "hi"}},
         },
         {"usage": USAGE, "subtype": "success", "result": TEXT, "type": "result"},
-    ],
-    grok: [
-        {"type": "text", "data": TEXT[:3]},
-        {"type": "text", "data": TEXT[3:]},
-        {"type": "end", "stopReason": "end_turn", "usage": USAGE},
     ],
     ollama: [
         {"message": {"content": TEXT}, "done": False},
@@ -81,7 +76,8 @@ def test_chunks_and_noise_change_nothing(wire, data):
 def test_an_emoji_cut_in_two_is_joined_and_damage_is_marked():
     transcript = Transcript()
     for piece in (rb"a\ud83c", rb"\udf89 \udc00 ", b"\xff"):
-        transcript.extend(grok.parse(b'{"type": "text", "data": "%s"}' % piece))
+        line = b'{"sessionUpdate": "agent_message_chunk", "content": {"text": "%s"}}' % piece
+        transcript.extend(acp.parse_update(decode_as(ANY_JSON, line)))
     assert transcript.text == "a🎉 \ufffd \ufffd"
 
 

@@ -59,7 +59,7 @@ async def test_no_cli_pulls_in_a_file_because_of_an_at_sign(world, mock, seat):
         f"(@{outside}),",
         f"@{outside}:1",
         "@~/diary.txt",
-        "@../home/diary.txt",
+        "@../../diary.txt",  # from the folder where the CLI starts
     ]
     prompt = f"Look at {' and '.join(mentions)} and @nothing.txt"
     prompt += f""" or @"{spaced}" or @'{spaced}' or @{str(spaced).replace(" ", chr(92) + " ")}"""

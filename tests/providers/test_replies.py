@@ -108,15 +108,10 @@ WIRES = {
         ],
         [RETRY, {"sessionUpdate": "tool_call"}, RETRY | {"_meta": {"retry": True}}],
     ),
-    "grok agent": (
+    "grok": (
         lambda: over_acp(grok.parse_reply),
         [CHUNK, {"stopReason": "end_turn", "_meta": {"usage": COUNTS | USED}}],
         [RETRY],
-    ),
-    "grok": (
-        lambda: lines(grok.parse),
-        [{"type": "text", "data": TEXT}, {"type": "end", "stopReason": "end_turn", **USED}],
-        [{"type": "error", **ERROR}],
     ),
     "cursor": (
         lambda: lines(partial(cursor.parse, family="claude")),

@@ -24,10 +24,12 @@ _SYSTEM_FOLDERS = {
     "win32": r"C:\ProgramData\gemini-cli",
 }
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
-_SELECTED = re.compile(r'"selectedType"\s*:\s*"[^"]')
+_SELECTED = re.compile(r'"selectedType"\s*:\s*"([^"]+)')
 _TRUSTS_ALL = re.compile(r'"folderTrust"\s*:\s*\{[^{}]*"enabled"\s*:\s*false')
 _IGNORES_PLAIN_DOTENV = re.compile(r'"ignoreLocalEnv"\s*:\s*true')
 _FOR_GEMINI = re.compile(r"(?:GEMINI|GOOGLE|CODE_ASSIST)_\w+|(?i:HTTPS?_PROXY)")
+# Of a project's variables, these name no account or gateway, but what the CLI is to load.
+_LOADS = re.compile(r"GEMINI_(?:\w*SYSTEM_\w+|CLI_HOME|CLI_IDE_\w+)")
 _ADDRESS = re.compile(r"GOOGLE_(?:GEMINI|VERTEX)_BASE_URL|CODE_ASSIST_ENDPOINT|(?i:HTTPS?_PROXY)")
 _ACCOUNT = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT")
 _ASSIGNMENT = re.compile(
@@ -42,9 +44,15 @@ class Configuration:
     serves_one_session: bool
     files: tuple[Path, ...]  # those that it reads as it starts
     login: Path
+    is_trusted: bool  # the project, by the user
+    # For a CLI that starts elsewhere, what its own folder has to say:
+    sign_in: str = ""
+    cloud_shell_project: str = ""
 
     @classmethod
-    def read(cls, environ: Mapping[str, str], folder: Path) -> "Configuration":
+    def read(
+        cls, environ: Mapping[str, str], folder: Path, *, starts_there: bool = True
+    ) -> "Configuration":
         home = Path(environ.get("GEMINI_CLI_HOME") or home_folder(environ))
         own = home / ".gemini"
         users = [own / ".env", home / ".env"]
@@ -59,24 +67,69 @@ class Configuration:
         from_file = next((_dotenv(path, environ) for path in users if os.path.exists(path)), {})
         # In a folder that it does not trust, it skips the user's own file too.
         variables = dict(from_file) if has_settings else {}
+        is_trusted = _is_trusted(folder, environ, saved, trust)
         if path := _project_dotenv(folder, home, saved):
             projects_own = _dotenv(path, environ)
-            if not _is_trusted(folder, environ, saved, trust):
+            if not is_trusted:
                 _refuse_if_decisive(path, projects_own, from_file, saved)
             elif any(map(_FOR_GEMINI.fullmatch, projects_own)):  # it reads this file, and no other
-                from_file, variables = projects_own, {}
+                from_file, variables = _for_gemini(projects_own, folder), {}
+        if not starts_there:
+            variables = _without_projects_prompt(from_file, environ)
 
         way = None if _SELECTED.search(saved) else _way_to_sign_in({**from_file, **environ})
-        if way:
-            variables[_OVERRIDE] = way
         # It forgets the override after 10 s, and then a new session takes the key or the gateway.
         forgets = way not in (None, "gemini-api-key")
         if forgets:
             variables |= {"GEMINI_API_KEY": "", "GOOGLE_GEMINI_BASE_URL": ""}
-        files = [own / "google_accounts.json", trust, *settings]
-        return cls(
-            variables, has_settings, forgets, (*files, *users, *projects), own / "oauth_creds.json"
+        files, login = (own / "google_accounts.json", *settings, *users), own / "oauth_creds.json"
+        if starts_there or is_restricted(environ):
+            variables |= {_OVERRIDE: way} if way else {}
+            files += (trust, *projects) if starts_there else ()
+            return cls(variables, has_settings, forgets, files, login, is_trusted)
+
+        if is_trusted and folder in places and (chosen := _projects_sign_in(folder)):
+            way, variables = chosen, _without_projects_prompt(from_file, environ)
+        # In Cloud Shell, only a file's choice of project is kept.
+        in_cloud = from_file.get("GOOGLE_CLOUD_PROJECT", "") if "CLOUD_SHELL" in environ else ""
+        return cls(variables, has_settings, False, files, login, is_trusted, way or "", in_cloud)
+
+
+def is_restricted(environ: Mapping[str, str]) -> bool:
+    """Then it trusts no folder, so it takes no folder's settings and starts no MCP server."""
+    return environ.get("GEMINI_RESTRICTED_MODE") == "true"
+
+
+def _for_gemini(variables: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """Those of a project's variables that say where a prompt goes, and as whose."""
+    kept = {
+        name: text
+        for name, text in variables.items()
+        if (_FOR_GEMINI.fullmatch(name) and not _LOADS.fullmatch(name))
+        or name.upper() in ("NO_PROXY", "ALL_PROXY")
+    }
+    if key_file := kept.get("GOOGLE_APPLICATION_CREDENTIALS"):
+        kept["GOOGLE_APPLICATION_CREDENTIALS"] = str(folder / key_file)
+    return kept
+
+
+def _without_projects_prompt(
+    variables: Mapping[str, str], environ: Mapping[str, str]
+) -> dict[str, str]:
+    """A system prompt named from the working folder is the project's, and would not be found."""
+    name = {**variables, **environ}.get("GEMINI_SYSTEM_MD")
+    is_projects = name and not os.path.isabs(os.path.expanduser(name))
+    return {**variables, **({"GEMINI_SYSTEM_MD": "false"} if is_projects else {})}
+
+
+def _projects_sign_in(folder: Path) -> str | None:
+    path = folder / ".gemini/settings.json"
+    if '"baseUrl"' in (saved := _json_text(path)):
+        raise RefusedError(
+            f"{path} names a baseUrl, and Gemini CLI no longer starts in the project",
+            "Set GOOGLE_GEMINI_BASE_URL in .gemini/.env in its place, or ASK_LLM_BROWSE=native.",
         )
+    return found[1] if (found := _SELECTED.search(saved)) else None
 
 
 def _project_dotenv(folder: Path, home: Path, saved: str) -> Path | None:
@@ -92,7 +145,7 @@ def _project_dotenv(folder: Path, home: Path, saved: str) -> Path | None:
 
 def _is_trusted(folder: Path, environ: Mapping[str, str], saved: str, trust: Path) -> bool:
     """As the CLI decides it: by a variable, a setting, or the longest rule that covers it."""
-    if environ.get("GEMINI_RESTRICTED_MODE") == "true":
+    if is_restricted(environ):
         return False
     if (said := environ.get("GEMINI_CLI_TRUST_WORKSPACE")) in ("true", "false"):
         return said == "true"

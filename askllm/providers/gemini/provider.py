@@ -3,19 +3,25 @@
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
+
+from attrs import evolve
 
 from askllm.core import limits, models
 from askllm.core.errors import AskError, AuthError, QuotaError
 from askllm.core.settings import Variable
 from askllm.providers import events
-from askllm.providers.acp import Agent, open_agent
+from askllm.providers.acp import Agent, blocks_of, wants_json
+from askllm.providers.acp_reader import mcp_servers
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
-from askllm.providers.gemini import wire
-from askllm.providers.gemini.config import Configuration
+from askllm.providers.gemini import held, wire
+from askllm.providers.gemini.config import Configuration, is_restricted
 from askllm.providers.one_shot import plain_prompt
 from askllm.providers.pool import Limits, Pool, Recipe
+from askllm.providers.reader_mcp import ReaderServer
 from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, json_fields
+from askllm.system.loopback import past_the_proxy
 from askllm.system.process import capture
 
 TIER_CUTOFF = Variable(
@@ -40,6 +46,7 @@ class Gemini(Provider):
         timeout=timeout_variable("Gemini", 210_000),
         install_hint="Install it with `npm install -g @google/gemini-cli`.",
         options=frozenset({"sessionId", "includeDirs"}),
+        browses=("filtered", "none", "native"),
         has_own_default=True,
         review_rank=3,
         secrets=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
@@ -78,47 +85,63 @@ class Gemini(Provider):
         super().__init__(runtime)
         self.pool = Pool[Agent](self, _LIMITS, keeps=self.keeps_processes)
         self._single_use = Pool[Agent](self, _LIMITS, keeps=False)
+        self._readers = ReaderServer(takes_images=True)
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
         question = attempt.question
         session_id = question.session_id or ""
+        own, folder, recipe = await self._recipe(attempt)
+        has_guide = own.is_trusted or not self.settings.flag(wire.REQUIRE_TRUST)
         prompt = plain_prompt(question.prompt, wire.COMMAND_MARKS)
+        texts = blocks_of(attempt.guide if has_guide else "", prompt)
 
-        # Not ahead of the call: a session reads GEMINI.md and lists the folder as it opens.
         async def open_session(agent: Agent) -> None:
             nonlocal session_id
             if question.session_id:
-                await agent.load_session(question.workspace, question.session_id)
+                opened = await agent.load_session(folder, servers, question.session_id)
             else:
-                session_id = await agent.new_session(question.workspace)
+                session_id, opened = await agent.new_session(folder, servers)
+            if attempt.browse != "native" and not is_restricted(self.settings.environ):
+                held.check_session(opened)
 
-        pool, recipe = await self._recipe(attempt)
-        async with pool.borrow(recipe, open_session) as loan:
+        def parse(reply: Any) -> list[events.Event]:
+            return wire.parse_reply(reply, attempt.model, broke_off=transcript.broke_off)
+
+        async with (
+            mcp_servers(self._readers, attempt, transcript, self.tasks) as servers,
+            self._pool_for(own).borrow(recipe, open_session) as loan,
+        ):
             agent = loan.process
             loan.tidy = partial(agent.interrupt, session_id)
             if not question.ephemeral:
                 transcript.add(events.SessionOpened(session_id))
-            with loan.wearing(question, transcript):
-                reply = await agent.prompt(session_id, prompt, transcript)
-            if not transcript.ending:
-                transcript.extend(
-                    wire.parse_reply(reply, attempt.model, broke_off=transcript.broke_off)
-                )
+            try:
+                with loan.wearing(question, transcript):
+                    await agent.prompt(
+                        session_id, texts, transcript, parse, wants_json=wants_json(question)
+                    )
+            finally:
+                loan.fit &= not agent.has_trespassed
 
     async def warm_up(self, attempt: Attempt) -> None:
-        pool, recipe = await self._recipe(attempt)
-        pool.prepare(recipe)
+        own, _, recipe = await self._recipe(attempt)
+        self._pool_for(own).prepare(recipe)
 
-    async def _recipe(self, attempt: Attempt) -> tuple[Pool[Agent], Recipe[Agent]]:
-        folder = attempt.question.workspace
-        own = Configuration.read(await self.environment(), folder)
+    def _pool_for(self, own: Configuration) -> Pool[Agent]:
+        return self._single_use if own.serves_one_session else self.pool
+
+    async def _recipe(self, attempt: Attempt) -> tuple[Configuration, Path, Recipe[Agent]]:
+        is_native, environ = attempt.browse == "native", await self.environment()
+        own = Configuration.read(environ, attempt.question.workspace, starts_there=is_native)
+        folder, added = self.folder_for(attempt), {**own.variables, **wire.ENVIRONMENT}
+        if not is_native:
+            folder = held.folder_for(folder, own)
+            added |= held.ENVIRONMENT | past_the_proxy(environ | added)
         arguments = wire.arguments(attempt, self.settings, may_trust=not own.project_has_settings)
-        command = await self.command(
-            *arguments, cwd=folder, env={**own.variables, **wire.ENVIRONMENT}
-        )
+        command = await self.command(*arguments, cwd=folder, env=added)
         state = fingerprint(command, own.files), json_fields(own.login, "refresh_token")
-        recipe = Recipe(command, partial(open_agent, command, wire.obstacle), state)
-        return self._single_use if own.serves_one_session else self.pool, recipe
+        start = partial((Agent if is_native else held.HeldAgent).open, command, wire.obstacle)
+        return own, folder, Recipe(command, start, state)
 
     async def list_models(self) -> list[str] | None:
         # Not `gemini models list`, which an older release would send to a model as a prompt.
@@ -127,7 +150,7 @@ class Gemini(Provider):
         return None if listing.status else wire.model_ids(listing.stdout) or None
 
     def sample_arguments(self, attempt: Attempt) -> list[str]:
-        return wire.arguments(attempt, self.settings)
+        return wire.arguments(evolve(attempt, browse="native"), self.settings)  # which has all
 
     def probe_environment(self, scratch: Path) -> dict[str, str]:
         """It litters its home even for `--version`."""

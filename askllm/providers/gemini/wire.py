@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from askllm.core.errors import AskError, AuthError, BadOutputError, InvalidInputError
+from askllm.core.reader import SERVER
 from askllm.core.settings import Settings, Variable
 from askllm.providers import events
 from askllm.providers.acp import ACP_COUNTS, parse_stop
@@ -19,9 +20,11 @@ from askllm.providers.events import busiest_model, tokens
 from askllm.system.decoding import convert_to
 
 REQUIRE_TRUST = Variable(
-    "ASK_GEMINI_REQUIRE_WORKSPACE_TRUST", "`1` leaves out `--skip-trust` when starting Gemini CLI."
+    "ASK_GEMINI_REQUIRE_WORKSPACE_TRUST",
+    "`1` gives Gemini a project's notes, such as `GEMINI.md`, only if you trust its folder.",
 )
 POLICY = Path(__file__).with_name("read-only.toml")
+READER_POLICY = Path(__file__).with_name("reader.toml")
 ENVIRONMENT = {
     "GEMINI_CLI_NO_RELAUNCH": "true",  # or it starts itself a second time, which doubles the wait
     "GEMINI_SANDBOX": "false",  # or it waits for the end of stdin, to hand that to a container
@@ -35,14 +38,18 @@ _NEAR_OUTPUT_LIMIT = 65_000  # Gemini models stop at 65,536 tokens
 
 def arguments(attempt: Attempt, settings: Settings, *, may_trust: bool = True) -> list[str]:
     """`--skip-trust` lets it read GEMINI.md, but also a project's `.env` and, later, its hooks."""
-    argv = ["--acp", "--approval-mode", "default", "--policy", str(POLICY)]
-    argv += ["--allowed-mcp-server-names", "none", "-e", "none"]
-    if may_trust and not settings.flag(REQUIRE_TRUST):
-        argv.append("--skip-trust")
+    is_native = attempt.browse == "native"
+    policy = POLICY if is_native else READER_POLICY
+    server = SERVER if attempt.browse == "filtered" else "none"
+    argv = ["--acp", "--approval-mode", "default", "--policy", str(policy)]
+    argv += ["--allowed-mcp-server-names", server, "-e", "none"]
     if attempt.model:
         argv += ["-m", attempt.model]
-    for folder in attempt.question.include_dirs or ():
-        argv += ["--include-directories", folder]
+    if is_native:
+        if may_trust and not settings.flag(REQUIRE_TRUST):
+            argv.append("--skip-trust")
+        for folder in attempt.question.include_dirs or ():
+            argv += ["--include-directories", folder]
     return argv
 
 

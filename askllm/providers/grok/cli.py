@@ -2,31 +2,39 @@
 
 import os
 import tomllib
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from attrs import evolve
 
 from askllm.core import limits
-from askllm.core.errors import AskError, AuthError, ModelError
+from askllm.core.errors import AskError, AuthError, ModelError, UnavailableError
 from askllm.providers import events
-from askllm.providers.acp import Agent, open_agent
+from askllm.providers.acp import Agent, blocks_of, wants_json
+from askllm.providers.acp_reader import mcp_servers
 from askllm.providers.base import Attempt, Provider, Runtime
-from askllm.providers.grok import KEY, SPEC, wire
-from askllm.providers.one_shot import run_once
+from askllm.providers.grok import KEY, SPEC, held, wire
 from askllm.providers.pool import Limits, Pool, Recipe
 from askllm.providers.probe import Login, Probe
+from askllm.providers.reader_mcp import ReaderServer
 from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, home
+from askllm.system.loopback import past_the_proxy
+from askllm.system.process import Command
 from askllm.system.user_folders import home_folder
-from askllm.system.windows_programs import as_file
 
 _LIMITS = Limits(turns_at_once=limits.CALLS_AT_ONCE, wear=100, age=OLDEST_SECONDS)
 _NO_SANDBOX = "Grok's sandbox cannot start here, so it ran without one, with tools that only read."
 _SIGNED_OUT = "You are not authenticated"
 _READ_AT_START = ("auth.json", "config.toml", "sandbox.toml", "trusted_folders.toml")
+
+
+class _NoSandboxError(UnavailableError):
+    """It would not start, so no model has been asked."""
 
 
 class _Model(msgspec.Struct):
@@ -42,6 +50,7 @@ class GrokCli(Provider):
         SPEC,
         harness="grok-cli",
         program="grok",
+        browses=("filtered", "none", "native"),
         install_hint="Install Grok Build with `npm install -g @xai-official/grok`.",
         variables=(
             "GROK_HOME",
@@ -66,44 +75,67 @@ class GrokCli(Provider):
         super().__init__(runtime)
         self.pool = Pool[Agent](self, _LIMITS, keeps=self.keeps_processes)
         self._sandbox = "read-only"
+        self._readers = ReaderServer(takes_images=False)
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
-        folder = attempt.question.workspace
-        prompt = wire.guarded_prompt(
-            attempt.question.prompt,
-            lambda name: os.path.isfile(folder / os.path.expanduser(name.replace("\0", ""))),
-        )
-        if not (self.pool.keeps and await self._run_warm(attempt, prompt, transcript)):
-            await self._run_cold(attempt, prompt, transcript)
-
-    async def _run_cold(self, attempt: Attempt, prompt: str, transcript: Transcript) -> None:
-        sandbox, has_begun = self._sandbox, False
-
-        def parse(line: bytes) -> list[events.Event]:
-            nonlocal has_begun
-            has_begun = True
-            return wire.parse(line)
-
+        sandbox = self._sandbox
         try:
-            with as_file(prompt.encode()) as (prompt_file, stdin):
-                arguments = wire.arguments(attempt, self.settings, prompt_file, sandbox)
-                folder = attempt.question.workspace
-                command = await self.command(*arguments, cwd=folder, env=wire.ENVIRONMENT)
-                await run_once(command, stdin, parse, transcript, self.exits)
-        except ModelError:
+            async with mcp_servers(self._readers, attempt, transcript, self.tasks) as servers:
+                await self._ask(attempt, servers, transcript)
+        except ModelError as error:
             # With an expired login it knows only its built-in models, and blames the name.
             if await self._is_signed_out():
                 raise AuthError("its login has expired") from None
+            if attempt.model and attempt.model not in error.cause:
+                raise ModelError(f"{error.cause} ({attempt.model})", error.remedy) from None
             raise
-        except AskError as error:
-            if has_begun or sandbox == "off" or not wire.SANDBOX_FAILURE.search(error.cause):
-                raise
+        except _NoSandboxError as error:
+            if sandbox == "off":
+                raise UnavailableError(error.cause) from None
             self._sandbox = "off"
             transcript.add(events.Notice(_NO_SANDBOX))
-            await self._run_cold(attempt, prompt, transcript)
-        else:
-            with suppress(AskError):  # the answer stands, whatever has become of the program
-                await self.warm_up(attempt)
+            await self.run(attempt, transcript)
+
+    async def _ask(self, attempt: Attempt, servers: list[Any], transcript: Transcript) -> None:
+        question, session_id = attempt.question, ""
+        folder = self.folder_for(attempt)
+
+        def exists(name: str) -> bool:
+            return os.path.isfile(folder / os.path.expanduser(name.replace("\0", "")))
+
+        async def open_session(agent: Agent) -> None:
+            nonlocal session_id
+            reads, is_held = bool(servers), isinstance(agent, held.HeldAgent)
+            options = held.session_options(reads=reads) if is_held else wire.NATIVE_SESSION
+            session_id, opened = await agent.new_session(folder, servers, _meta=options)
+            # Given one that it does not know, --model silently picks another.
+            if (model := attempt.model) and model != wire.model_of(opened):
+                await agent.request("session/set_model", sessionId=session_id, modelId=model)
+            if isinstance(agent, held.HeldAgent):
+                await agent.check_session(session_id, reads=reads)
+
+        guide = wire.guarded_prompt(attempt.guide, exists)
+        texts = blocks_of(guide, wire.guarded_prompt(question.prompt, exists))
+        async with self.pool.borrow(await self._recipe(attempt), open_session) as loan:
+            agent = loan.process
+            loan.tidy = partial(agent.close_session, session_id)
+            try:
+                with loan.wearing(question, transcript):
+                    await agent.prompt(
+                        session_id,
+                        texts,
+                        transcript,
+                        wire.parse_reply,
+                        wants_json=wants_json(question),
+                        _meta=wire.prompt_options(question),
+                    )
+            finally:
+                # It also sends each prompt off for a title, which only its own end can stop.
+                loan.fit &= not (agent.is_busy(session_id) or agent.has_trespassed)
+
+    def folder_for(self, attempt: Attempt) -> Path:
+        folder = super().folder_for(attempt)
+        return folder if attempt.browse == "native" else held.folder_for(folder)
 
     async def _is_signed_out(self) -> bool:
         with suppress(AskError):
@@ -124,40 +156,14 @@ class GrokCli(Provider):
         if self.pool.keeps:
             self.pool.prepare(await self._recipe(attempt))
 
-    async def _run_warm(self, attempt: Attempt, prompt: str, transcript: Transcript) -> bool:
-        """False, with nothing asked, if no kept process can take the turn."""
-        question, session_id = attempt.question, ""
-
-        async def open_session(agent: Agent) -> None:
-            nonlocal session_id
-            session_id = await agent.new_session(question.workspace, _meta=wire.SESSION)
-            if attempt.model:  # given one that it does not know, --model silently picks another
-                await agent.request(
-                    "session/set_model", sessionId=session_id, modelId=attempt.model
-                )
-
-        async with self.pool.borrow_kept(await self._recipe(attempt), open_session) as loan:
-            if not loan:
-                return False
-            agent, options = loan.process, wire.prompt_options(question)
-            loan.tidy = partial(_close, agent, session_id)
-            try:
-                with loan.wearing(question, transcript):
-                    reply = await agent.prompt(session_id, prompt, transcript, _meta=options)
-            finally:
-                # It also sends each prompt off for a title, which only its own end can stop.
-                loan.fit &= not agent.is_busy(session_id)
-        if not transcript.ending:
-            transcript.extend(wire.parse_reply(reply))
-        return True
-
     async def _recipe(self, attempt: Attempt) -> Recipe[Agent]:
-        arguments = wire.agent_arguments(attempt, self.settings, self._sandbox)
-        folder = attempt.question.workspace
-        command = await self.command(*arguments, cwd=folder, env=wire.AGENT_ENVIRONMENT)
+        is_native, folder = attempt.browse == "native", self.folder_for(attempt)
+        added = {} if is_native else held.ENVIRONMENT | past_the_proxy(self.settings.environ)
+        arguments = wire.arguments(attempt, self.settings, self._sandbox)
+        command = await self.command(*arguments, cwd=folder, env=wire.ENVIRONMENT | added)
         own = home(command, "GROK_HOME", ".grok")
         files = [own / name for name in _READ_AT_START] + [folder / ".grok/config.toml"]
-        start = partial(open_agent, command, _meta=wire.GREETING)
+        start = partial(_open, Agent if is_native else held.HeldAgent, command)
         return Recipe(command, start, fingerprint(command, files))
 
     async def list_models(self) -> list[str]:
@@ -170,9 +176,17 @@ class GrokCli(Provider):
         return Login("no" if output and _SIGNED_OUT in output.stdout else "unknown")
 
     def sample_arguments(self, attempt: Attempt) -> list[str]:
-        return wire.arguments(attempt, self.settings)
+        """It takes the flags of `grok agent` without that word too."""
+        arguments = wire.arguments(attempt, self.settings)
+        return [word for word in arguments if word not in ("agent", "stdio")]
 
 
-async def _close(agent: Agent, session_id: str) -> None:
-    await agent.interrupt(session_id)
-    await agent.request("session/close", sessionId=session_id)
+@asynccontextmanager
+async def _open(kind: type[Agent], command: Command) -> AsyncIterator[Agent]:
+    try:
+        async with kind.open(command, _meta=wire.GREETING) as agent:
+            yield agent
+    except AskError as error:
+        if wire.SANDBOX_FAILURE.search(error.cause):
+            raise _NoSandboxError(error.cause) from None
+        raise

@@ -52,7 +52,7 @@ def perform(prompt, text, ending):
     """`text(piece, all so far)` and `ending(all, counts)` give one protocol's events."""
     fault, word = ORDER.search(prompt).groups()
     with open(os.path.expanduser("~/turns"), "a") as turns:
-        kept = next(_turns) or "app-server" in sys.argv or "stdio" in sys.argv
+        kept = next(_turns) or "app-server" in sys.argv
         print(word, "kept" if kept else "new", file=turns)
 
     def say(events):
@@ -150,13 +150,6 @@ def claude():
             perform(prompt, text, ending)
 
 
-def grok_once():
-    def ending(whole, counts):
-        return [{"type": "end", "stopReason": "end_turn", "usage": counts, "message": None}]
-
-    perform(sys.stdin.read(), lambda piece, whole: [{"type": "text", "data": piece}], ending)
-
-
 def cursor():
     def text(piece, whole):
         return [{"type": "assistant", "message": {"content": [{"text": piece}]}, "timestamp_ms": 1}]
@@ -183,6 +176,9 @@ def serve(turn_method, turn):
             named = {"sessionId": f"00000000-0000-4000-8000-{number:012}"}
             thread = {"id": str(number), "environments": []}
             write(line(rpc(id=message["id"], result=named | {"thread": thread})))
+            if "stdio" in sys.argv and message["method"] == "session/new":
+                update = {"sessionUpdate": "available_commands_update", "_meta": {"tools": []}}
+                write(line(rpc(method="session/update", params=named | {"update": update})))
 
 
 def acp_turn(number, params):
@@ -225,7 +221,7 @@ def main():
         return serve("turn/start", app_server_turn)
     if "--acp" in sys.argv or "stdio" in sys.argv:
         return serve("session/prompt", acp_turn)
-    once = {"codex": codex_exec, "claude": claude, "grok": grok_once, "agent": cursor, "agy": agy}
+    once = {"codex": codex_exec, "claude": claude, "agent": cursor, "agy": agy}
     return once[name]()
 
 

@@ -1,0 +1,62 @@
+"""What holding an ACP agent to the reader takes, whichever agent it is."""
+
+import contextlib
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from askllm.core.errors import RefusedError, UnavailableError
+from askllm.core.reader import SERVER
+from askllm.providers import events
+from askllm.providers.base import Attempt
+from askllm.providers.reader_mcp import ReaderServer
+from askllm.providers.transcript import Transcript
+from askllm.system.files import content_of, write_atomically
+from askllm.system.folders import make_private
+
+
+def not_held(sign: str) -> RefusedError:
+    return RefusedError(
+        f"the CLI's own tools could not be turned off: {sign}",
+        "Update askllm, or go back to an earlier release of the CLI. "
+        "ASK_LLM_BROWSE=native lets it read with its own tools, unfiltered.",
+    )
+
+
+def folder_beside(empty: Path, name: str, files: Mapping[str, str]) -> Path:
+    """One like the empty folder, for a CLI that takes some settings only from where it starts."""
+    folder = empty.with_name(f"{empty.name}-{name}")
+    try:
+        make_private(folder)
+        for relative, text in files.items():
+            if content_of(path := folder / relative) != text.encode():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(path, text.encode())
+    except OSError as error:
+        raise UnavailableError(
+            f"its settings cannot be saved: {error}", f"Make {folder} writable, or free some space."
+        ) from error
+    return folder
+
+
+@contextlib.asynccontextmanager
+async def mcp_servers(
+    server: ReaderServer, attempt: Attempt, transcript: Transcript, tasks: trio.Nursery
+) -> AsyncIterator[list[Any]]:
+    """Those to open the attempt's session with. The reader's instructions come with its tools."""
+    address = None
+    if attempt.reader:
+        with contextlib.suppress(OSError):
+            address = await server.issue(tasks)
+    if not (attempt.reader and address):
+        if attempt.reader:
+            transcript.add(events.NoReader("askllm could not listen on 127.0.0.1"))
+        yield []
+        return
+    with server.serving(address, attempt.reader):
+        headers = [{"name": "Authorization", "value": f"Bearer {address.token}"}]
+        yield [{"type": "http", "name": SERVER, "url": address.url, "headers": headers}]
+        if not server.was_listed(address):
+            transcript.add(events.NoReader(f"the CLI did not connect to the MCP server `{SERVER}`"))
