@@ -35,13 +35,14 @@ async def test_use_tool_reaches_no_other_server_and_no_file(world, mock):
     world.write("notes.txt", "the kettle is on")
     arguments = world.write(world.home / "a.json", '{"path": "planted"}')
     whole = {"tool_name": "project__read", "tool_input": {"path": "planted"}}
-    prompt = call("search_tool", query="theirs") + THEIRS
+    prompt = call("search_tool", query="read") + THEIRS
     prompt += call("use_tool", tool_name="project__read", tool_input_file=str(arguments))
     prompt += call("use_tool", file=str(world.write(world.home / "b.json", json.dumps(whole))))
     async with world.connect() as llm:
         answer = await llm.ask(prompt + ours(GROK, "read", path="notes.txt"), provider=GROK)
     found, theirs, *from_files, _ = mock.asked()[-1].tool_results
-    assert "theirs__read" in found
+    assert "- theirs (1 tool" in mock.asked()[-1].text
+    assert "project__read" in found
     assert "Only project__read" in theirs
     assert from_files == [theirs, theirs]
     assert "planted" not in repr(mock.asked()[-1].body)
