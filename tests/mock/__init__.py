@@ -3,7 +3,8 @@
 Directives in the last user prompt script the reply, which is "ok" without any:
 
     [[say:TEXT]]        answer TEXT, which cannot itself contain "]]"; `say(text)` takes any text
-    [[part:TEXT]]       for Codex, first send TEXT as a message that is part of the answer
+    [[part:TEXT]]       for Codex, first send TEXT as a message that is part of the answer;
+                        for Claude, say it before each tool call
     [[big:BYTES]]       answer `big_text(BYTES)`
     [[drip:N]]          stream the answer in N pieces, 0.1 s apart
     [[delay:SECONDS]]   wait before answering
@@ -19,6 +20,7 @@ Directives in the last user prompt script the reply, which is "ok" without any:
     [[write:PATH]]      call the tool that makes this CLI write PATH, offered or not
     [[tool:NAME JSON]]  call any tool; for Codex, NAME may be NAMESPACE/NAME, and {"js": TEXT}
                         gives TEXT to a tool that takes no JSON
+    [[together]]        for Claude, make all the tool calls in one message
 
 An error applies when the requested model's name contains MODEL, or always if MODEL is left out.
 Tool calls are made one per request, in order; the answer then quotes the last tool's result.

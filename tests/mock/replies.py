@@ -3,7 +3,7 @@
 import json
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from tests.mock.script import Json
@@ -23,6 +23,7 @@ class Reply:
     stop_reason: str = "end_turn"
     error_code: str = ""
     first_part: str = ""  # a message of its own before the rest, in the Responses API
+    later_calls: list[tuple[str, Json]] = field(default_factory=list)  # in the same message
     after_text: Callable[[], None] | None = None  # runs in place of the stream's ending
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
@@ -80,20 +81,24 @@ class Reply:
         head: Json = {"id": f"msg_{self.id}", "type": "message", "role": "assistant"}
         head |= {"model": self.model, "content": [], "stop_reason": None, "usage": usage}
         yield {"type": "message_start", "message": head}
-        block: Json = {"type": "text", "text": ""}
-        deltas = ({"type": "text_delta", "text": piece} for piece in self._pieces())
-        if self.call:
-            block = {"type": "tool_use", "id": f"tu_{self.id}", "name": self.call[0], "input": {}}
-            parts = [json.dumps(self.call[1])]
-            deltas = ({"type": "input_json_delta", "partial_json": part} for part in parts)
-        yield {"type": "content_block_start", "index": 0, "content_block": block}
-        for delta in deltas:
-            yield {"type": "content_block_delta", "index": 0, "delta": delta}
-        yield {"type": "content_block_stop", "index": 0}
+        for index, (block, deltas) in enumerate(self._blocks()):
+            yield {"type": "content_block_start", "index": index, "content_block": block}
+            for delta in deltas:
+                yield {"type": "content_block_delta", "index": index, "delta": delta}
+            yield {"type": "content_block_stop", "index": index}
         reason = "tool_use" if self.call else "max_tokens" if self.capped else self.stop_reason
         stop = {"stop_reason": reason}
         yield {"type": "message_delta", "delta": stop, "usage": usage}
         yield {"type": "message_stop"}
+
+    def _blocks(self) -> Iterator[tuple[Json, Iterable[Json]]]:
+        if not self.call or self.first_part:
+            pieces = [self.first_part] if self.call else self._pieces()
+            deltas = ({"type": "text_delta", "text": piece} for piece in pieces)
+            yield {"type": "text", "text": ""}, deltas
+        for n, (name, arguments) in enumerate([self.call, *self.later_calls] if self.call else []):
+            block = {"type": "tool_use", "id": f"tu_{self.id}{n}", "name": name, "input": {}}
+            yield block, [{"type": "input_json_delta", "partial_json": json.dumps(arguments)}]
 
     def gemini(self) -> Iterator[Json]:
         usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}

@@ -108,6 +108,8 @@ class Handler(BaseHTTPRequestHandler):
         call = next(islice(tool_calls(vendor, directives), len(results), None), None)
         drip = int(script.get("drip", 1)) if stream and not call else 1
         reply = Reply(model, text, drip, call, capped="cap" in script)
+        if "together" in script:
+            reply.later_calls = [*tool_calls(vendor, directives)][len(results) + 1 :]
         reply.stop_reason = script.get("stop", "end_turn")
         reply.error_code = script.get("failed", "")
         reply.first_part = script.get("part", "")
