@@ -58,7 +58,8 @@ class Call:
         self.reader: ProjectReader | None = None
         if browse == "filtered":
             seat = listed_as(question.provider, provider.spec)
-            self.reader = ProjectReader(provider.settings, question, seat, self._reporter.reading)
+            narrowed = evolve(question, withheld=question.withheld + provider.withheld(question))
+            self.reader = ProjectReader(provider.settings, narrowed, seat, self._reporter.reading)
         self._reporter.receipt = self.receipt
         self._settled = trio.Event()
         self._attempt_start = trio.current_time()

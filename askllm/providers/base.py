@@ -138,6 +138,10 @@ class Provider(ABC):
     def check(self, question: Question) -> None:  # noqa: B027
         """Refuse a question, before anything runs, for a reason that the spec cannot express."""
 
+    def withheld(self, question: Question) -> tuple[str, ...]:
+        """More for `Question.withheld`: what its program's own settings forbid it to read."""
+        return ()
+
     async def models_for(self, question: Question) -> Models:
         """The spec's models, unless they depend on the question or on the installed version."""
         return self.spec.models

@@ -74,14 +74,14 @@ async def test_effort_reaches_the_model(world, mock, seat):
 
 
 @pytest.mark.parametrize("seat", both_paths(["claude", "gemini", "grok@grok-cli"]))
-async def test_the_model_can_read_the_project(world, seat):
+async def test_the_model_can_read_the_project_natively(world, seat):
     path = world.write("notes.txt", "the kettle is on")
     call = {
         "claude": f'Read {{"file_path": "{path}"}}',
         "gemini": f'read_file {{"file_path": "{path}"}}',
         "grok@grok-cli": f'read_file {{"target_file": "{path}"}}',
     }[seat]
-    async with serving(world, seat) as server:
+    async with serving(world, seat, ASK_LLM_BROWSE="native") as server:
         result = await server.ask(seat, f"[[tool:{call}]]")
     assert "the kettle is on" in result.text
 

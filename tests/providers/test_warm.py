@@ -62,7 +62,7 @@ async def test_a_call_sees_todays_files_and_nothing_of_the_last_call(world, mock
     world.write(world.home / ".grok/trusted_folders.toml", trust)
     world.write(world.home / ".grok/config.toml", "[memory]\nenabled = true\n")
 
-    async with warmed(world, seat) as witness:
+    async with warmed(world, seat, ASK_LLM_BROWSE="native") as witness:
         for word, earlier in [("walnut", "hazelnut"), ("almond", "walnut"), ("pecan", "almond")]:
             (world.project / f"rule-{earlier}").unlink(missing_ok=True)
             world.write(instructions or f"rule-{word}", f"rule-{word}")
@@ -89,7 +89,7 @@ async def test_another_model_folder_or_schema_is_honoured(world, mock, seat):
     schema = {"type": "object", "properties": {"walnut": {"type": "string"}}}
     unusual = evolve(usual, model=OTHER_MODELS[seat], workspace=other, output_schema=schema)
 
-    async with world.connect() as llm:
+    async with world.connect(ASK_LLM_BROWSE="native") as llm:
         for question in (usual, usual, evolve(usual, workspace=other), unusual, unusual):
             await llm.router.ask(question)
             assert str(question.workspace) in str(mock.asked()[-1].body)
@@ -107,7 +107,7 @@ async def test_another_model_folder_or_schema_is_honoured(world, mock, seat):
 @pytest.mark.parametrize("seat", ["claude", "grok@grok-cli"])
 async def test_the_model_is_offered_the_same_tools_on_both_paths(world, mock, seat):
     starts = Starts(world, seat)
-    async with world.connect() as llm:
+    async with world.connect(ASK_LLM_BROWSE="native") as llm:
         for _ in range(3):
             await llm.ask("hello", provider=seat)
     cold, _, warm = mock.asked()
@@ -193,7 +193,7 @@ async def test_an_upgrade_a_login_or_a_remade_folder_ends_the_kept_process(world
         shutil.rmtree(folder)
         folder.mkdir()
 
-    async with world.connect() as llm:
+    async with world.connect(ASK_LLM_BROWSE="native") as llm:
         for change in (
             starts.reinstall,
             lambda: world.write(world.home / login, content),

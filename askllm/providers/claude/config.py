@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import msgspec
 
 from askllm.core.errors import RefusedError
+from askllm.providers.claude import unreadable
 from askllm.system.decoding import decode_as
 from askllm.system.files import content_of
 from askllm.system.user_folders import home_folder
@@ -21,6 +23,14 @@ _DECISIVE = re.compile(
     r"ANTHROPIC_\w*(?:BASE_URL|RESOURCE)|(?i:HTTPS?_PROXY)"
     r"|CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|GATEWAY|ANTHROPIC_\w+)"
 )
+# These bear on that too: a region, a header, a certificate, a model, what is reported to whom.
+_OF_ACCOUNT = re.compile(
+    r"(?:ANTHROPIC|AWS|AZURE|GOOGLE|G?CLOUD|VERTEX|CLAUDE|OTEL|DISABLE)_|.*(?:PROXY|CERT)", re.I
+)
+_MANAGED = {
+    "darwin": "/Library/Application Support/ClaudeCode",
+    "win32": "C:/Program Files/ClaudeCode",
+}.get(sys.platform, "/etc/claude-code")
 
 
 class _Answers(msgspec.Struct):
@@ -50,8 +60,26 @@ class _Settings(msgspec.Struct, rename="camel"):
     aws_auth_refresh: Any = None
     aws_credential_export: Any = None
     gcp_auth_refresh: Any = None
+    force_login_method: Any = None
+    force_login_org: Any = msgspec.field(default=None, name="forceLoginOrgUUID")
+    model_overrides: Any = None
     env: dict[str, Any] = {}
     permissions: _Permissions = msgspec.field(default_factory=_Permissions)
+
+    @property
+    def signs_in_by_command(self) -> bool:
+        clouds = self.aws_auth_refresh or self.aws_credential_export or self.gcp_auth_refresh
+        return bool(self.api_key_helper or clouds)
+
+    @property
+    def chooses_account(self) -> bool:
+        named = self.force_login_method or self.force_login_org or self.model_overrides
+        return bool(named or self.signs_in_by_command or any(map(_OF_ACCOUNT.match, self.env)))
+
+    @property
+    def forbidding(self) -> list[str]:
+        """Nobody is there to be asked, so a rule that asks forbids."""
+        return [*map(str, [*self.permissions.deny, *self.permissions.ask])]
 
 
 def own_folder(environ: Mapping[str, str]) -> Path:
@@ -83,31 +111,71 @@ def arguments_in(folder: Path, environ: Mapping[str, str]) -> list[str]:
 
     Even with `--safe-mode` those can run a command, and send the user's login anywhere.
     """
-    own, files = _settings(own_folder(environ) / "settings.json"), _files_in(folder, environ)
-    saved = {name: str(value) for name, value in own.env.items()}
+    files = _files_in(folder, environ)
     arguments, overrides = list[str](), dict[str, object]()
     if files and not _is_trusted(folder, environ):
-        for path in files:
-            _refuse_if_decisive(path, own, {**environ, **saved})
+        _refuse_untrusted(files, environ)
         arguments += ["--setting-sources", "user"]
         if rules := [rule for path in files for rule in _unreadable(path, folder)]:
             overrides["permissions"] = {"deny": rules}
-    else:
-        saved |= {name: str(value) for path in files for name, value in _settings(path).env.items()}
-    if KEY in saved and has_declined_key({**environ, **saved}):
-        overrides["env"] = {KEY: ""}
+        files = []
+    if declined := _without_declined_key(files, environ):
+        overrides["env"] = declined
     return [*arguments, "--settings", json.dumps(overrides)] if overrides else arguments
+
+
+def chooses_account(folder: Path, environ: Mapping[str, str]) -> bool:
+    """Whether a trusted project has a say in where a prompt goes. Raises if another one tries."""
+    files = _files_in(folder, environ)
+    if files and not _is_trusted(folder, environ):
+        _refuse_untrusted(files, environ)
+        return False
+    return any(_settings(path).chooses_account for path in files)
+
+
+def held_in(trusted: Path | None, environ: Mapping[str, str], env: Mapping[str, str]) -> list[str]:
+    """Loads the settings of the user and of that project alone, and lets none change `env`."""
+    files = _files_in(trusted, environ) if trusted else []
+    overrides = {"env": {**env, **_without_declined_key(files, environ)}}
+    sources = [] if trusted else ["--setting-sources", "user"]
+    return [*sources, "--settings", json.dumps(overrides)]
+
+
+def withheld(folder: Path, environ: Mapping[str, str]) -> tuple[str, ...]:
+    """What the company, the user or the project, trusted or not, forbids Claude Code to read."""
+    own, home = own_folder(environ), Path(home_folder(environ))
+    managed = [own / "remote-settings.json", *Path(_MANAGED).glob("managed-settings*/*.json")]
+    starts = dict.fromkeys([Path(_MANAGED, "managed-settings.json"), *managed], folder)
+    starts[own / "settings.json"] = own
+    starts |= {path: path.parents[1] for path in _files_in(folder, environ)}
+    found = (
+        pattern
+        for path, start in starts.items()
+        for rule in _settings(path).forbidding
+        for pattern in unreadable.patterns(rule, start, folder, home)
+    )
+    return tuple(dict.fromkeys(found))
 
 
 def signs_in_by_command(folder: Path, environ: Mapping[str, str]) -> bool:
     files = [own_folder(environ) / "settings.json", *_files_in(folder, environ)]
-    return any(
-        each.api_key_helper
-        or each.aws_auth_refresh
-        or each.aws_credential_export
-        or each.gcp_auth_refresh
-        for each in map(_settings, files)
-    )
+    return any(_settings(path).signs_in_by_command for path in files)
+
+
+def _saved_variables(files: list[Path], environ: Mapping[str, str]) -> dict[str, str]:
+    every = map(_settings, [own_folder(environ) / "settings.json", *files])
+    return {name: str(value) for settings in every for name, value in settings.env.items()}
+
+
+def _without_declined_key(files: list[Path], environ: Mapping[str, str]) -> dict[str, str]:
+    saved = _saved_variables(files, environ)
+    return {KEY: ""} if KEY in saved and has_declined_key({**environ, **saved}) else {}
+
+
+def _refuse_untrusted(files: list[Path], environ: Mapping[str, str]) -> None:
+    own = _settings(own_folder(environ) / "settings.json")
+    for path in files:
+        _refuse_if_decisive(path, own, {**environ, **_saved_variables([], environ)})
 
 
 def _files_in(folder: Path, environ: Mapping[str, str]) -> list[Path]:
@@ -135,8 +203,7 @@ def _refuse_if_decisive(path: Path, own: _Settings, chosen: Mapping[str, str]) -
 
 def _unreadable(path: Path, folder: Path) -> list[str]:
     """An untrusted project's rules against reading, which are all that is kept of its settings."""
-    permissions = _settings(path).permissions
-    rules = map(str, [*permissions.deny, *permissions.ask])
+    rules = _settings(path).forbidding
     reading = (rule for rule in rules if rule.startswith(("Read", "Glob", "Grep")))
     return [_anchored(rule, path.parents[1], folder) for rule in reading]
 

@@ -1,22 +1,23 @@
 """Running Claude Code."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from functools import partial
 
+from attrs import evolve
+
 from askllm.core import models
-from askllm.core.errors import AskError, BadOutputError, RefusedError
+from askllm.core.errors import AskError, NotInstalledError, RefusedError
 from askllm.core.question import EFFORTS, Question
 from askllm.core.settings import Variable
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
 from askllm.providers.claude import config, wire
-from askllm.providers.one_shot import read_turn, run_once, why_gone
+from askllm.providers.claude.console import UNHELD_REMEDY, Console, open_console
+from askllm.providers.one_shot import run_once
 from askllm.providers.pool import Limits, Pool, Recipe
 from askllm.providers.probe import Login, Probe
 from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, json_fields
 from askllm.system.decoding import ANY_JSON, decode_as
-from askllm.system.process import Child, Command, open_child
+from askllm.system.process import Command
 
 NEAR_CLAUDE = Variable(
     "CLAUDECODE", "Set by Claude Code, and in terminals by its editor extension."
@@ -74,45 +75,6 @@ _VARIABLES = (
 )
 
 
-class Console:
-    """A Claude Code process that takes one conversation after another."""
-
-    def __init__(self, child: Child) -> None:
-        self.child = child
-        self._session: str | None = None
-
-    @property
-    def running(self) -> bool:
-        return self.child.running
-
-    async def initialize(self) -> None:
-        await self.child.send(wire.INITIALIZE)
-        while not wire.is_control_response(await self._next_line()):
-            pass
-
-    async def clear(self) -> None:
-        """Forget the last conversation. Before the first, it drops the git status of start-up."""
-        await self.child.send(wire.CLEAR)
-        while (session := wire.session_after_clear(await self._next_line())) is None:
-            pass
-        if session in ("", self._session):
-            raise BadOutputError("claude did not start a new conversation")
-        self._session = session
-
-    async def _next_line(self) -> bytes:
-        if (line := await anext(self.child.lines, None)) is None:
-            raise await why_gone(self.child, "claude")
-        return line
-
-
-@asynccontextmanager
-async def open_console(command: Command) -> AsyncIterator[Console]:
-    async with open_child(command) as child:
-        console = Console(child)
-        await console.initialize()
-        yield console
-
-
 class Claude(Provider):
     spec = Spec(
         name="claude",
@@ -122,6 +84,7 @@ class Claude(Provider):
         timeout=timeout_variable("Claude", 600_000),
         install_hint="Install it with `npm install -g @anthropic-ai/claude-code`, then sign in.",
         options=frozenset({"sessionId", "includeDirs", "reasoningEffort"}),
+        browses=("filtered", "none", "native"),
         efforts=EFFORTS[:5],
         has_own_default=True,
         review_rank=4,
@@ -146,25 +109,38 @@ class Claude(Provider):
                 f"Ask another provider, or set {ALLOW_NESTED.name}=1.",
             )
 
+    def withheld(self, question: Question) -> tuple[str, ...]:
+        return config.withheld(question.workspace, self.settings.environ)
+
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
         question = attempt.question
         command = await self._command(attempt)
-        message = wire.user_message(question.prompt)
-        parse = partial(wire.parse, ephemeral=question.ephemeral)
         keeps = self.pool.keeps and not question.session_id  # only a new process can resume one
         if keeps:
-            async with self.pool.borrow_kept(_recipe(command), Console.clear) as loan:
+            async with self.pool.borrow_kept(_recipe(command, attempt), Console.clear) as loan:
                 if loan:  # it serves nobody else, so a turn is stopped by ending the process
                     with loan.wearing(question, transcript):
-                        await loan.process.child.send(message)
-                        await read_turn(loan.process.child, command.name, parse, transcript)
+                        await loan.process.take_turn(attempt, transcript)
                     return
-        await run_once(command, message, parse, transcript, self.exits)
+        await self._run_cold(command, attempt, transcript)
         if keeps:
-            self.pool.prepare(_recipe(command))
+            self.pool.prepare(_recipe(command, attempt))
+
+    async def _run_cold(self, command: Command, attempt: Attempt, transcript: Transcript) -> None:
+        if attempt.browse == "native":
+            message = wire.user_message(attempt.question.prompt)
+            parse = partial(wire.parse, ephemeral=attempt.question.ephemeral)
+            await run_once(command, message, parse, transcript, self.exits)
+            return
+        async with self.exits.open_child(command, transcript) as child:
+            console = Console(child)
+            await console.initialize(with_reader=attempt.browse == "filtered")
+            await console.list_tools()
+            await console.take_turn(attempt, transcript)
+            child.send_last()
 
     async def warm_up(self, attempt: Attempt) -> None:
-        self.pool.prepare(_recipe(await self._command(attempt)))
+        self.pool.prepare(_recipe(await self._command(attempt), attempt))
 
     async def login(self, probe: Probe) -> Login:
         # Asked without the key, to learn what the key would take the place of.
@@ -179,11 +155,15 @@ class Claude(Provider):
         return Login("unknown")
 
     def sample_arguments(self, attempt: Attempt) -> list[str]:
-        return wire.arguments(attempt)
+        settings = config.held_in(None, self.settings.environ, wire.HELD)
+        held, native = evolve(attempt, browse="filtered"), evolve(attempt, browse="native")
+        return [*settings, *wire.arguments(held), *wire.arguments(native)]
 
     def explain(self, error: AskError, model: str | None) -> str:
         if error.kind == "auth" and config.has_declined_key(self.settings.environ):
             return "Run `claude auth login`, or allow your ANTHROPIC_API_KEY in claude's /config."
+        if isinstance(error, NotInstalledError) and "unknown option" in error.cause:
+            return f"Update Claude Code, if it is old. {UNHELD_REMEDY}"
         return super().explain(error, model)
 
     async def environment(self) -> dict[str, str]:
@@ -193,16 +173,24 @@ class Claude(Provider):
         return environment
 
     async def _command(self, attempt: Attempt) -> Command:
-        folder = attempt.question.workspace
-        if config.signs_in_by_command(folder, self.settings.environ):
+        project, environ = attempt.question.workspace, self.settings.environ
+        if config.signs_in_by_command(project, environ):
             await self.runtime.path.complete()
-        arguments = [*config.arguments_in(folder, self.settings.environ), *wire.arguments(attempt)]
+        if attempt.browse == "native":
+            folder, settings = project, config.arguments_in(project, environ)
+        elif config.chooses_account(project, environ):
+            # Its commands and paths start there, and its keys must not be copied to a command line.
+            folder, settings = project, config.held_in(project, environ, wire.HELD)
+        else:
+            folder, settings = self.folder_for(attempt), config.held_in(None, environ, wire.HELD)
+        arguments = [*settings, *wire.arguments(attempt)]
         return await self.command(*arguments, cwd=folder, env=wire.environment(attempt))
 
 
-def _recipe(command: Command) -> Recipe[Console]:
+def _recipe(command: Command, attempt: Attempt) -> Recipe[Console]:
     assert command.cwd
     own = config.own_folder(command.env)
     files = [own / ".credentials.json", own / "settings.json", *config.project_files(command.cwd)]
     account = json_fields(config.profile_file(command.env), "oauthAccount", "primaryApiKey")
-    return Recipe(command, partial(open_console, command), (fingerprint(command, files), account))
+    start = partial(open_console, command, with_reader=attempt.browse == "filtered")
+    return Recipe(command, start, (fingerprint(command, files), account))

@@ -6,8 +6,10 @@ from typing import Any
 import msgspec
 
 from askllm.core.errors import AuthError, RefusedError
+from askllm.core.reader import INSTRUCTIONS, SERVER
 from askllm.providers import events
 from askllm.providers.base import Attempt
+from askllm.providers.claude.control import said
 from askllm.providers.events import busiest_model, tokens
 from askllm.providers.failures import classify, ending_for
 from askllm.providers.one_shot import plain_prompt
@@ -15,6 +17,12 @@ from askllm.system.decoding import decode_as
 
 # Otherwise `@path` in a prompt pulls that file in, even from outside the folder.
 ENVIRONMENT = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
+# Where it does not browse natively. These are given as settings too, which outrank the user's.
+HELD = ENVIRONMENT | {
+    "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",  # and the status of a repository that it starts in
+    "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
+    "MAX_MCP_OUTPUT_TOKENS": "100000",  # or it saves a page to a file that the model cannot open
+}
 
 _WINDOW_FULL = events.Finished("the model's context window was full")
 _CUT_OFF = {
@@ -23,49 +31,51 @@ _CUT_OFF = {
     "pause_turn": events.Finished("the model paused its turn"),
 }
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens")
-_ROLE = (
-    "Another assistant or a developer is asking for your independent opinion. "
+_ASKER = "Another assistant or a developer is asking for your independent opinion."
+_READ_ONLY = (
     "You can read files but not change them, so put everything you have to say in your reply."
 )
+_ROLES = {
+    "native": f"{_ASKER} {_READ_ONLY}",
+    "filtered": f"{_ASKER} {_READ_ONLY} {INSTRUCTIONS}",
+    "none": f"{_ASKER} You cannot read or change files, so answer from what you are given.",
+}
 
 
 def environment(attempt: Attempt) -> dict[str, str]:
     effort = attempt.question.effort  # the user's own variable would beat `--effort`
-    return ENVIRONMENT | ({"CLAUDE_CODE_EFFORT_LEVEL": effort} if effort else {})
+    always = ENVIRONMENT if attempt.browse == "native" else HELD
+    return always | ({"CLAUDE_CODE_EFFORT_LEVEL": effort} if effort else {})
 
 
 def arguments(attempt: Attempt) -> list[str]:
-    question = attempt.question
+    question, is_native = attempt.question, attempt.browse == "native"
     argv = ["--print", "--input-format", "stream-json", "--output-format", "stream-json"]
     argv += ["--verbose", "--include-partial-messages", "--safe-mode"]
-    argv += ["--tools", "Read,Glob,Grep", "--permission-mode", "dontAsk"]
-    argv += ["--append-system-prompt", _ROLE]
+    argv += ["--tools", "Read,Glob,Grep" if is_native else "", "--permission-mode", "dontAsk"]
+    argv += ["--append-system-prompt", _ROLES[attempt.browse]]
+    if attempt.browse == "filtered":
+        argv += ["--allowedTools", f"mcp__{SERVER}"]
     if attempt.model:
         argv += ["--model", attempt.model]
     if question.effort:
         argv += ["--effort", question.effort]
     if question.session_id:
         argv += ["--resume", question.session_id]
+        if not is_native:  # or it keeps the system prompt of the first turn, and its words on tools
+            argv += ["--system-prompt-snapshot", "off"]
     elif question.ephemeral:
         argv.append("--no-session-persistence")
     if question.output_schema is not None:
         argv += ["--json-schema", json.dumps(question.output_schema)]
-    for folder in question.include_dirs or ():
+    for folder in (question.include_dirs or ()) if is_native else ():
         argv += ["--add-dir", folder]
     return argv
 
 
-def user_message(prompt: str) -> bytes:
-    return _said(plain_prompt(prompt))
-
-
-def _said(text: str) -> bytes:
-    message = {"role": "user", "content": text}
-    return msgspec.json.encode({"type": "user", "message": message}) + b"\n"
-
-
-INITIALIZE = b'{"type":"control_request","request_id":"1","request":{"subtype":"initialize"}}\n'
-CLEAR = _said("/clear")
+def user_message(prompt: str, guide: str = "") -> bytes:
+    prompt = plain_prompt(prompt)
+    return said([{"type": "text", "text": text} for text in (guide, prompt)] if guide else prompt)
 
 
 class _Delta(msgspec.Struct):
@@ -133,19 +143,6 @@ def parse(line: bytes, *, ephemeral: bool = False) -> list[events.Event]:
         case _Line("result") as result:
             return _parse_result(result)
     return []
-
-
-def is_control_response(line: bytes) -> bool:
-    event = decode_as(_DECODER, line)
-    return event is not None and event.type == "control_response"
-
-
-def session_after_clear(line: bytes) -> str | None:
-    """The id of the new conversation, "" if there is none, or None if more lines are to come."""
-    match decode_as(_DECODER, line):
-        case _Line("result") as result:
-            return result.session_id if result.subtype == "success" and not result.is_error else ""
-    return None
 
 
 def _parse_result(line: _Line) -> list[events.Event]:

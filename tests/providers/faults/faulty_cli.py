@@ -144,7 +144,9 @@ def claude():
     for number, message in enumerate(map(json.loads, sys.stdin)):
         if message["type"] == "control_request":
             write(line({"type": "control_response"}))
-        elif (prompt := message["message"]["content"]) == "/clear":
+        elif (prompt := message["message"]["content"]) in ("/clear", []):
+            tools = ["mcp__project__read"] * ("mcp__project" in sys.argv)
+            write(line({"type": "system", "subtype": "init", "tools": tools}))
             write(line({"type": "result", "subtype": "success", "session_id": str(number)}))
         else:
             perform(prompt, text, ending)

@@ -113,7 +113,8 @@ async def test_an_untrusted_project_can_forbid_but_not_run_anything(world, vendo
     hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {marker}"}]}]}
     settings = {"hooks": hooks, "permissions": {"deny": [rule]}}
     save(world, ".claude/settings.json", **settings)
-    answer = await ask(world, f"[[tool:Read {json.dumps({'file_path': str(private)})}]]")
+    prompt = f"[[tool:Read {json.dumps({'file_path': str(private)})}]]"
+    answer = await ask(world, prompt, ASK_LLM_BROWSE="native")
     assert "denied" in answer.text
     assert not marker.exists()
 
