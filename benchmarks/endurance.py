@@ -1,10 +1,14 @@
-"""What a server and its warm CLI hold over 500 calls. Nothing is timed, so all run at once."""
+"""What a server and its warm CLI hold over 500 calls that each read a file.
 
+Nothing is timed, so all run at once.
+"""
+
+import json
 from functools import partial
 from statistics import median
 
 from askllm.system.tasks import gather
-from benchmarks.calls import ask, held, process_of, with_children
+from benchmarks.calls import PROMPTS, FailedCallError, held, process_of, request_for, with_children
 from benchmarks.measure import report, samples, scratch_world
 from tests.frontends.broker.support import Brokers, routes
 
@@ -17,6 +21,23 @@ SEATS = {
     "grok@grok-cli": "Grok CLI",
     "codex": "Codex",
 }
+READS = {  # each CLI has a name of its own for the tool
+    "claude": "mcp__project__read {}",
+    "gemini": "mcp_project_read {}",
+    "grok@grok-cli": 'use_tool {{"tool_name": "project__read", "tool_input": {}}}',
+    "codex": "project/read {}",
+}
+FILE, LAST_LINE = "src/pay.py", "the_last_line = True"
+
+
+async def ask_to_read(server, seat):
+    call = READS[seat].format(json.dumps({"path": FILE}))
+    request = request_for(seat, f"{next(PROMPTS)} [[tool:{call} ]]")
+    reply = await server.request("tools/call", request)
+    fields = reply["result"].get("structuredContent", {})
+    read = [item["path"] for item in fields.get("context", {}).get("read", [])]
+    if read != [FILE] or LAST_LINE not in fields["response"]:  # the mock quotes what it was given
+        raise FailedCallError(reply)
 
 
 async def endure(seat):
@@ -24,12 +45,13 @@ async def endure(seat):
     own, others = [], []
     with scratch_world() as world:
         world.install(seat)
+        world.write(FILE, "".join(f"price_{n} = {n}\n" for n in range(200)) + LAST_LINE)
         brokers = Brokers(world)
         try:
             async with world.serve(ASK_CODEX_BROKER=str(int(seat == "codex"))) as server:
                 for _ in range(samples(SAMPLES)):
                     for _ in range(CALLS_BETWEEN):
-                        await ask(server, seat)
+                        await ask_to_read(server, seat)
                     assert seat != "codex" or set(routes(world.mock)) == {"broker"}
                     world.mock.requests.clear()
                     ours = {process_of(server), *brokers.processes()}
