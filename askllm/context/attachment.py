@@ -14,7 +14,7 @@ from attrs import Factory, evolve, field, frozen
 from askllm.context.policy import Policy
 from askllm.context.secrets import Found
 from askllm.context.selection import Selection
-from askllm.core.receipt import REASONS, Compared, Omitted, Pin, Receipt, Redaction, Sent
+from askllm.core.receipt import REASONS, Compared, Omitted, Pin, Receipt, Redaction, Related, Sent
 
 BUDGET = 400_000  # bytes
 
@@ -50,6 +50,7 @@ class Piece:
     kind: Literal["file", "diff"]
     body: str  # from `numbered`. A waiting call holds it, and `Line`s are six times the size.
     note: str = ""  # such as "renamed from old.py"
+    related: Related | None = None  # it is sent to explain other pieces
     secrets: tuple[Found, ...] = ()  # that the filter took out, by their lines in the file
     redactions: tuple[Redaction, ...] = field()  # the same, as a receipt lists them
     policy: Policy = Factory(Policy)  # its folder's, which may be stricter than the workspace's
@@ -70,7 +71,7 @@ class Piece:
     @cached_property
     def label(self) -> str:
         # JSON escapes line breaks, which a file's name may hold.
-        facts = {"kind": self.kind, "path": self.path, "note": self.note}
+        facts = {"kind": self.related or self.kind, "path": self.path, "note": self.note}
         return " ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in facts.items() if v)
 
     @cached_property
@@ -120,6 +121,7 @@ class Attachment:
     hazards: tuple[Hazard, ...] = ()
     warnings: tuple[str, ...] = ()  # about the selection, for the caller
     branch_base: str | None = None  # with nothing uncommitted, the `diff` that shows the branch
+    more_related: int = 0
 
     @cached_property
     def receipt(self) -> Receipt:
@@ -127,7 +129,8 @@ class Attachment:
             root=str(self.root),
             commit=self.commit,
             compared=self.compared,
-            sent=tuple(Sent(piece.path, piece.size) for piece in self.pieces),
+            sent=tuple(Sent(piece.path, piece.size, piece.related) for piece in self.pieces),
+            more_related=self.more_related,
             omitted=tuple(
                 sorted(dict.fromkeys(self.omitted), key=lambda entry: REASONS.index(entry.reason))
             ),
@@ -144,7 +147,8 @@ class Attachment:
     def inventory(self) -> Inventory:
         joined: defaultdict[str, bytes] = defaultdict(bytes)
         for piece in self.pieces:
-            joined[piece.path] += piece.digest.encode()
+            if not piece.related:
+                joined[piece.path] += piece.digest.encode()
         digests = {path: hashlib.sha256(data).hexdigest()[:16] for path, data in joined.items()}
         return Inventory(self.selection.files, self.selection.diff, digests, self.pin)
 

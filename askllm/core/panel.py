@@ -14,6 +14,8 @@ from askllm.core.receipt import Receipt
 # A model id may itself hold colons and at-signs, as in `ollama:qwen3.8:27b`.
 _SEAT = re.compile(r"(?P<provider>[\w.-]+)(?:@(?P<harness>[\w-]+))?(?::(?P<model>\S.*))?")
 
+Stage = Literal["ask", "check"]  # a review's cross-check is the second
+
 
 @frozen
 class Seat:
@@ -120,6 +122,8 @@ class Progress:
     text: str = ""
     outcome: Outcome | None = None  # with `finished`
     part: int = 0  # of the work, where a seat is asked about several
+    parts: int = 1  # of this stage, for this seat
+    stage: Stage = "ask"
     round: int = 0  # counts up when the seat is asked again, which begins with a `reset`
     activity: str = ""  # with `reading`, as in "reading src/pay.py"
     context: Receipt | None = None  # with `started` and `reading`: the seat's receipt so far

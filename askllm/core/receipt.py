@@ -24,6 +24,9 @@ REASONS: tuple[Reason, ...] = get_args(Reason)
 Browse = Literal["none", "filtered", "native"]  # from the narrowest
 BROWSES: tuple[Browse, ...] = get_args(Browse)
 
+# What a review sends beside the code that is under review.
+Related = Literal["uses", "surroundings", "intent", "rules", "lock-file"]
+
 PIPED = "<stdin>"  # stands for a path where text was piped in
 
 
@@ -31,6 +34,7 @@ PIPED = "<stdin>"  # stands for a path where text was piped in
 class Sent:
     path: str
     bytes: int
+    related: Related | None = None
 
 
 @frozen
@@ -87,6 +91,7 @@ class Receipt:
     sent: tuple[Sent, ...] = ()
     omitted: tuple[Omitted, ...] = ()
     redactions: tuple[Redaction, ...] = ()
+    more_related: int = 0  # places for which there was no room
     # One seat's. `browse` is None in a receipt for several.
     browse: Browse | None = None
     read: tuple[Sent, ...] = ()
@@ -104,6 +109,11 @@ class Receipt:
             refused=tuple(dict.fromkeys((*earlier.refused, *self.refused))),
             redactions=tuple(dict.fromkeys((*earlier.redactions, *self.redactions))),
         )
+
+    @property
+    def code(self) -> tuple[Sent, ...]:
+        """What was sent for its own sake."""
+        return tuple(entry for entry in self.sent if not entry.related)
 
     @property
     def left_out_for_size(self) -> bool:

@@ -12,6 +12,7 @@ from typing import Any, Self, cast
 from attrs import Factory, field, frozen
 
 from askllm.core.errors import InvalidInputError
+from askllm.core.gate import Severity
 from askllm.core.job import Origin
 from askllm.core.panel import Seat
 from askllm.core.question import Effort, Sandbox
@@ -165,8 +166,16 @@ class BrainstormRequest(PromptRequest):
 class ReviewRequest(CodeRequest):
     providers: tuple[str, ...] | None = field(default=None, converter=_seats)
     focus: str | None = field(default=None, converter=_given)
-    min_confidence: int = 0
+    paths: tuple[str, ...] = field(default=None, converter=_paths)  # narrow a diff
+    intent: str | None = field(default=None, converter=_given)
+    cross_check: bool = True
+    fresh: bool = False  # reuse no earlier answer
     dry_run: bool = False
+    # With None, these and `focus` are as the project's `[review]` has them.
+    min_confidence: int | None = None
+    max_parts: int | None = None
+    fail_on: Severity | None = None
+    ignore: tuple[str, ...] | None = field(default=None, converter=_listed)
 
 
 @frozen(kw_only=True)

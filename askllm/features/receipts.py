@@ -51,6 +51,8 @@ class Browsing(Protocol):
 def receipt_fields(receipt: Receipt) -> Json:
     fields: Json = as_json(evolve(receipt, omitted=(), read=(), refused=()))
     del fields["read"], fields["refused"]
+    if not receipt.more_related:
+        del fields["moreRelated"]
     fields["omitted"] = omitted_fields(receipt.omitted[:_MOST_FIELDS])
     more = len(receipt.omitted) - _MOST_FIELDS
     return fields | ({"moreOmitted": more} if more > 0 else {}) | browsing_fields(receipt)

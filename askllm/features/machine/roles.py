@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from askllm.core.errors import BadOutputError
+from askllm.core.gate import Severity
 from askllm.features.machine.schema import schema_bundle
 from askllm.features.model_json import Form, Payload, Text, read_payload
 from askllm.features.review.opinion import finding_identity, repair_findings
-from askllm.features.review.result import Severity
 from askllm.providers.schemas import without_bounds
 
 Role = Literal["brainstorm", "review", "verify"]

@@ -11,7 +11,8 @@ from itertools import combinations
 
 from attrs import evolve
 
-from askllm.features.review.result import SEVERITIES, ReviewFinding
+from askllm.core.gate import SEVERITIES
+from askllm.features.review.result import ReviewFinding
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ENDING = re.compile(r"(?<=...)(?:ations?|ions?|ing|ed|es|ly|e|s|y|ies|ied)$")

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from askllm.core.answer import Answer
+from askllm.core.gate import Severity
 from askllm.features.model_json import (
     Fields,
     Form,
@@ -15,7 +16,6 @@ from askllm.features.model_json import (
     plain_key,
     read_payload,
 )
-from askllm.features.review.result import Severity
 
 
 class Claim(msgspec.Struct, frozen=True):

@@ -1,11 +1,11 @@
 """What a reviewer is asked."""
 
+from askllm.core.gate import SEVERITIES
 from askllm.core.requests import ReviewRequest
 from askllm.core.text import well_formed
 from askllm.features.model_json import (
     closed_object,
 )
-from askllm.features.review.result import SEVERITIES
 
 _TASK = """\
 Review the attached {subject} as a careful senior engineer. Report real defects: wrong results, \

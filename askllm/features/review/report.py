@@ -4,6 +4,7 @@ from typing import Literal
 
 from askllm.core import markdown
 from askllm.core.answer import Usage
+from askllm.core.gate import Severity
 from askllm.core.json_fields import Json, as_json, object_schema, present
 from askllm.core.markdown import inline
 from askllm.core.text import seconds
@@ -12,14 +13,7 @@ from askllm.features.ask.wording import CONTEXT_SCHEMAS, JOB_SCHEMAS, error_fiel
 from askllm.features.compare.wording import SKIPPED_SCHEMA, skipped_fields
 from askllm.features.review import wording as words
 from askllm.features.review.posting import for_posting
-from askllm.features.review.result import (
-    Citation,
-    Review,
-    ReviewFinding,
-    SeatReport,
-    Severity,
-    Wording,
-)
+from askllm.features.review.result import Citation, Review, ReviewFinding, SeatReport, Wording
 
 _CLAIM = {"severity": Severity, "confidence": int} | dict.fromkeys(
     ("title", "evidence", "recommendation"), str

@@ -1,17 +1,17 @@
 """A review: what was found, where, by whom, and how much of it can be relied on."""
 
-from typing import Literal, get_args
+from typing import Literal
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from askllm.core.answer import Usage
 from askllm.core.errors import AskError
+from askllm.core.gate import SEVERITIES, Gate, Ignorable, Severity
 from askllm.core.panel import Seat, Skipped
 from askllm.core.receipt import Browse, Omitted, Receipt, Sent
 
-Severity = Literal["critical", "high", "medium", "low"]
-SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 Citation = Literal["verified", "moved", "not-found"]
+Support = Literal["agreed", "confirmed", "single", "disputed"]
 ASKLLM = Seat("askllm")  # reports what takes no model to see
 Status = Literal["complete", "partial", "failed", "empty", "running", "dry-run"]
 
@@ -42,6 +42,17 @@ class Wording:
     recommendation: str
     file: str | None = None
     line: int | None = None
+    fix: str | None = None  # as proposed: to put in place of `evidence`
+
+
+@frozen(kw_only=True)
+class Check:
+    """What another seat made of a finding that one alone reported."""
+
+    seat: Seat
+    verdict: Literal["confirmed", "disputed", "unsure"]  # `disputed` only with a real quotation
+    evidence: str = ""
+    reason: str = ""
 
 
 @frozen(kw_only=True)
@@ -52,6 +63,26 @@ class ReviewFinding:
     citation: Citation
     place: Place | None  # None when the quotation was not found
     not_reported_by: tuple[Seat, ...] = ()  # seats that reviewed the file and did not say this
+    fix: str | None = None  # whole lines, in place of those of `place`. It applies, and parses.
+    in_change: bool | None = None  # None without a diff, or without a place
+    check: Check | None = None
+
+    @property
+    def support(self) -> Support:
+        if len(set(self.reported_by)) > 1:
+            return "agreed"
+        return "single" if not self.check or self.check.verdict == "unsure" else self.check.verdict
+
+    @property
+    def doubts(self) -> set[Ignorable]:
+        """The grounds on which a gate may pass over it. askllm's own findings give none."""
+        grounds: dict[Ignorable, bool] = {
+            "disputed": self.support == "disputed",
+            "single": self.support == "single",
+            "outside-change": self.in_change is False,
+            "not-found": not self.place,
+        }
+        return {name for name, holds in grounds.items() if holds and not self.is_own}
 
     @property
     def lead(self) -> Wording:
@@ -99,10 +130,29 @@ class SeatReport:
     browse: Browse | None = None
     read: tuple[Sent, ...] = ()
     refused: tuple[Omitted, ...] = ()
+    parts_reviewed: int = 0
+    parts_reused: int = 0  # of those, answered by an earlier review
+    replaces: Seat | None = None  # a default seat that was out of quota
 
     @property
     def reviewed(self) -> bool:
         return self.status in ("complete", "partial")
+
+
+@frozen
+class Trivial:
+    """A changed file that needs no reading, or a part of which does not."""
+
+    path: str
+    why: Literal["rename", "white-space", "deleted", "notebook-outputs", "generated", "vendored"]
+
+
+@frozen
+class Estimate:
+    """Of a dry run. It leaves out cross-checks, and what the models would read."""
+
+    calls: int
+    tokens: int
 
 
 @frozen(kw_only=True)
@@ -117,4 +167,16 @@ class Review:
     hidden: int = 0  # findings below the confidence asked for
     warnings: tuple[str, ...] = ()
     suggested_diff: str | None = None  # with nothing to review, the `diff` that shows the branch
+    parts: int = 0
+    unread: tuple[str, ...] = ()  # files of which some or all was reviewed by nobody
+    trivial: tuple[Trivial, ...] = ()
+    gate: Gate = Factory(Gate)
+    estimate: Estimate | None = None
     job_id: str | None = None
+
+    @property
+    def blocking(self) -> tuple[ReviewFinding, ...]:
+        """The findings that fail the gate."""
+        gate = self.gate
+        grave = (one for one in self.findings if gate.fail_on and one.is_at_least(gate.fail_on))
+        return tuple(one for one in grave if not one.doubts.intersection(gate.ignore))

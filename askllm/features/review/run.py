@@ -23,7 +23,7 @@ from askllm.system.tasks import gather
 
 
 async def run(request: ReviewRequest, steps: Steps[Plan]) -> Review:
-    if request.min_confidence not in range(101):  # 0.8 would be taken for less than 1 in 100
+    if (request.min_confidence or 0) not in range(101):  # 0.8 would be taken for less than 1 in 100
         raise InvalidInputError("The least confidence must be a whole number from 0 to 100.")
     workspace = await workspace_of(request, steps)
     code = await code_of(steps, workspace, selection_of(request) or Selection(diff="working"))

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from askllm import __version__
+from askllm.core.gate import SEVERITIES
 from askllm.core.json_fields import Json, as_json, present
 from askllm.core.receipt import Receipt
 from askllm.core.text import inert
 from askllm.features.receipts import browsing_note, compared_text
 from askllm.features.review import wording as words
 from askllm.features.review.posting import for_posting
-from askllm.features.review.result import SEVERITIES, Review, ReviewFinding
+from askllm.features.review.result import Review, ReviewFinding
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
 _ROOT = "%SRCROOT%"

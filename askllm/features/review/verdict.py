@@ -148,7 +148,7 @@ def verdict(plan: Plan, reports: list[SeatReport], findings: list[ReviewFinding]
     code, status, least = plan.attachment, _status(plan, reports), plan.request.min_confidence
     findings = [_with_dissent(finding, reports) for finding in findings]
     findings = sorted([*map(own_finding, dict.fromkeys(code.hazards)), *findings], key=rank)
-    shown = [finding for finding in findings if finding.confidence >= least]
+    shown = [finding for finding in findings if finding.confidence >= (least or 0)]
     warnings = [*code.warnings, *plan.warnings, *kinship_warnings(reports)]
     warnings += _omission_warnings(code.receipt, reports)
     if code.receipt.sent and not reports:

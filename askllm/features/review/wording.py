@@ -4,10 +4,11 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable
 
+from askllm.core.gate import SEVERITIES
 from askllm.core.panel import Seat
 from askllm.core.text import counted
 from askllm.features import receipts
-from askllm.features.review.result import SEVERITIES, Review, ReviewFinding, SeatReport
+from askllm.features.review.result import Review, ReviewFinding, SeatReport
 
 CAVEAT = "Quotations were looked up in the code. A real quotation does not make a finding true."
 

@@ -12,8 +12,9 @@ from cyclopts import Parameter, Token
 
 from askllm.context.selection import Selection, split_range
 from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.gate import Severity
 from askllm.core.requests import ReviewRequest
-from askllm.features.review.result import Review, Severity
+from askllm.features.review.result import Review
 from askllm.features.review.wording import verdict
 from askllm.frontends.cli import exits, options, output
 from askllm.frontends.cli.prompt import offered_patch, read_patch
