@@ -11,7 +11,7 @@ from askllm.actors.directory import Directory
 from askllm.context.secrets import redact
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError, BadOutputError
-from askllm.core.panel import Outcome
+from askllm.core.panel import Outcome, Stage
 from askllm.core.question import Question
 from askllm.core.receipt import Receipt, Sent
 from askllm.core.text import shortened
@@ -36,9 +36,11 @@ _QUOTED_CHARS = 400
 _BEGUN_ENTRY = re.compile(r"""\[\s*\{\s*["']|["']severity["']\s*:""")
 
 
-async def ask_for_form(steps: Steps[Any], question: Question, count: Count, part: int = 0) -> None:
+async def ask_for_form(
+    steps: Steps[Any], question: Question, count: Count, part: int = 0, stage: Stage = "ask"
+) -> None:
     """Both rounds share the question's time limit. `in_form` gives the outcome."""
-    outcome = await steps.ask(question, part)
+    outcome = await steps.ask(question, part, stage)
     # A model that finished a cut-off answer would seem to be done.
     if not (first := outcome.answer) or first.status != "complete":
         return
@@ -49,12 +51,14 @@ async def ask_for_form(steps: Steps[Any], question: Question, count: Count, part
         limit = question.timeout or provider.settings.time_limit(provider.spec.timeout)[0]
         if (time_left := limit - outcome.duration_ms / 1000) > 0:
             again = await _second_question(steps.directory, question, first, flaw)
-            await steps.ask(evolve(again, timeout=time_left, needs_form=True), part)
+            await steps.ask(evolve(again, timeout=time_left, needs_form=True), part, stage)
 
 
-def in_form(steps: Steps[Any], question: Question, count: Count, part: int = 0) -> Outcome:
+def in_form(
+    steps: Steps[Any], question: Question, count: Count, part: int = 0, stage: Stage = "ask"
+) -> Outcome:
     """The first answer, or the second if that is in form, with the usage of both."""
-    *earlier, last = steps.outcomes(question, part)
+    *earlier, last = steps.outcomes(question, part, stage)
     if not (earlier and (first := earlier[-1].answer)):
         return last
     answer = evolve(_better(first, last.result, count), context=last.context)

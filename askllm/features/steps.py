@@ -22,7 +22,7 @@ from askllm.context.attachment import Attachment, Inventory
 from askllm.core.answer import CUT_OFF, Answer, Usage
 from askllm.core.errors import UnavailableError
 from askllm.core.job import Turn
-from askllm.core.panel import Listener, Outcome, Progress, Seat
+from askllm.core.panel import Listener, Outcome, Progress, Seat, Stage
 from askllm.core.question import Question
 from askllm.core.receipt import Browse, Receipt
 from askllm.core.requests import Caller
@@ -88,7 +88,7 @@ class Steps(Generic[P]):
         self.stop_cause = "askllm stopped while the model was at work"
         self.stop_remedy = "Ask again."
         self._router = router
-        self._rounds: defaultdict[tuple[Seat, int], list[_Round]] = defaultdict(list)
+        self._rounds: defaultdict[tuple[Seat, int, Stage], list[_Round]] = defaultdict(list)
 
     async def begin(
         self,
@@ -125,11 +125,11 @@ class Steps(Generic[P]):
         self.planned.set()
         await self.admitted.wait()
 
-    async def ask(self, question: Question, part: int = 0) -> Outcome:
+    async def ask(self, question: Question, part: int = 0, stage: Stage = "ask") -> Outcome:
         """A failure is an outcome like any other."""
-        rounds = self._rounds[seat_of(question), part]
+        rounds = self._rounds[seat_of(question), part, stage]
         rounds.append(this := _Round(question))
-        hear = partial(self._hear, this, part, len(rounds) - 1)
+        hear = partial(self._hear, this, part, stage, len(rounds) - 1)
         if rounds[1:]:
             hear(Progress(seat_of(question), "reset"))
         return await self._router.consult(question, hear)
@@ -137,22 +137,23 @@ class Steps(Generic[P]):
     async def ask_all(self, questions: Sequence[Question]) -> list[Outcome]:
         return await gather(partial(self.ask, question) for question in questions)
 
-    def outcomes(self, question: Question, part: int = 0) -> list[Outcome]:
+    def outcomes(self, question: Question, part: int = 0, stage: Stage = "ask") -> list[Outcome]:
         """Of each round with this question's seat. One that is unfinished counts as cut off.
 
         Each one's receipt has what the seat read in the rounds before it too.
         """
-        rounds = self._rounds.get((seat_of(question), part)) or [_Round(question)]
+        rounds = self._rounds.get((seat_of(question), part, stage)) or [_Round(question)]
         return list(accumulate((one.outcome or self._cut_off(one) for one in rounds), _reading_on))
 
     def is_waiting_for(self, seat: Seat) -> bool:
-        latest = [rounds[-1] for (whose, _), rounds in self._rounds.items() if whose == seat]
+        latest = [rounds[-1] for (whose, *_), rounds in self._rounds.items() if whose == seat]
         return not (latest and all(one.outcome for one in latest))
 
     def progress_so_far(self) -> Iterator[Progress]:
         """For a listener that comes late."""
-        for (seat, part), rounds in self._rounds.items():
-            last, news = rounds[-1], partial(Progress, seat, part=part, round=len(rounds) - 1)
+        for (seat, part, stage), rounds in self._rounds.items():
+            last = rounds[-1]
+            news = partial(Progress, seat, part=part, stage=stage, round=len(rounds) - 1)
             yield news("started")
             if last.pieces:
                 yield news("text", "".join(last.pieces))
@@ -161,13 +162,13 @@ class Steps(Generic[P]):
             if last.outcome:
                 yield news("finished", outcome=last.outcome)
 
-    def _hear(self, this: _Round, part: int, number: int, progress: Progress) -> None:
+    def _hear(self, this: _Round, part: int, stage: Stage, number: int, progress: Progress) -> None:
         this.context, this.activity = progress.context or this.context, progress.activity
         if progress.kind == "text":
             this.pieces.append(progress.text)
         elif progress.kind != "reading":
             this.pieces, this.outcome = [], progress.outcome
-        progress = evolve(progress, part=part, round=number) if part or number else progress
+        progress = evolve(progress, part=part, stage=stage, round=number)
         for listener in self.listeners:
             listener(progress)
 
