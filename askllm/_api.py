@@ -15,10 +15,20 @@ from askllm.core.errors import (
     TimedOutError,
     UnavailableError,
 )
+from askllm.core.gate import Gate
 from askllm.core.panel import Outcome, Panel, Progress, Seat, Skipped
 from askllm.core.receipt import Browse, Omitted, Receipt, Redaction, Sent
 from askllm.core.totals import Tally, Totals
-from askllm.features.review.result import Place, Review, ReviewFinding, SeatReport, Wording
+from askllm.features.review.result import (
+    Check,
+    Estimate,
+    Place,
+    Review,
+    ReviewFinding,
+    SeatReport,
+    Trivial,
+    Wording,
+)
 from askllm.service.client import Client, connect
 
 __all__ = [
@@ -27,7 +37,10 @@ __all__ = [
     "AuthError",
     "BadOutputError",
     "Browse",
+    "Check",
     "Client",
+    "Estimate",
+    "Gate",
     "InvalidInputError",
     "ModelError",
     "NotInstalledError",
@@ -51,6 +64,7 @@ __all__ = [
     "Tally",
     "TimedOutError",
     "Totals",
+    "Trivial",
     "UnavailableError",
     "Usage",
     "Wording",

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Mapping
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Literal, Self, cast
 
 from attrs import Factory, field, frozen
 
@@ -21,6 +21,7 @@ from askllm.core.text import well_formed
 
 Folder = str | PathLike[str]
 Files = Folder | Iterable[Folder]
+FailOn = Literal[Severity, "never"]
 Seats = str | Iterable[str | Seat]
 
 
@@ -96,10 +97,10 @@ def _listed(words: Iterable[str] | None) -> tuple[str, ...] | None:
     return None if words is None else tuple(words)
 
 
-def _seats(seats: Seats | None) -> tuple[str, ...] | None:
-    if isinstance(seats, str):
-        return tuple(part for part in seats.split(",") if part.strip())
-    return None if seats is None else tuple(map(str, seats))
+def _names(names: Seats | None) -> tuple[str, ...] | None:
+    if isinstance(names, str):
+        return tuple(filter(None, map(str.strip, names.split(","))))
+    return None if names is None else tuple(map(str, names))
 
 
 @frozen(kw_only=True)
@@ -151,7 +152,7 @@ class ScopedRequest:
 
 @frozen(kw_only=True)
 class CompareRequest(PromptRequest):
-    providers: tuple[str, ...] | None = field(default=None, converter=_seats)
+    providers: tuple[str, ...] | None = field(default=None, converter=_names)
     continue_from: str | None = field(default=None, converter=_given)
     no_fallback: bool = False
     dry_run: bool = False
@@ -159,12 +160,12 @@ class CompareRequest(PromptRequest):
 
 @frozen(kw_only=True)
 class BrainstormRequest(PromptRequest):
-    participants: tuple[str, ...] | None = field(default=None, converter=_seats)
+    participants: tuple[str, ...] | None = field(default=None, converter=_names)
 
 
 @frozen(kw_only=True)
 class ReviewRequest(CodeRequest):
-    providers: tuple[str, ...] | None = field(default=None, converter=_seats)
+    providers: tuple[str, ...] | None = field(default=None, converter=_names)
     focus: str | None = field(default=None, converter=_given)
     paths: tuple[str, ...] = field(default=None, converter=_paths)  # narrow a diff
     intent: str | None = field(default=None, converter=_given)
@@ -174,8 +175,8 @@ class ReviewRequest(CodeRequest):
     # With None, these and `focus` are as the project's `[review]` has them.
     min_confidence: int | None = None
     max_parts: int | None = None
-    fail_on: Severity | None = None
-    ignore: tuple[str, ...] | None = field(default=None, converter=_listed)
+    fail_on: FailOn | None = None
+    ignore: tuple[str, ...] | None = field(default=None, converter=_names)
 
 
 @frozen(kw_only=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from askllm.actors.directory import Readiness
 from askllm.core.answer import Answer
+from askllm.core.gate import Ignorable
 from askllm.core.panel import Listener, Panel
 from askllm.core.question import Effort, Sandbox
 from askllm.core.receipt import Browse
@@ -14,6 +15,7 @@ from askllm.core.requests import (
     AskRequest,
     Caller,
     CompareRequest,
+    FailOn,
     Files,
     Folder,
     Request,
@@ -108,10 +110,17 @@ class Client:
         files: Files | None = None,
         diff: str | None = None,
         patch: str | None = None,
+        paths: Files | None = None,
         focus: str | None = None,
+        intent: str | None = None,
         workspace: Folder | None = None,
         roots: Sequence[Path] = (),
-        min_confidence: int = 0,
+        min_confidence: int | None = None,
+        max_parts: int | None = None,
+        cross_check: bool = True,
+        fresh: bool = False,
+        fail_on: FailOn | None = None,
+        ignore: str | Sequence[Ignorable] | None = None,
         effort: Effort | None = None,
         browse: Browse | None = None,
         dry_run: bool = False,
@@ -119,7 +128,11 @@ class Client:
         on_progress: Listener | None = None,
     ) -> Review:
         """Have several seats review code, named as for `ask`; by default, two seats and the
-        uncommitted work. Check `status`: a seat's failure is never raised."""
+        uncommitted work. Check `passed` or `status`: a seat's failure is never raised.
+
+        `paths` narrows a diff, and `intent` says what it is meant to do. Where `focus`,
+        `min_confidence`, `max_parts`, `fail_on` or `ignore` is None, the project's `[review]` applies.
+        """
         result: Review = await self._run(ReviewRequest, locals())
         return result
 

@@ -1,5 +1,6 @@
 """A review: what was found, where, by whom, and how much of it can be relied on."""
 
+import json
 from typing import Literal
 
 from attrs import Factory, frozen
@@ -157,7 +158,7 @@ class Estimate:
 
 @frozen(kw_only=True)
 class Review:
-    """Only `complete` with no findings is a pass."""
+    """Check `passed`: no findings may also mean that nobody read the code."""
 
     status: Status
     context: Receipt
@@ -180,3 +181,41 @@ class Review:
         gate = self.gate
         grave = (one for one in self.findings if gate.fail_on and one.is_at_least(gate.fail_on))
         return tuple(one for one in grave if not one.doubts.intersection(gate.ignore))
+
+    @property
+    def passed(self) -> bool:
+        """All was reviewed, and no finding fails the gate. Without a gate, there is no finding."""
+        against = self.blocking if self.gate.fail_on else self.findings
+        return self.status in ("complete", "empty") and not against
+
+    # The modules that word a review import this one, and load when they are first needed.
+
+    @property
+    def verdict(self) -> str:
+        """The result in a sentence."""
+        from askllm.features.review.wording import verdict
+
+        return verdict(self)
+
+    def to_markdown(self) -> str:
+        """Fit for posting: it names no folder, user or address of this machine."""
+        from askllm.features.review.report import review_markdown
+
+        return review_markdown(self)
+
+    def to_json(self) -> str:
+        """As `askllm review --json` prints it."""
+        from askllm.features.review.report import review_fields
+
+        return json.dumps(review_fields(self), indent=2)
+
+    def to_sarif(self) -> str:
+        """SARIF 2.1.0, fit for posting."""
+        from askllm.features.review.sarif import review_sarif
+
+        return json.dumps(review_sarif(self), indent=2)
+
+    def __str__(self) -> str:
+        from askllm.features.review.report import review_text
+
+        return review_text(self)

@@ -14,7 +14,9 @@ NAMES: Mapping[str, Mapping[str, str]] = {
     "ask": _ASKING,
     "compare": _CODE | {"continueFrom": "--continue"},
     "brainstorm": _CODE,
-    "review": _CODE | {"minConfidence": "--min-confidence"},
+    "review": _CODE
+    | {"minConfidence": "--min-confidence", "maxParts": "--max-parts", "failOn": "--fail-on"}
+    | {"paths": "--path", "intent": "--intent", "ignore": "--ignore", "fresh": "--fresh"},
     "diff": _WORKSPACE | {"files": "files to `askllm review --file`", "diff": "`askllm diff`"},
     "repl": _WORKSPACE | _MENTIONS | {"sessionId": "/session"},
     "show": _ASKING,  # a job that failed says how to ask again

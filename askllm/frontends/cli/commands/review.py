@@ -1,19 +1,20 @@
 """`askllm review` and `diff`"""
 
 import contextlib
+import math
 import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from attrs import evolve
 from cyclopts import Parameter, Token
 
 from askllm.context.selection import Selection, split_range
 from askllm.core.errors import AskError, InvalidInputError
-from askllm.core.gate import Severity
-from askllm.core.requests import ReviewRequest
+from askllm.core.gate import IGNORABLE
+from askllm.core.requests import FailOn, ReviewRequest
 from askllm.features.review.result import Review
 from askllm.features.review.wording import verdict
 from askllm.frontends.cli import exits, options, output
@@ -34,6 +35,19 @@ def _whole(_: type, tokens: Sequence[Token]) -> int:
     return int(digits)
 
 
+def _count(_: type, tokens: Sequence[Token]) -> int:
+    if not ((digits := tokens[0].value).isdecimal() and int(digits)):
+        raise ValueError("Give a whole number of 1 or more.")
+    return int(digits)
+
+
+def _seconds(_: type, tokens: Sequence[Token]) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < (number := float(tokens[0].value)) < math.inf:
+            return number
+    raise ValueError("Give a number of seconds above 0, such as 300.")
+
+
 def review(
     what: Annotated[
         str | None,
@@ -51,22 +65,55 @@ def review(
     commit: Annotated[str | None, Parameter(help="Review this one commit.")] = None,
     files: options.Files = None,
     workspace: options.Workspace = None,
+    paths: Annotated[
+        list[str] | None,
+        Parameter(
+            name="--path",
+            consume_multiple=False,
+            json_list=False,
+            help="Review only the changes in this path, folder or glob. Repeatable.",
+        ),
+    ] = None,
     focus: Annotated[
         str | None, Parameter(help="What to look at most, such as error handling.")
     ] = None,
+    intent: Annotated[
+        str | None, Parameter(help="What the change is meant to do. Default: its commit messages.")
+    ] = None,
+    max_parts: Annotated[
+        int | None,
+        Parameter(converter=_count, help="The most parts to cut a change into. Default: 20."),
+    ] = None,
+    no_cross_check: Annotated[
+        bool, Parameter(help="Have no seat check what another one alone reported.")
+    ] = False,
+    fresh: Annotated[bool, Parameter(help="Ask again about code that was just reviewed.")] = False,
+    timeout: Annotated[
+        float | None, Parameter(converter=_seconds, help="Seconds that each call may take.")
+    ] = None,
     min_confidence: Annotated[
-        int,
+        int | None,
         Parameter(converter=_whole, help="Hide findings below this confidence, 0 to 100."),
-    ] = 0,
+    ] = None,
     format: options.Format = "text",
     json: Annotated[bool, Parameter(help="The same as --format json.")] = False,
     fail_on: Annotated[
-        Literal["critical", "high", "medium", "low"] | None,
-        Parameter(help="Exit 1 for a finding of this severity or worse."),
+        FailOn | None, Parameter(help="Exit 1 for a finding of this severity or worse.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        Parameter(
+            consume_multiple=False,
+            json_list=False,
+            help=f"Findings that --fail-on passes over, with commas: {', '.join(IGNORABLE)}. "
+            "Or none.",
+        ),
     ] = None,
     dry_run: options.DryRun = False,
 ) -> int:
     """Have other models review your uncommitted work, a branch, a commit or files.
+
+    The project's .askllm.toml may hold defaults, under [review].
 
     Exit status: 0 done, 1 a finding reaches --fail-on, 2 bad usage, 3 failed or incomplete.
     """
@@ -87,7 +134,15 @@ def review(
         patch=patch,
         workspace=folder,
         providers=providers,
+        paths=paths,
         focus=focus,
+        intent=intent,
+        max_parts=max_parts,
+        cross_check=not no_cross_check,
+        fresh=fresh,
+        timeout=timeout,
+        fail_on=fail_on,
+        ignore=None if ignore is None else [] if ignore == ["none"] else ",".join(ignore),
         min_confidence=min_confidence,
         effort=effort,
         browse=browse,

@@ -26,6 +26,8 @@ Seats = Annotated[
     about("Reviewers, each provider[@harness][:model]. Default: two that are ready."),
 ]
 Focus = Annotated[str, msgspec.Meta(max_length=10_000), about("What to look at most, in words.")]
+Intent = Annotated[str, msgspec.Meta(max_length=10_000), about("What the change is meant to do.")]
+Parts = Annotated[int, msgspec.Meta(ge=1), about("Of about 60 KB each. Default: 20.")]
 Percent = Annotated[int, msgspec.Meta(ge=0, le=100), about("Hide findings below this percentage.")]
 
 
@@ -33,7 +35,12 @@ class ReviewArguments(Arguments):
     providers: Seats | None = None
     diff: Diff | None = None
     files: Files | None = None
+    paths: Annotated[list[str], about("Narrow the diff to these.")] | None = None
     focus: Focus | None = None
+    intent: Intent | None = None
+    max_parts: Parts | None = None
+    cross_check: Annotated[bool, about("false: nobody checks a lone finding.")] | None = None
+    fresh: Annotated[bool, about("Reuse no earlier answer.")] | None = None
     workspace: Workspace | None = None
     min_confidence: Percent | None = None
     reasoning_effort: Annotated[Effort, about("For reviewers that have one.")] | None = None
@@ -47,7 +54,7 @@ REVIEW = Tool(
     title="Code Review",
     description=(
         "Have other models review a diff (default: uncommitted work) or files. "
-        "Quotations are checked and findings merged."
+        "Findings are merged and cross-checked."
     ),
     hints=Hints(read_only=True, idempotent=False, open_world=True),
     arguments=ReviewArguments,
