@@ -130,8 +130,8 @@ class Client:
         """Have several seats review code, named as for `ask`; by default, two seats and the
         uncommitted work. Check `passed` or `status`: a seat's failure is never raised.
 
-        `paths` narrows a diff, and `intent` says what it is meant to do. Where `focus`,
-        `min_confidence`, `max_parts`, `fail_on` or `ignore` is None, the project's `[review]` applies.
+        `paths` narrows a diff, and `intent` says what it is meant to do. The project's `[review]`
+        fills in `focus`, `min_confidence`, `max_parts`, `fail_on` and `ignore` where they are None.
         """
         result: Review = await self._run(ReviewRequest, locals())
         return result

@@ -158,8 +158,9 @@ def review(
         except AskError as error:  # other commands exit 1 for this, which here means a finding
             output.print_aside(f"askllm: {error}")
             return exits.PARTIAL
+        done = evolve(done, gate=evolve(done.gate, fail_on=None if fail_on == "never" else fail_on))
         _show(done, "json" if json else format, of_patch=patch is not None)
-        return _exit_status(done, fail_on)
+        return _exit_status(done)
 
     return with_service(work)
 
@@ -235,7 +236,7 @@ def _show(done: Review, form: str, *, of_patch: bool) -> None:
         output.print_aside(f"askllm: {_EMPTY_PATCH}")
 
 
-def _exit_status(done: Review, fail_on: Severity | None) -> int:
-    if fail_on and any(finding.is_at_least(fail_on) for finding in done.findings):
+def _exit_status(done: Review) -> int:
+    if done.blocking:
         return _FINDING
     return exits.PARTIAL if done.status in ("partial", "failed") else 0
