@@ -40,7 +40,7 @@ SEATS = {
     "gemini": (8, {}, OF_PROCESSES),
     "grok@grok-cli": (6, {}, OF_PROCESSES),
     "codex": (8, {}, OF_PROCESSES),  # through the broker
-    "codex exec": (2, {"includeDirs": ["."]}, OF_PROCESSES),
+    "codex exec": (2, {"sessionId": ""}, OF_PROCESSES),
     "antigravity": (1, {}, OF_PROCESSES),
     "local": (2 if importlib.util.find_spec("mistralrs") else 0, {}, OF_PROCESSES),
     "impatient": (1, {}, ["hang", "silence"]),  # its time limit is a second

@@ -11,7 +11,7 @@ from askllm.core.question import Question
 from askllm.core.settings import Settings
 from askllm.providers.base import Attempt
 from askllm.providers.claude import wire as claude_wire
-from askllm.providers.codex import app_wire
+from askllm.providers.codex import app_wire, own_tools
 from askllm.providers.gemini import wire as gemini_wire
 from askllm.providers.grok import wire as grok_wire
 from askllm.system.process import Command, open_child
@@ -97,13 +97,15 @@ async def codex(world):
     home.mkdir(exist_ok=True)
     arguments = app_wire.arguments(with_api_key=True)
     async with open_pipe(world, "codex", arguments, {"CODEX_HOME": str(home)}) as pipe:
-        await pipe.request("initialize", clientInfo={"name": "floor", "version": "1"})
+        client = {"name": "floor", "version": "1"}
+        await pipe.request("initialize", clientInfo=client, capabilities={"experimentalApi": True})
         await pipe.send(method="initialized", params={})
         await pipe.request("account/login/start", type="apiKey", apiKey=world.env["CODEX_API_KEY"])
 
         async def turn():
             asked = attempt(world, "gpt-6-astra", next(PROMPTS))
-            thread = await pipe.request("thread/start", **app_wire.thread_start(asked))
+            start = app_wire.thread_start(asked, world.project, own_tools.SETTINGS)
+            thread = await pipe.request("thread/start", **start)
             await pipe.request("turn/start", **app_wire.turn_start(asked, thread["thread"]["id"]))
             ending = await pipe.until(lambda message: message.get("method") == "turn/completed")
             assert ending["params"]["turn"]["status"] == "completed"

@@ -12,7 +12,7 @@ from typing import Any
 import trio
 from attrs import evolve
 
-from askllm.core.errors import AskError, RefusedError, UnavailableError
+from askllm.core.errors import AskError, NotInstalledError, RefusedError, UnavailableError
 from askllm.core.reader import SERVER
 from askllm.core.settings import Settings
 from askllm.providers.codex.config import Table, as_arguments
@@ -59,8 +59,8 @@ _FORBIDDEN = re.compile(r"exec_command|\w*shell\w*|view_image|spawn_agent|web__r
 _SKILL_DEPTH = 6
 
 
-def not_held(cause: str) -> AskError:
-    return RefusedError(
+def not_held(cause: str, error_type: type[AskError] = RefusedError) -> AskError:
+    return error_type(
         f"its own tools, which read unfiltered, could not be turned off: {cause}",
         "Update askllm, or install a release of Codex that it knows. "
         "ASK_LLM_BROWSE=native lets Codex use them.",
@@ -125,7 +125,10 @@ async def _check(command: Command) -> None:
         output = await capture(evolve(command, env=env), _CHECK_SECONDS)
     if output.status:
         failure = ended_early("codex", output.status, output.stderr)
-        raise not_held(failure.cause) if output.status in _REJECTED else failure
+        if output.status not in _REJECTED:
+            raise failure
+        is_unfit = isinstance(failure, NotInstalledError)  # as for any flag that a CLI rejects
+        raise not_held(failure.cause, NotInstalledError if is_unfit else RefusedError)
     shown = re.search(r"\[\s*\{.*\]", output.stdout, re.DOTALL)  # less any banner
     if cause := what_is_left(shown and decode_as(ANY_JSON, shown[0].encode())):
         raise not_held(cause)

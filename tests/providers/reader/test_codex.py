@@ -247,7 +247,7 @@ async def test_a_release_that_keeps_its_tools_is_refused_before_the_prompt(
     async with world.connect() as llm:
         await llm.ask("hello", provider="codex")
         rewrap(world, release)
-        with pytest.raises(askllm.RefusedError, match=f"(?s){cause}.*ASK_LLM_BROWSE=native"):
+        with pytest.raises(askllm.AskError, match=f"(?s){cause}.*ASK_LLM_BROWSE=native"):
             await llm.ask("hello", provider="codex")
     assert len(mock.asked()) == 1
 
