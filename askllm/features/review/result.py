@@ -146,6 +146,7 @@ class Trivial:
 
     path: str
     why: Literal["rename", "white-space", "deleted", "notebook-outputs", "generated", "vendored"]
+    was: str = ""  # its path before a rename
 
 
 @frozen
