@@ -8,9 +8,7 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
 from askllm.core.text import decode
@@ -63,15 +61,3 @@ def check_windows_line(argv: Sequence[str]) -> None:
     line = subprocess.list2cmdline(argv).encode("utf-16-le", "surrogatepass")
     if len(line) // 2 >= _WINDOWS_LINE:
         raise OSError(errno.E2BIG, "the command line is too long")
-
-
-@contextmanager
-def as_file(data: bytes, platform: str = sys.platform) -> Iterator[tuple[str, bytes]]:
-    """A path at which a child can read `data`, and what its stdin must get for that."""
-    if platform != "win32":
-        yield "/dev/stdin", data  # which keeps it off the disk
-        return
-    with tempfile.TemporaryDirectory(prefix="askllm-", ignore_cleanup_errors=True) as folder:
-        path = Path(folder, "input.txt")
-        path.write_bytes(data)
-        yield str(path), b""

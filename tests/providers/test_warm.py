@@ -111,7 +111,7 @@ async def test_the_model_is_offered_the_same_tools_on_both_paths(world, mock, se
         for _ in range(3):
             await llm.ask("hello", provider=seat)
     cold, _, warm = mock.asked()
-    assert len(starts.pids) == 2
+    assert len(starts.pids) == (2 if seat == "claude" else 1)  # Grok keeps its first process
     assert len(cold.body["tools"]) == 3
     assert warm.body["tools"] == cold.body["tools"]
 

@@ -4,7 +4,6 @@ here uses a shared fixture, a shell or a vendor's CLI."""
 import json
 import os
 import pkgutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -15,7 +14,7 @@ import askllm
 from askllm.core.errors import InvalidInputError
 from askllm.system.locks import is_held, try_lock
 from askllm.system.process import Command, capture, open_child
-from askllm.system.windows_programs import as_file, longest_argument
+from askllm.system.windows_programs import longest_argument
 from tests.mock import MockModels, say
 from tests.support.world import World, eventually
 
@@ -98,16 +97,6 @@ async def test_arguments_arrive_as_they_were_given():
 async def test_arguments_that_are_too_long_are_called_so():
     with pytest.raises(InvalidInputError, match="too long"):
         await capture(python("", *["x" * 100_000] * 100))
-
-
-@pytest.mark.parametrize("platform", sorted({sys.platform, "win32"}))
-def test_a_child_reads_text_from_a_path(platform):
-    data = "é\r\n\x1a\n".encode()
-    with as_file(data, platform) as (path, stdin):
-        command = python("import sys; print(open(sys.argv[1], 'rb').read().hex())", path)
-        done = subprocess.run(command.argv, env=command.env, input=stdin, capture_output=True)
-    assert done.stdout.decode().strip() == data.hex()
-    assert platform != "win32" or not os.path.exists(path)
 
 
 async def test_the_server_answers_about_a_file_and_the_command_line_finds_the_job(bare):
