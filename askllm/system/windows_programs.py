@@ -1,6 +1,6 @@
 """What Windows changes about finding a program and giving it text. Any system can import this.
 
-There, npm installs each program as a `.cmd` shim, a command line is short, and stdin has no path.
+There, npm installs each program as a `.cmd` shim, and a command line is short.
 """
 
 import errno
