@@ -5,6 +5,8 @@ Nothing here is filtered: trees.py does that.
 
 import contextlib
 import os
+import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +21,8 @@ Revision = str | None  # a commit's id, INDEX, or None for the files on disk
 
 _LINK, _SUBMODULE = "120000", "160000"
 _OF_ONE_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_MATCH = re.compile(rb"([^\0]*)\0([^\n]*)\n")
+_WIDE = r"^(?:\xff\xfe|\xfe\xff|\x00?(?:[ -~]\x00){4})"  # how a line of UTF-16 begins
 _FILTERS = ("config", "--get-regexp", r"^filter\..*\.(clean|process)$")
 
 
@@ -87,6 +91,34 @@ class Listing:
         skipped = len(f"{self.revision}:") if self.revision else 0
         found = (self._path(name[skipped:]) for name in os.fsdecode(bytes(output)).split("\0"))
         return self.blobs.keys() - {*found, *self._unwatched, *self.cleaned}
+
+    async def words(self, pattern: str) -> tuple[dict[str, set[str]], set[str]]:
+        """The paths that hold each match of a Perl pattern, and those that git cannot search."""
+        where = () if self.revision is None else (self.revision or "--cached",)
+        options = "-z", "-o", "--text", "--no-color", "--no-recurse-submodules", "-P"
+        plain = "--no-line-number", "--no-column", "--full-name"
+        rows: set[tuple[bytes, bytes]] = set()
+        pending = bytearray()
+
+        def take(data: bytes) -> None:
+            pending.extend(data)
+            end = pending.rfind(b"\n", 0, pending.rfind(b"\0") + 1) + 1
+            rows.update(_MATCH.findall(bytes(pending[:end])))
+            del pending[:end]
+
+        try:
+            arguments = *options, *plain, "-e", f"{pattern}|{_WIDE}", *where, *self._pathspec
+            await self.repository.stream(take, "grep", *arguments)
+        except GitError as error:
+            if error.status != 1:  # as from a git that was built without PCRE
+                return {}, set(self.blobs)
+        rows.update(_MATCH.findall(bytes(pending)))
+        skipped = len(f"{self.revision}:") if self.revision else 0
+        found: defaultdict[str, set[str]] = defaultdict(set)
+        for name, word in rows:
+            is_wide = b"\0" in word or word.startswith((b"\xff", b"\xfe"))
+            found["" if is_wide else os.fsdecode(word)].add(self._path(os.fsdecode(name[skipped:])))
+        return found, {*found.pop("", ()), *self._unwatched, *self.cleaned}
 
     @property
     def _pathspec(self) -> tuple[str, ...]:
