@@ -50,7 +50,9 @@ class Excerpts:
         more = sum(len(f"{number}| {text}\n".encode()) for number, text in new.items())
         more += sum(_GAP_BYTES for n in new if n - 1 not in new and n - 1 not in excerpt.lines)
         if not known:
-            more += Piece(path=file.path, kind="file", body="", related=self._related, note=" ").cost
+            more += Piece(
+                path=file.path, kind="file", body="", related=self._related, note=" "
+            ).cost
         if is_news := note and note not in excerpt.notes:
             more += len(ascii(note))
         if self.cost + more > most:

@@ -15,7 +15,7 @@ from askllm.actors.browsing import BROWSE
 from askllm.context.attachment import FRAME_BYTES, Attachment, Piece
 from askllm.context.exclusions import Exclusions
 from askllm.context.trees import Tree, in_thread
-from askllm.context.visibility import Visibility
+from askllm.context.visibility import File, Visibility
 from askllm.core.errors import AskError
 from askllm.core.requests import ReviewRequest
 from askllm.core.settings import Settings
@@ -102,7 +102,7 @@ async def _look_up(
     tree, base = trees[0], trees[-1]
     known.intent = await intent_of(request.intent, tree)
     pieces = [piece for piece in code.pieces if _is_change(piece)]
-    files = {}
+    files: dict[str, File] = {}
     for source, is_gone in ((tree, False), (base, True)):
         paths = [piece.path for piece in pieces if is_deleted(piece) == is_gone]
         files |= {file.path: file async for file in read_files(source, paths)}
@@ -268,7 +268,9 @@ class _Code:
 
     def _ranked(self, groups: Iterable[list[Use]]) -> list[Use]:
         """The likeliest first; among equals, each definition in its turn."""
-        new = ([u for u in uses if (u.file.path, u.mention.line) not in self._shown] for uses in groups)
+        new = (
+            [u for u in uses if (u.file.path, u.mention.line) not in self._shown] for uses in groups
+        )
         turns = chain.from_iterable(enumerate(sorted(uses, key=lambda u: -u.score)) for uses in new)
 
         def rank(turn: tuple[int, Use]) -> tuple[bool, int, int]:

@@ -13,7 +13,7 @@ import re
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Collection, Iterable, Mapping, Sequence
 from itertools import chain, zip_longest
-from typing import NamedTuple
+from typing import AnyStr, NamedTuple
 
 import trio
 from attrs import Factory, define
@@ -23,7 +23,7 @@ from askllm.context.listing import Needles
 from askllm.context.syntax import Mention
 from askllm.context.trees import Tree, in_thread
 from askllm.context.visibility import File
-from askllm.features.review.altered import Altered, Versions, is_deleted, module_of
+from askllm.features.review.altered import Altered, Versions, module_of
 
 LIKELY = 4  # the least score of a use that probably means the definition
 
@@ -106,7 +106,7 @@ async def find_uses(
         room = _PARSED_BYTES
         for path, file in files.items():
             trio.from_thread.check_cancelled()
-            exact = len(file.text) <= room and (path not in changed or changed[path].is_whole)
+            exact = len(file.text) <= room
             room -= len(file.text) * exact
             for mention in syntax.mentions(path, file.text, names[path], exact=exact):
                 mentions[path, mention.name].append(mention)
@@ -147,9 +147,11 @@ class _Index:
             (path for path in unsearched - self._changed.keys() if _family(path) in families),
             key=lambda path: (posixpath.dirname(path) not in folders, path),
         )
-        self._files = {p: v.after for p, v in self._changed.items() if not is_deleted(v.piece)}
+        self._files = {p: v.after for p, v in self._changed.items() if v.is_whole}
         room, needles = _READ_BYTES, _Words(tuple(sorted(words)))
-        async with contextlib.aclosing(read_files(tree, others[:_UNSEARCHED_FILES], needles)) as files:
+        async with contextlib.aclosing(
+            read_files(tree, others[:_UNSEARCHED_FILES], needles)
+        ) as files:
             async for file in files:
                 self._files[file.path] = file
                 if (room := room - len(file.text)) < 0:
@@ -176,7 +178,7 @@ class _Index:
         fitting = [path for path in pool if self._may_use(one, path)]
 
         def distance(path: str) -> tuple[int, int, str]:
-            return -self._closeness(one, path), -len(os.path.commonprefix((path, one.was))), path
+            return -self._closeness(one, path), -len(_shared(path, one.was)), path
 
         return heapq.nsmallest(most, fitting, key=distance), len(fitting)
 
@@ -288,6 +290,10 @@ def _family(path: str) -> str:
     return _FAMILIES.get(ending, ending)
 
 
+def _shared(*texts: AnyStr) -> AnyStr:
+    return os.path.commonprefix(texts) or texts[0][:0]  # noqa: RUF071
+
+
 @functools.lru_cache(1)
 def _any_of(words: tuple[str, ...]) -> bytes:
     """A pattern for git and Python alike. As a tree of letters, its cost is that of one word."""
@@ -298,7 +304,7 @@ def _any_of(words: tuple[str, ...]) -> bytes:
             by_first[tail[:1]].append(tail[1:])
         ways = []
         for first, rests in by_first.items():
-            shared = os.path.commonprefix(rests)
+            shared = _shared(*rests)
             plain = re.sub(rb"\W", lambda sign: rb"\x%02x" % sign[0][0], first + shared)
             ways.append(plain + branches([rest[len(shared) :] for rest in rests]))
         return b"(?:%b)%b" % (b"|".join(ways), b"?" * (b"" in tails)) if ways else b""
