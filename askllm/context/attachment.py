@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
@@ -67,6 +67,17 @@ class Piece:
     @property
     def lines(self) -> tuple[Line, ...]:
         return tuple(line for run in self.runs for line in run)
+
+    def with_runs(self, runs: Sequence[Sequence[Line]], note: str) -> Self:
+        """Some of its lines, and the secrets that were in those."""
+        kept = {line.number for run in runs for line in run}
+        return evolve(
+            self,
+            body=numbered(*runs),
+            note=note,
+            secrets=tuple(one for one in self.secrets if one.line in kept),
+            redactions=tuple(one for one in self.redactions if one.line in kept),
+        )
 
     @cached_property
     def label(self) -> str:

@@ -50,7 +50,7 @@ class Collected:
     commit: str | None = None
     compared: Compared | None = None
     warnings: tuple[str, ...] = ()
-    _sources: "_Sources | None" = None
+    sources: "Sources | None" = None
 
     async def items(self) -> AsyncGenerator[Item]:
         """Every piece, the most wanted first, among what is left out and the hazards."""
@@ -65,7 +65,7 @@ class Collected:
 
         What is plainly larger than `room()` is left out for its size, and is not made a piece.
         """
-        if not (sources := self._sources):
+        if not (sources := self.sources):
             return
         diff = sources.diff
         pieces = await DiffPieces.of(diff, sources.rule_change, sources.outputs)
@@ -86,11 +86,11 @@ class Collected:
             omitted=tuple(item for item in items if isinstance(item, Omitted)),
             hazards=tuple(item for item in items if isinstance(item, Hazard)),
         )
-        if not (self._sources and (repository := self._sources.diff.reader.repository)):
+        if not (self.sources and (repository := self.sources.diff.reader.repository)):
             return code
         if self.compared and self.selection.diff in ("working", "staged") and not code.pieces:
             code = evolve(code, branch_base=await branch_base(repository, self.compared))
-        return evolve(code, pin=await pin_of(repository, self._sources.diff, code.pieces))
+        return evolve(code, pin=await pin_of(repository, self.sources.diff, code.pieces))
 
 
 @contextlib.asynccontextmanager
@@ -130,7 +130,7 @@ async def collect(
             commit=diff.compared.head if diff.compared else commit,
             compared=diff.compared,
             warnings=(*diff.warnings, *_unmatched(root, {*unmatched, *mentioned} - {*found})),
-            sources=_Sources(diff, rule_change, [*chain(*found.values())], outputs, missing_ok),
+            sources=Sources(diff, rule_change, [*chain(*found.values())], outputs, missing_ok),
         )
 
 
@@ -174,7 +174,7 @@ async def collect_within_budget(
 
 
 @frozen
-class _Sources:
+class Sources:
     diff: Diff
     rule_change: RuleChange | None
     matches: list[Match]

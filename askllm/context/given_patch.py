@@ -49,7 +49,7 @@ async def read_given_patch(
     await _place(changes, exclusions, repository, folder)
     await trio.to_thread.run_sync(_doubt_binaries, changes, exclusions)
     for change in changes:
-        change.needs_reading = False  # its ids are only its author's word
+        change.needs_reading, change.is_given = False, True
     return changes
 
 
@@ -195,7 +195,9 @@ class _Names:
 
     def _files(self, name: str, change: Change) -> dict[str, str]:
         """The files that `name` may stand for, by the folder that it then starts from."""
-        blobs = tuple(blob for blob in change.blobs if blob.strip("0"))
+        # After a move into a folder, the new path ends in the old one.
+        ids = change.blobs[:1] if change.is_renamed and name == change.old else change.blobs
+        blobs = tuple(blob for blob in ids if blob.strip("0"))
         # Without its id, a file elsewhere is no evidence of one that comes, goes or moves.
         stays = change.old == change.new and not (change.added or change.deleted)
         for tail in _tails(name) if change.spellings else [name]:

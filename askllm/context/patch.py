@@ -34,6 +34,7 @@ class Change:
     added: bool = False
     deleted: bool = False
     is_link: bool = False
+    is_renamed: bool = False  # and not copied
     blobs: tuple[str, ...] = ()  # git's ids of the two versions
     hunks: list[list[Line]] = Factory(list)
     left_out: Reason | None = None  # why its lines cannot be sent
@@ -46,6 +47,7 @@ class Change:
     pinned_note: str = ""  # what an earlier turn was told, in place of all else
 
     # Of a patch that git did not just make.
+    is_given: bool = False  # so its ids are only its author's word
     damaged: bool = False  # its hunks are missing, or have fewer lines than they say
     spellings: tuple[str, ...] = ()  # the names as written, unless they have the usual prefixes
 
@@ -170,6 +172,7 @@ def _note_encoding(change: Change, hunk: list[bytes]) -> None:
 def _read_header(change: Change, line: bytes) -> None:
     if line.startswith((b"rename from ", b"copy from ")):
         change.old = _unquoted(line.split(b" ", 2)[2])
+        change.is_renamed = line.startswith(b"rename")
     elif line.startswith((b"rename to ", b"copy to ")):
         change.new = _unquoted(line.split(b" ", 2)[2])
     elif line.startswith(b"new file mode "):

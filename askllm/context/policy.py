@@ -21,7 +21,8 @@ FILE_NAME = ".askllm.toml"
 # What to take in place of the disk, by absolute path. None stands for a file that is not there.
 PolicyFiles = Mapping[Path, bytes | None]
 
-_KEYS = ("providers", "exclude", "browse")
+_KEYS = ("providers", "exclude", "browse", "review")
+_REVIEW_KEYS = ("fail_on", "min_confidence", "ignore", "focus", "max_parts")
 _NAME = re.compile(r"[\w.-]+(@[\w-]+)?")
 
 
@@ -104,7 +105,20 @@ def _rules(source: Path, table: dict[str, Any] | None) -> Rules:
     for key in table:
         if key not in _KEYS:
             raise _mistake(source, f"has the key {key[:80]!r}, but takes {', '.join(_KEYS)}")
+    _check_review(source, table.get("review", {}))
     return Rules(source, _providers(source, table), _exclude(source, table), _browse(source, table))
+
+
+def _check_review(source: Path, table: object) -> None:
+    """Its values are a review's affair. But an `exclude` that lands in it would hide nothing."""
+    if not isinstance(table, dict):
+        raise _mistake(source, "must give `review` as a table, under the line [review]")
+    for key in table:
+        if key in _KEYS:
+            raise _mistake(source, f"has `{key}` below [review], but it belongs above that line")
+        if key not in _REVIEW_KEYS:
+            takes = ", ".join(_REVIEW_KEYS)
+            raise _mistake(source, f"has the key {key[:80]!r} in [review], which takes {takes}")
 
 
 def _browse(source: Path, table: dict[str, Any]) -> Browse:

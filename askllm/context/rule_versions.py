@@ -16,9 +16,11 @@ from askllm.context.exclusions import Exclusions
 from askllm.context.git import GitError, Repository
 from askllm.context.patch import Change
 from askllm.context.policy import FILE_NAME, PolicyFiles
+from askllm.context.versions import versions_of
 from askllm.core.errors import InvalidInputError
 from askllm.core.settings import Settings
 from askllm.system.tasks import gather
+from askllm.system.toml_file import read_source, source_of
 
 INDEX = ""  # as a revision, which is how git spells `:path`
 
@@ -89,6 +91,26 @@ async def obey_recorded_rules(diff: Diff) -> None:
                 if revision != base and not os.path.lexists(source):
                     place = f"commit {revision[:12]}" if revision else "the index"
                     raise InvalidInputError(f"In {place}: {error}") from error
+
+
+async def rules_before(diff: Diff) -> dict[Path, str | None]:
+    """Those from the workspace up, as they were before `diff`. The disk has any not listed."""
+    root, repository = diff.reader.exclusions.root, diff.reader.repository
+    sources = [folder / FILE_NAME for folder in (root, *root.parents)]
+    texts: dict[Path, str | None] = {}
+    compared = diff.compared
+    if repository and (head := compared.head if compared else await repository.commit("HEAD")):
+        base = compared.base if compared else head
+        files = await _recorded(repository, await repository.empty_tree(), base) if base else {}
+        found = {repository.top / path: source_of(text) for path, (text, _) in files.items()}
+        texts = {one: found.get(one) for one in sources if one.is_relative_to(repository.top)}
+    # A patch may be applied already, and even committed.
+    for change in () if compared else diff.changes:
+        for source in _rule_files(diff.reader.exclusions, change.old, diff.linked_rules):
+            text = texts[source] if source in texts else read_source(source)
+            if versions := versions_of(change, text or ""):
+                texts[source] = "\n".join(versions.old)
+    return texts
 
 
 async def _recorded(

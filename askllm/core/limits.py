@@ -11,6 +11,7 @@ ERROR_CHARS = 2_000  # of a provider's own words
 INCLUDE_DIRS = 32
 COLLECTING_AT_ONCE = 4  # calls with a diff, and as many without
 COLLECTING_SECONDS = 120
+REVIEW_BYTES = 64_000_000  # of code that needs reading, which is a thousand parts
 CALLS_AT_ONCE = 8  # per worker
 QUEUED_CALLS = 256  # per worker, beyond those that run
 HELD_BYTES = 48_000_000  # of memory per worker, for the prompts of calls that run or wait

@@ -45,6 +45,15 @@ class Omitted:
 
 
 @frozen
+class Trivial:
+    """A changed file that needs no reading, or a part of which does not."""
+
+    path: str
+    why: Literal["rename", "white-space", "deleted", "notebook-outputs", "generated", "vendored"]
+    was: str = ""  # its path before a rename
+
+
+@frozen
 class Redaction:
     path: str
     line: int

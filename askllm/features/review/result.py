@@ -10,6 +10,7 @@ from askllm.core.errors import AskError
 from askllm.core.gate import SEVERITIES, Gate, Ignorable, Severity
 from askllm.core.panel import Seat, Skipped
 from askllm.core.receipt import Browse, Omitted, Receipt, Sent
+from askllm.core.receipt import Trivial as Trivial
 
 Citation = Literal["verified", "moved", "not-found"]
 Support = Literal["agreed", "confirmed", "single", "disputed"]
@@ -138,15 +139,6 @@ class SeatReport:
     @property
     def reviewed(self) -> bool:
         return self.status in ("complete", "partial")
-
-
-@frozen
-class Trivial:
-    """A changed file that needs no reading, or a part of which does not."""
-
-    path: str
-    why: Literal["rename", "white-space", "deleted", "notebook-outputs", "generated", "vendored"]
-    was: str = ""  # its path before a rename
 
 
 @frozen
