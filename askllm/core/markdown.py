@@ -39,14 +39,14 @@ def paragraphs(text: str) -> str:
     return _defused("\n\n".join(filter(None, blocks)))
 
 
-def fenced(text: str) -> str:
-    return verbatim(_defused(inert(text)))
+def fenced(text: str, language: str = "") -> str:
+    return verbatim(_defused(inert(text)), language)
 
 
-def verbatim(text: str) -> str:
+def verbatim(text: str, language: str = "") -> str:
     """In a fence that it cannot close, and otherwise unchanged."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _escaped(text: str) -> str:

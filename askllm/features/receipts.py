@@ -1,5 +1,6 @@
 """A receipt as JSON fields and as text: what was sent with a prompt, and what was read."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
@@ -26,12 +27,12 @@ _WOULD: dict[Browse, str] = {
 OMITTED_SCHEMA = [object_schema({"path": str, "reason": str}, {"byChange": bool})]
 # These recur in every result, and the list of tools is long enough.
 BROWSING_SCHEMAS: Json = {"browse": str} | {name: {"type": "array"} for name in ("read", "refused")}
-_COMPARED_SCHEMA = object_schema(
+COMPARED_SCHEMA = object_schema(
     {"commits": int}, dict.fromkeys(("base", "baseName", "head", "headName", "uncommitted"), str)
 )
 SCHEMA = object_schema(
     {"root": str, "sent": [Sent], "omitted": OMITTED_SCHEMA, "redactions": [Redaction]},
-    {"commit": str, "compared": _COMPARED_SCHEMA, "moreOmitted": int} | BROWSING_SCHEMAS,
+    {"commit": str, "compared": COMPARED_SCHEMA} | dict.fromkeys(("moreSent", "moreOmitted", "moreRedactions", "moreRelated"), int) | BROWSING_SCHEMAS,
 )
 
 
@@ -49,13 +50,20 @@ class Browsing(Protocol):
 
 
 def receipt_fields(receipt: Receipt) -> Json:
-    fields: Json = as_json(evolve(receipt, omitted=(), read=(), refused=()))
-    del fields["read"], fields["refused"]
-    if not receipt.more_related:
-        del fields["moreRelated"]
+    related = tuple(entry for entry in receipt.sent if entry.related)
+    sent = receipt.code[:_MOST_FIELDS] + related[:_MOST_FIELDS]
+    redactions = receipt.redactions[:_MOST_FIELDS]
+    short = evolve(receipt, sent=sent, redactions=redactions, omitted=(), read=(), refused=())
+    fields: Json = as_json(short)
+    del fields["read"], fields["refused"], fields["moreRelated"]
     fields["omitted"] = omitted_fields(receipt.omitted[:_MOST_FIELDS])
-    more = len(receipt.omitted) - _MOST_FIELDS
-    return fields | ({"moreOmitted": more} if more > 0 else {}) | browsing_fields(receipt)
+    more = {
+        "moreSent": len(receipt.sent) - len(sent),
+        "moreOmitted": len(receipt.omitted[_MOST_FIELDS:]),
+        "moreRedactions": len(receipt.redactions[_MOST_FIELDS:]),
+        "moreRelated": receipt.more_related,
+    }
+    return fields | {name: n for name, n in more.items() if n} | browsing_fields(receipt)
 
 
 def browsing_fields(seat: Browsing | None) -> Json:
@@ -85,10 +93,12 @@ def omitted_fields(omitted: Sequence[Omitted]) -> list[Json]:
 def receipt_text(receipt: Receipt, *, answered: bool = True, with_place: bool = True) -> str:
     """In brief. Only an answer shows that the code went out: a seat can fail before or after."""
     title = f"{'Sent' if answered else 'Prepared'} {_total(receipt, with_place)}"
-    sent = [_shown(entry.path) for entry in receipt.sent]
+    sent = list(dict.fromkeys(_shown(entry.path) for entry in receipt.code))
     lists = {
         "Compared": [compared_text(receipt.compared)] if receipt.compared else [],
         title: sent,
+        "With context": [f"{path} ({kind})" for path, kind in _related(receipt)],
+        "No room for": _unfitted(receipt),
         "Left out": _omitted(receipt),
         "Redacted": _redacted(receipt),
     }
@@ -127,10 +137,14 @@ def browsing_ahead(seat: Browsing) -> str:
 
 def dry_run_text(receipt: Receipt, *, with_place: bool = True) -> str:
     """The whole result of a dry run, with a line for each entry."""
+    code = [f"{_shown(entry.path)} ({entry.bytes:,} bytes)" for entry in receipt.code]
+    related = [f"{path} ({kind}, {n:,} bytes)" for (path, kind), n in _related(receipt).items()]
     lists = {
-        "Would send": [f"{_shown(entry.path)} ({entry.bytes:,} bytes)" for entry in receipt.sent],
+        "Would send": _first(code, _MOST_FIELDS),
+        "With context": _first(related, _MOST_FIELDS),
+        "No room for": _unfitted(receipt),
         "Left out": _first(_omitted(receipt), _MOST_FIELDS),
-        "Redacted": _redacted(receipt),
+        "Redacted": _first(_redacted(receipt), _MOST_FIELDS),
     }
     parts = [f"Dry run: no model was called. {_total(receipt, with_place)}."]
     if receipt.compared:
@@ -166,6 +180,18 @@ def _total(receipt: Receipt, with_place: bool) -> str:
     size = f"{sum(entry.bytes for entry in receipt.sent):,} bytes"
     place = _shown(receipt.root) + (f" at {receipt.commit[:12]}" if receipt.commit else "")
     return f"{size} from {place}" if with_place else size
+
+
+def _related(receipt: Receipt) -> Counter[tuple[str, str]]:
+    sizes = Counter[tuple[str, str]]()
+    for entry in receipt.sent:
+        if entry.related:
+            sizes[_shown(entry.path), entry.related] += entry.bytes
+    return sizes
+
+
+def _unfitted(receipt: Receipt) -> list[str]:
+    return [f"{counted(receipt.more_related, 'more piece')} of context"] * bool(receipt.more_related)
 
 
 def _omitted(receipt: Receipt) -> list[str]:

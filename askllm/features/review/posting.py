@@ -5,7 +5,7 @@ import re
 import socket
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import attrs
 
@@ -13,19 +13,9 @@ from askllm.core.errors import AskError
 from askllm.features.review.result import Review
 
 # A finding may well be about `/etc/passwd` or a local port. These lose only our own folders.
-_ABOUT_THE_CODE = ("title", "evidence", "recommendation", "summary", "response")
-_NAMES = ("path", "file", "model", "base_name", "head_name")  # which are no sentences
-_KEPT: tuple[str, ...] = (
-    "provider",
-    "harness",
-    "status",
-    "reason",
-    "severity",
-    "citation",
-    "kind",
-    "uncommitted",
-)
-_KEPT += ("browse",)
+_ABOUT_THE_CODE = ("title", "evidence", "recommendation", "summary", "response", "reason", "fix")
+_NAMES = ("path", "file", "unread", "model", "base_name", "head_name")  # which are no sentences
+_KEPT = ("provider", "harness", "kind", "newline")
 
 _BEFORE, _AFTER = r"(?<![\w./\\~-])(?:file://)?", r"(?![\w-]|\.\w)"
 _PART = r"[^\s/\\'\"`<>|,;:()\[\]]+"
@@ -84,6 +74,8 @@ def _inside(folder: str, prefix: str, itself: str) -> Callable[[str], str]:
 
 def _mapped(value: Any, field: str, change: Callable[[str, str], str]) -> Any:
     """Every string in it, so that a field that is added later is covered too."""
+    if isinstance(value, str) and field == "fix":  # code that was reworded would break the build
+        return value if change(value, field) == value else None
     if isinstance(value, str):
         return value if field in _KEPT else change(value, field)
     if isinstance(value, tuple):
@@ -91,6 +83,11 @@ def _mapped(value: Any, field: str, change: Callable[[str, str], str]) -> Any:
     if isinstance(value, AskError):
         return type(value)(change(value.cause, "cause"), change(value.remedy, "remedy"))
     if attrs.has(type(value)):
-        fields = attrs.asdict(value, recurse=False)
-        return attrs.evolve(value, **{n: _mapped(v, n, change) for n, v in fields.items()})
+        names = (each.name for each in attrs.fields(type(value)) if not _is_choice(each.type))
+        return attrs.evolve(value, **{n: _mapped(getattr(value, n), n, change) for n in names})
     return value
+
+
+def _is_choice(kind: Any) -> bool:
+    """One of askllm's own words."""
+    return get_origin(kind) is Literal or any(map(_is_choice, get_args(kind)))

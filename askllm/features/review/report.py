@@ -4,7 +4,7 @@ from typing import Literal
 
 from askllm.core import markdown
 from askllm.core.answer import Usage
-from askllm.core.gate import Severity
+from askllm.core.gate import Ignorable, Severity
 from askllm.core.json_fields import Json, as_json, object_schema, present
 from askllm.core.markdown import inline
 from askllm.core.text import seconds
@@ -13,22 +13,27 @@ from askllm.features.ask.wording import CONTEXT_SCHEMAS, JOB_SCHEMAS, error_fiel
 from askllm.features.compare.wording import SKIPPED_SCHEMA, skipped_fields
 from askllm.features.review import wording as words
 from askllm.features.review.posting import for_posting
-from askllm.features.review.result import Citation, Review, ReviewFinding, SeatReport, Wording
+from askllm.features.review.result import Check, Citation, Estimate, Review, ReviewFinding, SeatReport, Support, Trivial, Wording
+
+_MOST_PATHS = 200
 
 _CLAIM = {"severity": Severity, "confidence": int} | dict.fromkeys(
     ("title", "evidence", "recommendation"), str
 )
 _CLAIMED_AT: Json = {"file": str, "line": int}
 _FINDING = object_schema(
-    {"id": str, **_CLAIM, "citation": Citation, "reportedBy": [str]},
+    {"id": str, **_CLAIM, "citation": Citation, "reportedBy": [str], "support": Support},
     _CLAIMED_AT
     | {"endLine": int, "removed": bool, "notReportedBy": [str]}
+    | {"inChange": bool, "fix": str, "blocking": bool}
+    | {"check": object_schema(dict.fromkeys(("seat", "verdict", "reason", "evidence"), str))}
     | {"wordings": [object_schema({"seat": str, **_CLAIM}, _CLAIMED_AT)]},
 )
 _SEAT = object_schema(
     {"seat": str, "provider": str, "status": str, "durationMs": int},
     dict.fromkeys(("model", "summary", "error", "errorKind", "response"), str)
     | {"findingCount": int, "usage": Usage, "alsoOmitted": receipts.OMITTED_SCHEMA}
+    | {"partsReviewed": int, "partsReused": int, "replaces": str}
     | receipts.BROWSING_SCHEMAS,
 )
 SCHEMA = object_schema(
@@ -37,22 +42,34 @@ SCHEMA = object_schema(
     | {"verdict": str, "note": str, "skipped": SKIPPED_SCHEMA}
     | CONTEXT_SCHEMAS
     | JOB_SCHEMAS
-    | {"hidden": int, "suggestedDiff": str},
+    | {"hidden": int, "suggestedDiff": str, "compared": receipts.COMPARED_SCHEMA, "passed": bool}
+    | {"gate": object_schema({"failOn": Severity, "ignore": [Ignorable]}), "estimate": Estimate}
+    | {"parts": int, "unread": [str], "moreUnread": int, "trivial": [Trivial], "moreTrivial": int},
 )
 
 
 def review_fields(review: Review) -> Json:
-    dry_run = review.status == "dry-run"
+    dry_run, blocking = review.status == "dry-run", words.numbered_blocking(review)
+    unread = () if review.status == "running" else review.unread
     return present(
         {
+            "compared": as_json(review.context.compared),
             "status": None if dry_run else review.status,
             "dryRun": dry_run or None,
             "verdict": words.verdict(review),
+            "passed": review.passed,
+            "gate": as_json(review.gate) if review.gate.fail_on else None,
+            "estimate": as_json(review.estimate) if dry_run else None,
             "warnings": words.all_warnings(review) or None,
-            "findings": [_finding_fields(*pair) for pair in enumerate(review.findings, 1)],
+            "findings": [_finding_fields(number, finding) | ({"blocking": True} if number in blocking else {}) for number, finding in enumerate(review.findings, 1)],
             "note": words.caveat(review),
             "suggestedDiff": review.suggested_diff,
             "hidden": review.hidden or None,
+            "parts": review.parts or None,
+            "unread": list(unread[:_MOST_PATHS]) or None,
+            "moreUnread": len(unread[_MOST_PATHS:]) or None,
+            "trivial": as_json(review.trivial[:_MOST_PATHS]) or None,
+            "moreTrivial": len(review.trivial[_MOST_PATHS:]) or None,
             "jobId": review.job_id,
             "seats": [_seat_fields(report) for report in review.seats],
             "skipped": skipped_fields(review.skipped),
@@ -61,13 +78,14 @@ def review_fields(review: Review) -> Json:
     )
 
 
-def _wording_fields(wording: Wording) -> Json:
-    fields: Json = as_json(wording)
-    return fields | {"seat": str(wording.seat)}
+def _said_fields(said: Wording | Check) -> Json:
+    fields: Json = as_json(said)
+    fields.pop("fix", None)  # as proposed. Only one that was checked is given out.
+    return fields | {"seat": str(said.seat)}
 
 
 def _finding_fields(number: int, finding: ReviewFinding) -> Json:
-    fields = {"id": str(number)} | _wording_fields(finding.lead)
+    fields = {"id": str(number)} | _said_fields(finding.lead)
     del fields["seat"]
     if place := finding.place:
         fields |= {"file": place.file, "line": place.line, "endLine": place.end_line}
@@ -78,9 +96,13 @@ def _finding_fields(number: int, finding: ReviewFinding) -> Json:
         | {
             "confidence": finding.confidence,
             "citation": finding.citation,
+            "support": finding.support,
+            "inChange": finding.in_change,
+            "fix": finding.fix,
+            "check": finding.check and _said_fields(finding.check),
             "reportedBy": [str(seat) for seat in finding.reported_by],
             "notReportedBy": [str(seat) for seat in finding.not_reported_by] or None,
-            "wordings": [_wording_fields(each) for each in finding.wordings] if several else None,
+            "wordings": [_said_fields(each) for each in finding.wordings] if several else None,
         }
     )
 
@@ -93,10 +115,13 @@ def _seat_fields(report: SeatReport) -> Json:
         "model": report.model,
         "summary": report.summary or None,
         "findingCount": report.finding_count if report.reviewed else None,
+        "partsReviewed": report.parts_reviewed or None,
+        "partsReused": report.parts_reused or None,
+        "replaces": report.replaces and str(report.replaces),
         "durationMs": report.duration_ms,
         "usage": as_json(report.usage),
         "response": report.response,
-        "alsoOmitted": receipts.omitted_fields(report.missed) or None,
+        "alsoOmitted": receipts.omitted_fields(report.missed[:_MOST_PATHS]) or None,
     }
     fields |= receipts.browsing_fields(report)
     return present(fields) | (error_fields(report.error) if report.error else {})
@@ -109,11 +134,15 @@ def review_markdown(review: Review) -> str:
 
 def review_text(review: Review, *, with_place: bool = True) -> str:
     """Markdown, in which what a model wrote stays text."""
-    blocks = [f"## {inline(words.verdict(review))}"]
-    blocks += (f"> **Warning:** {inline(warning)}" for warning in words.all_warnings(review))
+    subject, gate = words.subject(review), words.gate(review)
+    blocks = [inline(subject or ""), f"## {inline(words.verdict(review))}"]
+    blocks += [f"**{inline(gate)}**"] if gate else []
+    warnings = filter(None, (words.unread(review), *words.all_warnings(review)))
+    blocks += (f"> **Warning:** {inline(warning)}" for warning in warnings)
     if review.seats or review.skipped:
         blocks.append(_seat_table(review))
-    blocks += (_finding_text(*pair) for pair in enumerate(review.findings, 1))
+    blocks += map(inline, words.coverage(review))
+    blocks += (_finding_text(review, *pair) for pair in enumerate(review.findings, 1))
     for report in review.seats:
         if report.response:
             blocks.append(f"### {inline(words.response_title(report))}")
@@ -123,28 +152,27 @@ def review_text(review: Review, *, with_place: bool = True) -> str:
     if review.context.sent or review.context.compared or review.status != "empty":
         account = words.account(review, with_place=with_place)
         blocks += [markdown.fenced(account)] if account else []
-    return "\n\n".join(blocks)
+    return "\n\n".join(filter(None, blocks))
 
 
 def _seat_table(review: Review) -> str:
     rows = [("Reviewer", "Model", "Result", "Summary")]
     for report in review.seats:
-        result, summary = words.seat_result(report), report.summary
-        if report.error:
-            result, summary = "failed", result
-        took = f" in {seconds(report.duration_ms)}" if report.duration_ms else ""
+        result = words.seat_result(review, report)
+        summary = f"{report.error or ''} {report.summary}"
+        took = f" ({seconds(report.duration_ms)})" if report.duration_ms else ""
         rows.append((str(report.seat), report.model or "", result + took, summary))
     rows += ((each.provider, "", "skipped", str(each.reason)) for each in review.skipped)
     head, *body = (f"| {' | '.join(map(inline, row))} |" for row in rows)
     return "\n".join([head, "|---|---|---|---|", *body])
 
 
-def _finding_text(number: int, finding: ReviewFinding) -> str:
+def _finding_text(review: Review, number: int, finding: ReviewFinding) -> str:
     place = markdown.code(words.location(finding))
-    facts = words.agreement(finding), f"confidence {finding.confidence}"
+    facts = words.support(finding), f"confidence {finding.confidence}", words.citation_note(finding)
     blocks = [
         f"### {number}. {finding.severity.capitalize()}: {inline(finding.title)}",
-        " · ".join([place, *map(inline, (*facts, words.citation_note(finding)))]),
+        " · ".join([place, *map(inline, (*facts, *words.standing(review, finding)))]),
     ]
     quoted = finding.place.quoted if finding.place else finding.lead.evidence
     if quoted.strip():
@@ -153,4 +181,11 @@ def _finding_text(number: int, finding: ReviewFinding) -> str:
     for other in finding.wordings[1:]:
         blocks.append(f"**{inline(str(other.seat))}** ({other.severity}): {inline(other.title)}")
         blocks.append(markdown.paragraphs(other.recommendation))
+    if check := finding.check:
+        blocks.append(f"**{inline(words.check_title(finding))}.** {inline(check.reason)}".strip())
+        if check.verdict == "disputed":
+            blocks.append(markdown.fenced(check.evidence))
+    diff = "\n".join(mark + line for mark, line in words.fix_diff(finding))
+    if diff and diff in (fenced := markdown.fenced(diff, "diff")):  # people copy it from here
+        blocks += ["Fix:", fenced]
     return "\n\n".join(filter(None, blocks))

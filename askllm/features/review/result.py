@@ -26,6 +26,7 @@ class Place:
     removed: bool = False  # the change deletes these lines, so the numbers are the old file's
     code: tuple[tuple[int, str], ...] = ()  # the real lines, numbered, with their neighbours
     line_now: int | None = None  # for removed lines, the line of the new file where they stood
+    newline: str = "\n"  # how the file ends its lines; known where a finding has a fix
 
     @property
     def quoted(self) -> str:

@@ -11,10 +11,10 @@ from askllm.core.gate import SEVERITIES
 from askllm.core.json_fields import Json, as_json, present
 from askllm.core.receipt import Receipt
 from askllm.core.text import inert
-from askllm.features.receipts import browsing_note, compared_text
+from askllm.features.receipts import browsing_note
 from askllm.features.review import wording as words
 from askllm.features.review.posting import for_posting
-from askllm.features.review.result import Review, ReviewFinding
+from askllm.features.review.result import Place, Review, ReviewFinding
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
 _ROOT = "%SRCROOT%"
@@ -33,15 +33,21 @@ def review_sarif(review: Review) -> Json:
         }
         for severity in SEVERITIES
     ]
-    compared = review.context.compared
+    facts = {
+        "compared": as_json(review.context.compared),
+        "status": review.status,
+        "passed": review.passed,
+        "gate": as_json(review.gate) if review.gate.fail_on else None,
+        "parts": review.parts or None,
+    }
     run = {
+        "properties": present(facts),
         "tool": {"driver": {"name": "askllm", "version": __version__, "rules": rules}},
         "originalUriBaseIds": {_ROOT: {"description": {"text": "The project's folder"}}},
         "invocations": [_invocation(review)],
-        "properties": present({"status": review.status, "compared": as_json(compared)}),
         # GitHub refuses a run without this list, so only the invocation tells of a failure.
         "results": [
-            _result(finding, fingerprint, review.context)
+            _result(review, finding, fingerprint)
             for finding, fingerprint in zip(review.findings, fingerprints, strict=True)
         ],
     }
@@ -55,9 +61,16 @@ def review_sarif(review: Review) -> Json:
 def _invocation(review: Review) -> Json:
     """A successful run closes the earlier alerts that it does not repeat."""
     successful = review.status in ("complete", "empty")
-    notes = [("note" if successful else "error", words.verdict(review))]
-    if compared := review.context.compared:
-        notes.append(("note", f"Compared: {compared_text(compared)}."))
+    notes = [
+        ("note", words.subject(review)),
+        ("note" if successful else "error", words.verdict(review)),
+        ("note", words.gate(review)),
+        ("error", words.unread(review)),
+        *(("note", line) for line in words.coverage(review)),
+    ]
+    for each in review.seats:
+        if each.parts_reused or each.replaces:
+            notes.append(("note", f"{each.seat}: {words.seat_result(review, each)}."))
     if left_out := review.context.name_omitted(most=30):
         notes.append(("note", f"Left out: {left_out}."))
     notes += (("error", f"{each.seat}: {each.error}") for each in review.seats if each.error)
@@ -70,7 +83,7 @@ def _invocation(review: Review) -> Json:
     return {
         "executionSuccessful": successful,
         "toolExecutionNotifications": [
-            {"level": level, "message": _message(text)} for level, text in notes
+            {"level": level, "message": _message(text)} for level, text in notes if text
         ],
     }
 
@@ -90,33 +103,53 @@ def _fingerprints(findings: Sequence[ReviewFinding]) -> list[str]:
     return [prints[index] for index in range(len(findings))]
 
 
-def _result(finding: ReviewFinding, fingerprint: str, receipt: Receipt) -> Json:
+def _result(review: Review, finding: ReviewFinding, fingerprint: str) -> Json:
     said = [f"{each.title}\n\n{each.recommendation}" for each in finding.wordings]
     if finding.place and finding.place.removed:
         said.append(f"The removed code:\n{finding.place.quoted}")
-    facts = f"Reported by {words.agreement(finding)}; {words.citation_note(finding)}."
-    return {
+    if finding.check:
+        said.append(f"{words.check_title(finding)}. {finding.check.reason}")
+    notes = words.support(finding), words.citation_note(finding), *words.standing(review, finding)
+    facts = f"Support: {'; '.join(notes)}."
+    properties = {
+        "citation": finding.citation,
+        "support": finding.support,
+        "inChange": finding.in_change,
+        "reportedBy": [str(seat) for seat in finding.reported_by],
+    }
+    result = {
         "ruleId": finding.severity,
         "level": _LEVELS[finding.severity],
         "message": _message("\n\n".join([*said, facts])),
         "rank": finding.confidence,
-        "locations": [{"physicalLocation": _location(finding, receipt)}],
+        "locations": [{"physicalLocation": _location(finding, review.context)}],
         # GitHub reads only the second. Left to itself it hashes the line, and joins two findings.
         "partialFingerprints": dict.fromkeys(
             ("quotation/v1", "primaryLocationLineHash"), fingerprint
         ),
-        "properties": {
-            "citation": finding.citation,
-            "reportedBy": [str(seat) for seat in finding.reported_by],
-        },
+        "properties": present(properties),
     }
+    if finding.place and finding.fix is not None:
+        result["fixes"] = [_fix(finding.place, finding.fix, finding.title)]
+    return result
+
+
+def _fix(place: Place, fix: str, title: str) -> Json:
+    """A region of whole lines ends before its last line break, so that one stays as it is."""
+    region = {"startLine": place.line, "endLine": place.end_line}
+    if not fix and place.end_line + 1 in dict(place.code):  # deleted lines leave no blank one
+        region |= {"endLine": place.end_line + 1, "endColumn": 1}
+    text = fix.replace("\n", place.newline)
+    replacement = {"deletedRegion": region, "insertedContent": {"text": text}}
+    change = {"artifactLocation": _artifact(place.file), "replacements": [replacement]}
+    return {"description": _message(f"Fix: {title}"), "artifactChanges": [change]}
 
 
 def _location(finding: ReviewFinding, receipt: Receipt) -> Json:
     """GitHub refuses a whole upload for one result without a location, and wants a line."""
     region: Json
     if not (place := finding.place):
-        sent = [entry.path for entry in receipt.sent]
+        sent = [entry.path for entry in receipt.code or receipt.sent]
         file = next((path for path in sent if path == finding.lead.file), sent[0])
         region = {"startLine": 1}
     elif place.removed:
@@ -124,8 +157,11 @@ def _location(finding: ReviewFinding, receipt: Receipt) -> Json:
     else:
         file, region = place.file, {"startLine": place.line, "endLine": place.end_line}
         region |= {"snippet": {"text": place.quoted}} if place.code else {}
-    uri = quote(file, errors="surrogateescape")
-    return {"artifactLocation": {"uri": uri, "uriBaseId": _ROOT}, "region": region}
+    return {"artifactLocation": _artifact(file), "region": region}
+
+
+def _artifact(file: str) -> Json:
+    return {"uri": quote(file, errors="surrogateescape"), "uriBaseId": _ROOT}
 
 
 def _message(text: str) -> Json:

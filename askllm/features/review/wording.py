@@ -2,27 +2,46 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
+
+from attrs import evolve
 
 from askllm.core.gate import SEVERITIES
 from askllm.core.panel import Seat
+from askllm.core.receipt import listed
 from askllm.core.text import counted
 from askllm.features import receipts
 from askllm.features.review.result import Review, ReviewFinding, SeatReport
 
 CAVEAT = "Quotations were looked up in the code. A real quotation does not make a finding true."
 
+_TRIVIAL = {
+    "rename": "renamed",
+    "white-space": "white space",
+    "deleted": "deleted",
+    "notebook-outputs": "notebook outputs",
+    "generated": "generated",
+    "vendored": "vendored",
+}
+_MOST_NUMBERS = 10
+
+
+def subject(review: Review) -> str | None:
+    """What every form begins with."""
+    compared = review.context.compared
+    return compared and f"Compared: {receipts.compared_text(compared)}."
+
 
 def verdict(review: Review) -> str:
     """It says "no findings" without a qualification only of a complete review."""
-    sent = counted(len({entry.path for entry in review.context.sent}), "file")
     match review.status:
         case "empty":
             left_out = review.context.name_omitted()
             ending = f"; left out: {left_out}." if left_out else "."
             return f"Nothing to review{ending}{_suggestion(review)}"
         case "dry-run":
-            return f"Not reviewed yet: {sent} would be sent.{_own_tally(review)}"
+            return f"Not reviewed yet: {_files(review)} would be sent{_cost(review)}.{_own_tally(review)}"
         case "failed":
             return f"Review failed: nothing was reviewed.{_own_tally(review)}"
         case "complete":
@@ -30,9 +49,73 @@ def verdict(review: Review) -> str:
         case "running":
             return f"Review still running: {_tally(review)} so far."
         case "partial" if not review.seats:
-            return f"Review incomplete ({_gaps(review)}): nothing was sent.{_own_tally(review)}"
+            return f"Review incomplete ({gaps(review)}): nothing was sent.{_own_tally(review)}"
         case "partial":
-            return f"Review incomplete ({_gaps(review)}): {_tally(review)} in what was reviewed."
+            return f"Review incomplete ({gaps(review)}): {_tally(review)} in what was reviewed."
+
+
+def _files(review: Review) -> str:
+    return counted(len({entry.path for entry in review.context.code}), "file")
+
+
+def _cost(review: Review) -> str:
+    if not (review.estimate and review.estimate.calls):
+        return ""
+    calls, tokens = counted(review.estimate.calls, "call"), review.estimate.tokens
+    return f", in {calls} with about {round(tokens, 2 - len(str(tokens))):,} tokens in all"
+
+
+def announcement(review: Review) -> str | None:
+    """For the start of a review that takes several calls of each seat."""
+    if review.parts < 2 or not (cost := _cost(review)):
+        return None
+    return f"reviewing {_files(review)} as {review.parts} parts{cost}, before any cross-check."
+
+
+def gate(review: Review) -> str | None:
+    if not review.gate.fail_on:
+        return None
+    ignored = f" Ignored: {', '.join(review.gate.ignore)}." if review.gate.ignore else ""
+    if numbers := list(map(str, numbered_blocking(review))):
+        which = f"findings {some(numbers)} are" if numbers[1:] else f"finding {numbers[0]} is"
+        return f"Gate failed: {which} {bar(review)}.{ignored}"
+    if review.passed:
+        return f"Gate passed: no finding{' that counts' * bool(ignored)} is {bar(review)}.{ignored}"
+    if review.status in ("dry-run", "running"):
+        return f"Gate not decided: it fails on a finding that is {bar(review)}.{ignored}"
+    return f"Gate failed: {'not all' if review.status == 'partial' else 'nothing'} was reviewed."
+
+
+def bar(review: Review) -> str:
+    severity = review.gate.fail_on
+    return str(severity) if severity == SEVERITIES[0] else f"{severity} or worse"
+
+
+def numbered_blocking(review: Review) -> dict[int, ReviewFinding]:
+    blocking = set(map(id, review.blocking))
+    return {n: one for n, one in enumerate(review.findings, 1) if id(one) in blocking}
+
+
+def some(numbers: Sequence[str]) -> str:
+    rest = len(numbers) - _MOST_NUMBERS
+    return names([*numbers[:_MOST_NUMBERS], *[f"{rest:,} more"] * (rest > 0)])
+
+
+def unread(review: Review) -> str | None:
+    if not review.unread or review.status == "running":
+        return None
+    lead = "Would not be reviewed" if review.status == "dry-run" else "Not reviewed"
+    return f"{lead}, in whole or in part: {listed(review.unread)}."
+
+
+def coverage(review: Review) -> list[str]:
+    """How the change was cut, and what needed no reading."""
+    lines = [f"{_files(review)} in {review.parts} parts."] if review.parts > 1 else []
+    kinds = {why: {one.path for one in review.trivial if one.why == why} for why in _TRIVIAL}
+    if review.trivial:
+        groups = (f"{listed(paths, 3)} ({_TRIVIAL[why]})" for why, paths in kinds.items() if paths)
+        lines.append(f"Needed no reading: {'; '.join(groups)}.")
+    return lines
 
 
 def _suggestion(review: Review) -> str:
@@ -46,9 +129,12 @@ def _own_tally(review: Review) -> str:
 
 
 def _tally(review: Review) -> str:
-    counts = Counter(finding.severity for finding in review.findings if finding.place)
+    placed = [finding for finding in review.findings if finding.place]
+    counts = Counter(finding.severity for finding in placed if finding.support != "disputed")
     kinds = [f"{counts[severity]} {severity}" for severity in SEVERITIES if counts[severity]]
-    if unfounded := len(review.findings) - counts.total():
+    if disputed := len(placed) - counts.total():
+        kinds.append(f"{disputed} disputed")
+    if unfounded := len(review.findings) - len(placed):
         kinds.append(f"{unfounded} with a quotation that was not found")
     tally = counted(len(review.findings), "finding") + (f" ({', '.join(kinds)})" if kinds else "")
     return tally + (f", and {review.hidden} hidden for low confidence" if review.hidden else "")
@@ -62,10 +148,18 @@ def _unreviewed(review: Review) -> str:
     return f"; {counted(len(paths), 'file')} left out" if paths else ""
 
 
-def _gaps(review: Review) -> str:
+def sitting(review: Review) -> list[SeatReport]:
+    """All seats but those whose place another took."""
+    replaced = {report.replaces for report in review.seats}
+    return [report for report in review.seats if report.seat not in replaced]
+
+
+def gaps(review: Review) -> str:
     gaps = []
-    for report in review.seats:
-        if report.status != "complete":
+    for report in sitting(review):
+        if report.reviewed and 0 < report.parts_reviewed < review.parts:
+            gaps.append(f"{report.seat} reviewed {report.parts_reviewed} of {review.parts} parts")
+        elif report.status != "complete":
             cut = "missed some code" if report.missed else "was cut off"
             cut = "was not all readable" if report.response else cut
             gaps.append(f"{report.seat} {'failed' if report.error else cut}")
@@ -75,7 +169,7 @@ def _gaps(review: Review) -> str:
         gaps.append("code could not be read")
     if any(entry.by_change for entry in review.context.omitted):
         gaps.append("the change itself excluded code")
-    return ", ".join(gaps)
+    return ", ".join(gaps) or "some code was read by nobody"
 
 
 def location(finding: ReviewFinding) -> str:
@@ -99,18 +193,56 @@ def citation_note(finding: ReviewFinding) -> str:
     return note + (" in removed code" if place.removed else "")
 
 
-def agreement(finding: ReviewFinding) -> str:
-    if finding.not_reported_by:
-        return f"{names(finding.reported_by)}, not {names(finding.not_reported_by, 'or')}"
-    return names(finding.reported_by) + (" agree" if len(finding.wordings) > 1 else "")
+def support(finding: ReviewFinding) -> str:
+    who, check = names(finding.reported_by), finding.check
+    if finding.is_own:
+        return f"found by {who}"
+    if finding.support == "agreed":
+        silent = finding.not_reported_by
+        return f"agreed by {who}" + (f", not {names(silent, 'or')}" if silent else "")
+    if check and check.verdict != "unsure":
+        return f"found by {who}, {check.verdict} by {check.seat}"
+    return f"found by {who}{' alone' * bool(check or finding.not_reported_by)}"
 
 
-def seat_result(report: SeatReport) -> str:
-    if report.error:
-        return str(report.error)
-    if report.reviewed:
-        return counted(report.finding_count, "finding")
-    return "still running" if report.status == "running" else "would be asked"
+def check_title(finding: ReviewFinding) -> str:
+    """What goes before the checker's reason."""
+    verbs = {"confirmed": "confirms it", "disputed": "disputes it", "unsure": "is unsure"}
+    return f"{finding.check.seat} {verbs[finding.check.verdict]}" if finding.check else ""
+
+
+def standing(review: Review, finding: ReviewFinding) -> list[str]:
+    """Whether the change brought it in, and why the gate passes over it."""
+    notes = ["outside the change"] if finding.in_change is False else []
+    is_grave = review.gate.fail_on and finding.is_at_least(review.gate.fail_on)
+    if is_grave and finding.doubts.intersection(review.gate.ignore):
+        return [*notes, "ignored by the gate"]
+    return [*notes, "blocks"] if is_grave else notes
+
+
+def fix_diff(finding: ReviewFinding) -> list[tuple[str, str]]:
+    """The quoted lines and the fix, each line with its mark: `-`, `+` or a space."""
+    if finding.fix is None or not finding.place:
+        return []
+    old, new = finding.place.quoted.split("\n"), finding.fix.split("\n") if finding.fix else []
+    lines: list[tuple[str, str]] = []
+    for kind, a, b, c, d in SequenceMatcher(None, old, new).get_opcodes():
+        lines += ((" " if kind == "equal" else "-", line) for line in old[a:b])
+        lines += (("+", line) for line in new[c:d] if kind != "equal")
+    return lines
+
+
+def seat_result(review: Review, report: SeatReport) -> str:
+    """Without its error."""
+    result = {"running": "still running", "not-asked": "would be asked", "failed": "failed"}.get(
+        report.status, counted(report.finding_count, "finding")
+    )
+    if report.reviewed and 0 < report.parts_reviewed < review.parts:
+        result += f" in {report.parts_reviewed} of {review.parts} parts"
+    if report.parts_reused:
+        which = counted(report.parts_reused, "part") if review.parts > 1 else "answer"
+        result += f", {which} reused from an earlier review"
+    return result + (f", in place of {report.replaces} (out of quota)" if report.replaces else "")
 
 
 def caveat(review: Review) -> str | None:
@@ -127,13 +259,13 @@ def was_answered(review: Review) -> bool:
 
 def account(review: Review, *, with_place: bool) -> str:
     """The receipt: what all seats were sent, and then what each one read."""
-    seats = review.seats
+    seats, receipt = review.seats, evolve(review.context, compared=None)  # `subject` has that
     if review.status == "dry-run":
         rows = [f"- {one.seat}: {receipts.browsing_ahead(one)}" for one in seats if one.browse]
         browse = "\n".join(["\n\nBrowse:", *rows]) if rows else ""
-        return receipts.dry_run_text(review.context, with_place=with_place) + browse
+        return receipts.dry_run_text(receipt, with_place=with_place) + browse
     sent = receipts.receipt_text(
-        review.context, answered=was_answered(review), with_place=with_place
+        receipt, answered=was_answered(review), with_place=with_place
     )
     read = (receipts.browsing_text(one, str(one.seat), in_review=one.reviewed) for one in seats)
     return "\n".join(filter(None, (sent, *read)))
@@ -148,7 +280,7 @@ def all_warnings(review: Review) -> list[str]:
     return [*review.warnings, *(f"{names(seats)}: {text}" for text, seats in heard.items())]
 
 
-def names(seats: Iterable[Seat], conjunction: str = "and") -> str:
+def names(seats: Iterable[Seat | str], conjunction: str = "and") -> str:
     *rest, last = map(str, seats)
     return f"{', '.join(rest)} {conjunction} {last}" if rest else last
 
@@ -156,7 +288,7 @@ def names(seats: Iterable[Seat], conjunction: str = "and") -> str:
 def review_record(review: Review) -> str:
     """What the models said, for a follow-up's model and for searching."""
     parts = [f"{report.seat}: {report.summary}" for report in review.seats if report.summary]
-    sent = {entry.path for entry in review.context.sent}
+    sent = {entry.path for entry in review.context.code}
     for number, finding in enumerate(review.findings, 1):
         if finding.is_own and finding.lead.file not in sent:  # a replay must not name it either
             parts.append(f"Finding {number} ({finding.severity}, by askllm): {finding.title}")
@@ -166,4 +298,6 @@ def review_record(review: Review) -> str:
             f"{said.title}\nEvidence: {said.evidence}\nRecommendation: {said.recommendation}"
             for said in finding.wordings
         )
+        if check := finding.check:
+            parts.append(f"{check.seat} checked finding {number}: {check.verdict}. {check.reason}")
     return "\n\n".join(parts)

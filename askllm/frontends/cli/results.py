@@ -15,6 +15,7 @@ from askllm.features.receipts import receipt_text
 from askllm.features.review.report import review_fields, review_markdown
 from askllm.features.review.result import Review
 from askllm.features.review.sarif import review_sarif
+from askllm.features.review.wording import announcement
 from askllm.frontends.cli import exits, output
 from askllm.frontends.cli.remedies import reworded
 from askllm.frontends.results.jobs import SHAPES, shown
@@ -94,16 +95,27 @@ def print_review_as(review: Review, form: str) -> None:
         output.print_json((review_fields if form == "json" else review_sarif)(review))
 
 
-async def with_review_rows(run: Call[Review]) -> Review:
+async def with_review_rows(
+    run: Callable[[Listener | None, Callable[[Job], None]], Awaitable[Review]],
+) -> Review:
     """On the error stream, so that it also shows while the review goes to a file."""
     if not sys.stderr.isatty():
-        return await run(None)
+        return await run(None, _announce)
     from rich.console import Console
 
     from askllm.frontends.cli.terminal.rows import review_rows
 
-    async with review_rows(Console(stderr=True)) as listener:
-        return await run(listener)
+    def announce(job: Job) -> None:
+        rows.clear()
+        _announce(job)
+
+    async with review_rows(Console(stderr=True)) as rows:
+        return await run(rows, announce)
+
+
+def _announce(job: Job) -> None:
+    if job.seats and isinstance(job.result, Review) and (words := announcement(job.result)):
+        output.print_aside(f"askllm: {words}")
 
 
 def show_job(job: Job, brief: Brief | None, form: str) -> int:

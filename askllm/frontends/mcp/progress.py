@@ -7,6 +7,7 @@ import trio
 
 from askllm.core.panel import Progress, Seat
 from askllm.core.text import inert
+from askllm.frontends.results.progress import SeatProgress
 from askllm.system.tasks import background_tasks
 
 GAP = 0.25
@@ -25,27 +26,19 @@ class Reporter:
         self._send = send
         self._sent = 0
         self._news = trio.Event()
-        self._previews: dict[Seat, str] = {}
-        self._activities: dict[Seat, str] = {}  # each shown until its seat writes again
-        self._finished: set[Seat] = set()
-        self._newest: Seat | None = None
+        self._seats: dict[Seat, SeatProgress] = {}
+        self._newest: tuple[Seat, str] | None = None  # who wrote last, and what
 
     def hear(self, progress: Progress) -> None:
-        seat = progress.seat
-        earlier = "" if progress.kind == "reset" else self._previews.get(seat, "")
-        self._previews[seat] = (earlier + progress.text[-_PREVIEW_CHARS:])[-_PREVIEW_CHARS:]
-        self._activities[seat] = " ".join(inert(progress.activity[:_PREVIEW_CHARS]).split())
-        if progress.kind == "reading":
+        seat = self._seats.setdefault(progress.seat, SeatProgress(_PREVIEW_CHARS))
+        seat.hear(progress)
+        if progress.kind == "text":
+            self._newest = progress.seat, seat.text
+        elif progress.kind == "reset" and self._newest and self._newest[0] == progress.seat:
+            self._newest = None
+        is_awaited = any(each.is_busy for each in self._seats.values())
+        if is_awaited and (progress.kind not in ("started", "reset") or seat.position):
             self._news.set()
-        elif progress.kind == "text":
-            self._newest = seat
-            self._news.set()
-        elif progress.kind == "started":  # it may be asked again
-            self._finished.discard(seat)
-        elif progress.kind == "finished":
-            self._finished.add(seat)
-            if len(self._finished) < len(self._previews):
-                self._news.set()
 
     @asynccontextmanager
     async def reporting(self) -> AsyncIterator[None]:
@@ -67,11 +60,13 @@ class Reporter:
             await self._send(self._sent, None, self._message(trio.current_time() - started))
 
     def _message(self, elapsed: float) -> str:
-        waiting = ", ".join(str(seat) for seat in self._previews if seat not in self._finished)
+        waiting = ", ".join(str(name) for name, seat in self._seats.items() if seat.is_busy)
         status = f"Waiting for {waiting or self._tool} ({elapsed:.0f}s)"
-        for seat, activity in self._activities.items():
-            status += f"\n{seat}: {activity}" if activity else ""
-        if not (self._newest and self._previews[self._newest]):
+        for name, seat in self._seats.items():
+            activity = " ".join(inert(seat.activity[:_PREVIEW_CHARS]).split())
+            if news := ", ".join(filter(None, (seat.position * seat.is_busy, activity))):
+                status += f"\n{name}: {news}"
+        if not (self._newest and self._newest[1]):
             return status
-        speaker = f"[{self._newest}] " if len(self._previews) > 1 else ""
-        return f"{status}\nOutput: ...{speaker}{self._previews[self._newest]}"
+        speaker = f"[{self._newest[0]}] " if len(self._seats) > 1 else ""
+        return f"{status}\nOutput: ...{speaker}{self._newest[1]}"

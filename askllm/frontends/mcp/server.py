@@ -14,7 +14,7 @@ from mcp.shared.exceptions import MCPError
 
 from askllm import __version__
 from askllm.core.errors import AskError
-from askllm.core.json_fields import present
+from askllm.core.json_fields import outline, present
 from askllm.core.requests import Host
 from askllm.core.text import well_formed
 from askllm.frontends.mcp.arguments import decode_arguments, input_schema
@@ -111,7 +111,7 @@ def describe(tool: Tool[Any]) -> types.Tool:
         "name": tool.name,
         "description": tool.description,
         "inputSchema": input_schema(tool.arguments, tool.choices),
-        "outputSchema": tool.output_schema,
+        "outputSchema": tool.output_schema and outline(tool.output_schema),
         "annotations": present(hints),
     }
     return types.Tool.model_validate(present(description))

@@ -28,11 +28,10 @@ PI_TOOLS = {"ask-multi", "ask-codex"}  # test_pi.py calls both
 class Reality:
     def __init__(self, client):
         self.directory = client.router.directory
-        self.tools = {
-            tool.name: describe(tool) for tool in (*unified(client.service).tools, GET_RESULT)
-        }
+        tools = (*unified(client.service).tools, GET_RESULT)
+        self.tools = {tool.name: describe(tool) for tool in tools}
         self.app = build_app()
-        schemas = [(tool.input_schema, tool.output_schema) for tool in self.tools.values()]
+        schemas = [(self.tools[tool.name].input_schema, tool.output_schema) for tool in tools]
         self.words = {*self.tools, *PI_TOOLS, *PAGES, *get_args(Verification), *words_of(schemas)}
 
     def check(self, span, command):

@@ -81,6 +81,14 @@ def test_a_native_tool_answers_in_print_mode(world, mock, package, commands):
     assert commands() == ["serve"]
 
 
+def test_the_review_tool_gives_the_verdict(world, package, commands):
+    scene.change(world)
+    with session(world) as pi:
+        pi.providers = lambda request: say(scene.payload(scene.finding()))
+        result = pi.call("review", providers=["ollama"], paths=["shop"], crossCheck=False)
+    assert "Review complete: 1 finding (1 high)." in text(result)
+
+
 def test_skills_are_listed_and_expand(world, mock, package, commands):
     with session(world) as pi:
         pi.host.send(type="get_commands")
@@ -95,11 +103,12 @@ def test_skills_are_listed_and_expand(world, mock, package, commands):
 async def test_the_native_tools_take_what_the_server_takes(world, mock, package, commands):
     run_pi(world)
     native = {t["name"]: t["input_schema"] for t in asked_by_pi(mock)[0].body["tools"]}
+    review = native["review"]["properties"]
     native = {name: each["properties"] for name, each in native.items() if name.startswith("ask-")}
     assert len(native) == 7
     options = native.pop("ask-multi")["options"]["properties"]
     async with world.serve() as server:
-        for name, parameters in native.items():
+        for name, parameters in (native | {"review": review}).items():
             served = server.tools.get(name, server.tools["ask-llm"])["inputSchema"]["properties"]
             for key, schema in parameters.items():
                 assert schema["type"] == served[key]["type"], (name, key)

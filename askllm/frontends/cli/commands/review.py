@@ -18,6 +18,7 @@ from askllm.core.requests import FailOn, ReviewRequest
 from askllm.features.review.result import Review
 from askllm.features.review.wording import verdict
 from askllm.frontends.cli import exits, options, output
+from askllm.frontends.cli.blocked import print_blocked
 from askllm.frontends.cli.prompt import offered_patch, read_patch
 from askllm.frontends.cli.results import print_review_as, with_review_rows
 
@@ -134,7 +135,7 @@ def review(
         patch=patch,
         workspace=folder,
         providers=providers,
-        paths=paths,
+        paths=files_in(folder, paths),
         focus=focus,
         intent=intent,
         max_parts=max_parts,
@@ -160,6 +161,7 @@ def review(
             return exits.PARTIAL
         done = evolve(done, gate=evolve(done.gate, fail_on=None if fail_on == "never" else fail_on))
         _show(done, "json" if json else format, of_patch=patch is not None)
+        print_blocked(done)
         return _exit_status(done)
 
     return with_service(work)
@@ -224,7 +226,9 @@ async def _with_subject(
         output.print_aside(f"askllm: {word} is the base. For that one commit, give --commit.")
     # As with git, the changes are the whole repository's, but paths are from here.
     if repository and not request.files and not is_too_wide(settings, repository.top):
-        here = repository.top
+        below = os.path.relpath(os.path.realpath(here), repository.top)
+        paths = (Path(os.path.normpath(Path(below, path))).as_posix() for path in request.paths)
+        here, request = repository.top, evolve(request, paths=paths)
     return evolve(request, workspace=here)
 
 

@@ -1,5 +1,6 @@
-"""A finished review: the verdict, the seats, then each finding with its code."""
+"""A finished review: the verdict, the seats, then each finding with its code and its fix."""
 
+import os
 import re
 import sys
 import textwrap
@@ -13,19 +14,25 @@ from rich.text import Text
 from askllm.core.text import inert, seconds, shortened
 from askllm.features.review import wording as words
 from askllm.features.review.result import Place, Review, ReviewFinding, SeatReport
+from askllm.frontends.cli.remedies import reworded
 from askllm.frontends.cli.terminal.answer import dim_lines, markdown
 from askllm.frontends.cli.terminal.rows import MARKS
 
 _COLOURS = {"critical": "magenta", "high": "red", "medium": "yellow", "low": "blue"}
 _WIDEST = 110  # longer lines of prose are hard to follow
 _CODE_LINES = 12
+_FIX_LINES = 40
+_DIFF_STYLES = {"-": "red", "+": "green", " ": "dim"}
+_SUPPORT_STYLES = {"agreed": "green", "confirmed": "green", "single": "", "disputed": "yellow"}
+_CHECK_MARKS = {"confirmed": Text("✓", "green"), "disputed": Text("✗", "yellow"), "unsure": Text("?", "dim")}
 _RESPONSE_CHARS = 1500
+_SUMMARY_CHARS = 400
 
 
 def print_review(review: Review) -> None:
     console = Console(highlight=False, width=None if sys.stdout.isatty() else _WIDEST)
     console.width = min(console.width, _WIDEST)
-    blocks = [_head(review), *(_finding(*pair) for pair in enumerate(review.findings, 1))]
+    blocks = [_head(review), *(_finding(review, *pair) for pair in enumerate(review.findings, 1))]
     blocks += (_response(report) for report in review.seats if report.response)
     if review.status == "dry-run":
         blocks.append(Text(inert(words.account(review, with_place=True))))
@@ -45,49 +52,95 @@ def _head(review: Review) -> RenderableType:
     colour = {"failed": "red", "partial": "yellow"}.get(review.status, "")
     if review.status == "complete" and not review.findings:
         colour = "green"
-    rows: list[RenderableType] = [_line(words.verdict(review), f"bold {colour}")]
+    subject, gate = words.subject(review), words.gate(review)
+    rows: list[RenderableType] = [_line(subject, "dim")] if subject else []
+    rows.append(_line(words.verdict(review), f"bold {colour}"))
+    if gate:
+        is_open = review.status == "dry-run" and not review.blocking
+        rows.append(_line(gate, "" if is_open else f"bold {'green' if review.passed else 'red'}"))
     for report in review.seats:
         facts = filter(None, (report.model, report.duration_ms and seconds(report.duration_ms)))
         heading = Text.assemble(_line(str(report.seat), "bold"), " ")
-        heading += _line(words.seat_result(report), "red" if report.error else "")
+        heading += _line(words.seat_result(review, report))
         heading += Text(inert("".join(f" · {fact}" for fact in facts)), "dim")
-        summary = [_line(report.summary, "dim")] if report.summary.strip() else []
-        rows.append(_hanging(MARKS[report.status], Group(heading, *summary)))
+        said = [_line(reworded(str(report.error)), "red")] if report.error else []
+        if report.summary.strip():
+            said.append(_line(shortened(report.summary, _SUMMARY_CHARS), "dim"))
+        rows.append(_hanging(MARKS[report.status], Group(heading, *said)))
     skipped = [f"{entry.provider}: {entry.reason}" for entry in review.skipped]
     # The reasons matter only when nobody took their place.
     if skipped and review.status != "failed":
         skipped = [f"not ready, so skipped: {', '.join(e.provider for e in review.skipped)}"]
-    rows += (_hanging(Text("-", "dim"), _line(text, "dim")) for text in skipped)
-    rows += (
-        _hanging(Text("!", "yellow"), _line(warning, "yellow"))
-        for warning in words.all_warnings(review)
-    )
+    notes = (*skipped, *words.coverage(review))
+    rows += (_hanging(Text("-", "dim"), _line(text, "dim")) for text in notes)
+    warnings = filter(None, (words.unread(review), *map(reworded, words.all_warnings(review))))
+    rows += (_hanging(Text("!", "yellow"), _line(warning, "yellow")) for warning in warnings)
     return Group(*rows)
 
 
-def _finding(number: int, finding: ReviewFinding) -> RenderableType:
+def _finding(review: Review, number: int, finding: ReviewFinding) -> RenderableType:
     place, colour = finding.place, _COLOURS[finding.severity]
-    badge = Text(f" {finding.severity.upper()} ", f"bold reverse {colour}" if place else "reverse")
-    facts = Text(" · ", "dim").join(
-        [
-            _line(words.location(finding), "not dim cyan"),
-            _line(words.agreement(finding), "not dim green" if finding.wordings[1:] else ""),
-            Text(f"confidence {finding.confidence}"),
-            _line(words.citation_note(finding), "" if place else "not dim yellow"),
-        ]
-    )
+    is_doubtful = not place or finding.support == "disputed"
+    badge = Text(finding.severity.upper(), "bold dim" if is_doubtful else f"bold {colour}")
     claimed = Text(inert(shortened(finding.lead.evidence, _RESPONSE_CHARS)), "dim")
-    body: list[RenderableType] = [facts]
+    body: list[RenderableType] = [_facts(review, finding)]
     if place and place.code:
         body.append(_code(place, colour))
     elif claimed.plain.strip():
         body.append(_hanging(Text("?", "yellow"), claimed))
     body.append(markdown(finding.lead.recommendation))
     for other in finding.wordings[1:]:
-        title = _line(f"{other.seat} ({other.severity}): {other.title}", "bold")
-        body.append(_hanging(Text("+", "green"), Group(title, markdown(other.recommendation))))
+        title = _line(f"{other.seat} ({other.severity}): {other.title}", "dim")
+        body.append(_hanging(Text("✓", "green"), Group(title, markdown(other.recommendation))))
+    if check := finding.check:
+        title = _line(f"{words.check_title(finding)}.", "bold")
+        said = [Text.assemble(title, " ", _line(shortened(check.reason, _RESPONSE_CHARS)))]
+        if check.verdict == "disputed":
+            quoted = textwrap.dedent(inert(shortened(check.evidence, _RESPONSE_CHARS)))
+            said.append(Text(quoted.strip("\n"), "dim"))
+        body.append(_hanging(_CHECK_MARKS[check.verdict], Group(*said)))
+    if diff := words.fix_diff(finding):
+        body.append(_hanging(Text("Fix", "bold"), _diff(diff)))
     heading = _hanging(Text.assemble((f"{number}. ", "bold"), badge), _line(finding.title, "bold"))
     return Group(heading, Padding(Group(*body), (0, 0, 0, 3)))
+
+
+def _facts(review: Review, finding: ReviewFinding) -> Text:
+    facts = [
+        _line(words.location(finding), "not dim cyan"),
+        _line(words.support(finding), f"not dim {_SUPPORT_STYLES[finding.support]}"),
+        Text(f"confidence {finding.confidence}"),
+    ]
+    place = finding.place
+    if not place or place.removed or finding.citation != "verified":  # that goes without saying
+        facts.append(_line(words.citation_note(finding), "" if place else "not dim yellow"))
+    for note in words.standing(review, finding):
+        facts.append(_line(note, "not dim bold red" if note == "blocks" else ""))
+    return Text(" · ", "dim").join(facts)
+
+
+def _diff(diff: list[tuple[str, str]]) -> RenderableType:
+    shown = diff[:_FIX_LINES]
+    marks = "".join(mark for mark, _ in shown)
+    code = textwrap.dedent("\n".join(inert(line).expandtabs(4) for _, line in shown)).split("\n")
+    lines = [Text(line, _DIFF_STYLES[mark]) for mark, line in zip(marks, code, strict=False)]
+    for pair in re.finditer(r"(?<!-)-\+(?!\+)", marks):
+        _stress_difference(*lines[pair.start() : pair.end()])
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for mark, line in zip(marks, lines, strict=False):
+        grid.add_row(Text(mark, _DIFF_STYLES[mark]), line)
+    if more := len(diff) - len(shown):
+        grid.add_row(Text("⋮", "dim"), Text(f"{more} more lines, which --json has", "dim"))
+    return grid
+
+
+def _stress_difference(*lines: Text) -> None:
+    start = len(os.path.commonprefix([line.plain for line in lines]))
+    end = len(os.path.commonprefix([line.plain[start:][::-1] for line in lines]))
+    for line in lines:
+        line.stylize("bold", start, len(line) - end)
 
 
 def _code(place: Place, colour: str) -> RenderableType:

@@ -2,9 +2,8 @@
 
 import re
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from operator import attrgetter
 
 from attrs import Factory, define
 from rich.console import Console
@@ -12,10 +11,11 @@ from rich.text import Text
 
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError
-from askllm.core.panel import Listener, Progress, Seat
+from askllm.core.panel import Progress, Seat
 from askllm.core.text import counted, inert, seconds
 from askllm.features.review.opinion import read_opinion
 from askllm.frontends.cli.terminal.live import Region, redrawing, spinner
+from askllm.frontends.results.progress import SeatProgress
 
 MARKS = {
     "complete": Text("✓", "green"),
@@ -30,70 +30,91 @@ _MARK_AND_TIME = 12  # columns
 _TITLE = re.compile(r'"title"\s*:\s*"((?:[^"\\]|\\.)*)')
 
 
+_Ending = Callable[[Sequence[Answer]], tuple[str, str]]
+
+
 @define
 class _Row:
+    progress: SeatProgress = Factory(lambda: SeatProgress(_KEPT_CHARS))
     started: float = Factory(time.monotonic)
-    text: str = ""
-    activity: str = ""  # shown until the seat writes again
-    spent_ms: int = 0  # over all its rounds
     ending: tuple[tuple[str, str], float, str] | None = None
 
+    @property
+    def spent_ms(self) -> float:
+        return (time.monotonic() - self.started) * 1000
 
-@asynccontextmanager
-async def seat_rows(
-    console: Console,
-    news: Callable[[str, int], str],
-    ending: Callable[[Answer], tuple[str, str]],
-) -> AsyncIterator[Listener]:
-    """`news` makes words of a seat's text so far, for so many columns. `ending` gives the status
-    and the last words of a seat that has answered, or raises."""
-    rows: dict[Seat, _Row] = {}
-    region = Region(console)
 
-    def hear(progress: Progress) -> None:
-        row = rows.setdefault(progress.seat, _Row())
-        row.text = "" if progress.kind == "reset" else (row.text + progress.text)[-_KEPT_CHARS:]
-        row.activity = progress.activity
-        if progress.kind == "started":  # it may be asked again
-            row.ending = None
-        if outcome := progress.outcome:
-            try:
-                status, words = ending(outcome.unwrap())
-            except AskError as error:
-                status, words = "failed", str(error)
-            row.spent_ms += outcome.duration_ms
+@define
+class Rows:
+    """A listener. `news` makes words of a seat's text so far, for so many columns. `ending` gives
+    the status and the last words of a seat from its answers, or raises."""
+
+    _region: Region
+    _news: Callable[[str, int], str]
+    _ending: _Ending
+    _rows: dict[Seat, _Row] = Factory(dict)
+
+    def __call__(self, progress: Progress) -> None:
+        row = self._rows.setdefault(progress.seat, _Row())
+        row.progress.hear(progress)
+        row.ending = None
+        if not row.progress.is_busy:
+            status, words = self._last_words(row.progress)
             row.ending = (MARKS[status].plain, str(MARKS[status].style)), row.spent_ms, words
 
-    def draw() -> None:
-        width, height = console.size
-        names = {seat: inert(str(seat)) for seat in sorted(rows, key=str)}
+    def clear(self) -> None:
+        """Makes way for a line that is to stay. The next frame is drawn below that."""
+        self._region.show([])
+
+    def draw(self) -> None:
+        region = self._region
+        width, height = region.console.size
+        names = {seat: inert(str(seat)) for seat in sorted(self._rows, key=str)}
         widest = max(map(len, names.values()), default=0)
         room = max(10, width - widest - _MARK_AND_TIME)
         lines = []
         for seat, name in names.items():
-            row = rows[seat]
-            so_far = (time.monotonic() - row.started) * 1000
-            mark, took, words = row.ending or (
-                spinner(),
-                so_far,
-                row.activity or news(row.text, room),
-            )
+            row = self._rows[seat]
+            mark, took, words = row.ending or (spinner(), row.spent_ms, self._at(row.progress, room))
             facts = f" {seconds(took):>6} {' '.join(inert(words[:400]).split())}"
             lines.append(
                 region.line(width - 1, mark, (f" {name:{widest}}", "bold"), (facts, "dim"))
             )
         region.show(lines[:height] or [region.line(width - 1, spinner(), (" preparing", "dim"))])
 
-    async with redrawing(region, draw):
-        yield hear
+    def _at(self, progress: SeatProgress, room: int) -> str:
+        news = progress.activity or (progress.stage == "ask" and self._news(progress.text, room))
+        return " · ".join(each for each in (progress.position, news) if each)
+
+    def _last_words(self, progress: SeatProgress) -> tuple[str, str]:
+        outcomes = progress.outcomes("ask")
+        if not outcomes:  # its answers were reused
+            return "complete", "cross-checked"
+        try:
+            return self._ending([outcome.unwrap() for outcome in outcomes])
+        except AskError as error:
+            is_alone = len(outcomes) == 1 or not any(outcome.answer for outcome in outcomes)
+            return "failed" if is_alone else "partial", str(error)
 
 
-def answer_rows(console: Console) -> AbstractAsyncContextManager[Listener]:
-    return seat_rows(console, lambda text, room: text[-room:], attrgetter("status", "text"))
+@asynccontextmanager
+async def _seat_rows(
+    console: Console, news: Callable[[str, int], str], ending: _Ending
+) -> AsyncIterator[Rows]:
+    region = Region(console)
+    rows = Rows(region, news, ending)
+    async with redrawing(region, rows.draw):
+        yield rows
 
 
-def review_rows(console: Console) -> AbstractAsyncContextManager[Listener]:
-    return seat_rows(console, _latest_finding, _findings_in)
+def answer_rows(console: Console) -> AbstractAsyncContextManager[Rows]:
+    return _seat_rows(
+        console, lambda text, room: text[-room:], lambda said: (said[-1].status, said[-1].text)
+    )
+
+
+def review_rows(console: Console) -> AbstractAsyncContextManager[Rows]:
+    return _seat_rows(console, _latest_finding, _findings_in)
 
 
 def _latest_finding(text: str, room: int) -> str:
@@ -102,6 +123,8 @@ def _latest_finding(text: str, room: int) -> str:
     return "writing" if text else "reading"
 
 
-def _findings_in(answer: Answer) -> tuple[str, str]:
-    payload = read_opinion(answer.text)
-    return "partial" if payload.gaps else answer.status, counted(payload.count, "finding")
+def _findings_in(answers: Sequence[Answer]) -> tuple[str, str]:
+    payloads = [read_opinion(answer.text) for answer in answers]
+    is_cut = any(one.gaps for one in payloads) or any(one.status != "complete" for one in answers)
+    count = sum(payload.count for payload in payloads)
+    return "partial" if is_cut else "complete", counted(count, "finding")

@@ -1,9 +1,11 @@
-// The native tools' parameters, as JSON Schema. The names are those of the `ask-llm` tool.
+// The native tools' parameters, as JSON Schema. The names are those of the server's tools.
 
 import type { Json } from "./server.ts";
 
 const oneOf = (...words: string[]) => ({ type: "string", enum: words });
 const text = (description: string) => ({ type: "string", description });
+const texts = (description: string) => ({ type: "array", items: { type: "string" }, description });
+const flag = (description: string) => ({ type: "boolean", description });
 
 export const object = (properties: Json, ...required: string[]) => ({
   type: "object",
@@ -81,3 +83,19 @@ export const MULTI = object(
   "prompt",
   "providers",
 );
+
+export const REVIEW = object({
+  providers: texts("Reviewers, each provider[@harness][:model]. Default: two that are ready."),
+  diff: text("working (the default), staged, a base such as main, A..B, or REV^! (one commit)."),
+  files: texts("Paths, folders or globs to review whole."),
+  paths: texts("Narrow the diff to these."),
+  focus: text("What to look at most."),
+  intent: text("What the change is meant to do."),
+  maxParts: { type: "integer", minimum: 1, description: "Of about 60 KB each. Default: 20." },
+  crossCheck: flag("false: nobody checks a lone finding."),
+  fresh: flag("Reuse no earlier answer."),
+  minConfidence: { type: "integer", minimum: 0, maximum: 100 },
+  reasoningEffort: OPTIONS.codex.reasoningEffort,
+  dryRun: flag("Only list what would be sent."),
+  browse,
+});

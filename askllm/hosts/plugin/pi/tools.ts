@@ -1,7 +1,7 @@
-// The seven native tools.
+// The native tools.
 
 import { type ExtensionAPI, truncateHead } from "@earendil-works/pi-coding-agent";
-import { CURSOR, MULTI, OPTIONS, object, prompt } from "./parameters.ts";
+import { CURSOR, MULTI, OPTIONS, object, prompt, REVIEW } from "./parameters.ts";
 import { type Json, Server } from "./server.ts";
 
 interface Reply {
@@ -49,7 +49,13 @@ export function registerTools(pi: ExtensionAPI): void {
     askCursor,
   );
   register("ask-multi", "Ask several models the same thing at once.", MULTI, askMany);
+  register("review", "Have other models review a change or files.", REVIEW, review);
 }
+
+const review: Run = async (ask, args) => {
+  const { text, fields } = await ask("review", args);
+  return { text, details: { structuredContent: fields }, jobs: [fields.jobId] };
+};
 
 function askOne(provider: string): Run {
   return async (ask, args) => {

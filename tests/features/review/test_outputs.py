@@ -1,0 +1,197 @@
+"""What each form makes of a review in parts, with a cross-check, fixes and a gate."""
+
+import json
+import re
+
+import jsonschema
+import pytest
+from attrs import evolve
+
+from askllm import (
+    Check,
+    Estimate,
+    Gate,
+    Omitted,
+    Place,
+    QuotaError,
+    Receipt,
+    Redaction,
+    Review,
+    ReviewFinding,
+    Seat,
+    SeatReport,
+    Sent,
+    Trivial,
+    Wording,
+)
+from askllm.features.review.report import SCHEMA
+from askllm.frontends.cli.blocked import print_blocked
+from askllm.frontends.cli.terminal.review import print_review
+from tests.features.review.test_front_ends import TRICKS
+from tests.features.review.test_reports import COMPARED
+
+CODEX, CLAUDE, GEMINI = Seat("codex"), Seat("claude"), Seat("gemini")
+ROOT = "/srv/checkouts/shop"
+PLACE = Place("pay.py", 2, 2, code=((1, "def pay(user):"), (2, "    charge(user)")))
+
+
+def found(*seats, title="Charges twice", **facts):
+    said = {"severity": "high", "confidence": 90, "evidence": "charge(user)", "fix": "unchecked()"}
+    wordings = (Wording(seat=one, title=title, recommendation="Once.", **said) for one in seats)
+    facts = {"place": PLACE, "in_change": True} | facts
+    return ReviewFinding(wordings=tuple(wordings), citation="verified", **facts)
+
+
+def checked(verdict, reason):
+    return Check(seat=CLAUDE, verdict=verdict, reason=reason, evidence="if paid: return")
+
+
+def reviewed(*findings, **facts):
+    sent = Sent("pay.py", 90), Sent("cart.py", 40, "uses"), Sent("cart.py", 20, "uses")
+    seats = (SeatReport(seat=one, status="complete", model="m") for one in (CODEX, CLAUDE))
+    context = Receipt(root=ROOT, compared=COMPARED, sent=sent, more_related=4)
+    facts = {"status": "complete", "context": context, "seats": tuple(seats)} | facts
+    return Review(findings=findings, **facts)
+
+
+@pytest.fixture
+def texts(capsys):
+    """The terminal, MCP's text, Markdown and SARIF."""
+
+    def render(review):
+        jsonschema.validate(json.loads(review.to_json()), SCHEMA)
+        print_review(review)
+        forms = capsys.readouterr().out, str(review), review.to_markdown(), review.to_sarif()
+        return [" ".join(text.split()) for text in forms]
+
+    return render
+
+
+def test_each_form_gives_the_support_the_reason_and_only_the_checked_fix(texts):
+    review = reviewed(
+        found(CODEX, CLAUDE, fix="    charge_once(user)"),
+        found(CODEX, check=checked("confirmed", "A retry runs it again."), in_change=False),
+        found(CODEX, check=checked("disputed", "It returns early.")),
+        gate=Gate("high", ("disputed",)),
+    )
+    assert review.verdict == "Review complete: 3 findings (2 high, 1 disputed)."
+    *forms, sarif = texts(review)
+    for text in (*forms, sarif):
+        assert re.search(
+            "Gate failed: findings 1 and 2 are high or worse. Ignored: disputed.*"
+            r"agreed by codex and claude.*charge_once\(user\).*outside the change.*"
+            "ignored by the gate",
+            text,
+        )
+        for words in ("confirmed by claude", "A retry runs it again.", "It returns early."):
+            assert words in text
+        assert "unchecked" not in text + review.to_json()
+    for text in forms:
+        assert text.startswith("Compared: origin/main")
+        assert re.search(r"- charge\(user\) \+ charge_once\(user\)", text)
+        assert "cart.py (uses)] [No room for: 4 more pieces of context]" in text
+    fields = json.loads(review.to_json())
+    assert next(iter(fields)) == "compared"
+    assert [(f["support"], f["inChange"], "blocking" in f) for f in fields["findings"]] == [
+        ("agreed", True, True),
+        ("confirmed", False, True),
+        ("disputed", True, False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("status", "count", "fail_on", "passed"),
+    [
+        ("complete", 0, None, True),
+        ("complete", 1, None, False),
+        ("complete", 1, "critical", True),
+        ("complete", 1, "high", False),
+        ("empty", 0, "high", True),
+        *((status, 0, "high", False) for status in ("partial", "failed", "dry-run", "running")),
+    ],
+)
+def test_only_a_whole_review_passes(status, count, fail_on, passed):
+    review = reviewed(*[found(CODEX)] * count, status=status, gate=Gate(fail_on))
+    assert (review.passed, "Gate passed" in str(review)) == (passed, passed and bool(fail_on))
+
+
+def test_a_huge_review_says_what_was_read_by_whom_in_bounded_space(texts):
+    paths = [f"src/module_{number}.py" for number in range(2000)]
+    context = Receipt(
+        root=ROOT,
+        sent=tuple(Sent(path, 9, related) for related in (None, "uses") for path in paths),
+        omitted=tuple(Omitted(path, "size") for path in paths),
+        redactions=tuple(Redaction(path, 1, "key") for path in paths),
+    )
+    seats = (
+        SeatReport(seat=GEMINI, status="failed", error=QuotaError("Used up.")),
+        SeatReport(seat=CODEX, status="partial", parts_reviewed=19, parts_reused=3),
+        SeatReport(seat=CLAUDE, status="complete", replaces=GEMINI, missed=context.omitted),
+    )
+    trivial = tuple(Trivial(path, "rename") for path in paths)
+    review = reviewed(
+        status="partial", context=context, seats=seats, parts=20, unread=(*paths,), trivial=trivial
+    )
+    assert "(codex reviewed 19 of 20 parts, code was left out for size)" in review.verdict
+    for text in texts(review):
+        assert len(text) < 8000
+        for words in ("2000 files in 20 parts", "3 parts reused", "in place of gemini"):
+            assert words in text
+        assert re.search(r"Not reviewed, [^:]*: src/module_0.py.* and 1,990 more", text)
+        assert "and 1,997 more (renamed)" in text
+    fields = json.loads(review.to_json())
+    assert len(json.dumps(fields)) < 100_000
+    assert (fields["moreUnread"], fields["context"]["moreSent"]) == (1800, 3600)
+    for text in texts(evolve(review, status="dry-run", estimate=Estimate(40, 612_345))):
+        assert "2000 files would be sent, in 40 calls with about 610,000 tokens" in text
+        assert len(text) < 40_000
+
+
+@pytest.mark.parametrize(
+    ("fix", "survives"),
+    [
+        ('    get("https://pay.example/v1", "/etc/ssl/ca.pem", "a@b.example")\n/merge', True),
+        (f'    open("{ROOT}/key")', False),
+    ],
+)
+def test_a_posted_fix_is_whole_or_absent(fix, survives):
+    review = reviewed(found(CODEX, fix=fix, check=checked("confirmed", f"See {ROOT}/pay.py.")))
+    [result] = json.loads(review.to_sarif())["runs"][0]["results"]
+    changes = [each["artifactChanges"][0]["replacements"][0] for each in result.get("fixes", ())]
+    assert [each["insertedContent"]["text"] for each in changes] == [fix] * survives
+    assert ("+" + fix.replace("\n", "\n+") in review.to_markdown()) == survives
+    assert "checkouts" not in review.to_markdown() + review.to_sarif()
+
+
+def test_a_checkers_words_and_a_fix_stay_text(texts, capsys):
+    check = Check(seat=CLAUDE, verdict="disputed", reason=TRICKS, evidence=TRICKS)
+    review = reviewed(found(CODEX, title=TRICKS, fix=TRICKS, check=check), gate=Gate("low"))
+    forms = texts(review)
+    print_blocked(review)
+    for text in (*forms[:3], capsys.readouterr().err):
+        assert "blink" in text
+        assert not re.search("[\x1b\x9b\x07\x08\u202e]", text)
+    assert "Fix:" not in review.to_markdown()
+
+
+def test_a_blocked_review_says_how_to_go_on(capsys, monkeypatch):
+    def last_words(review):
+        print_blocked(review)
+        return capsys.readouterr().err
+
+    monkeypatch.delenv("GIT_INDEX_FILE", raising=False)
+    disputed = found(CODEX, check=checked("disputed", "No."))
+    review = reviewed(found(CODEX, CLAUDE), disputed, gate=Gate("high", ("not-found",)))
+    assert last_words(review).splitlines()[1:] == [
+        "askllm: blocked by 2 findings of high or worse:",
+        "  1. pay.py:2 Charges twice",
+        "  2. pay.py:2 Charges twice",
+        "To go on: fix them; or pass over 2 with --ignore disputed,not-found.",
+    ]
+    alone = reviewed(found(CODEX), gate=Gate("high"), seats=review.seats[:1])
+    assert last_words(alone).endswith("To go on: fix it.\n")
+    assert last_words(evolve(review, gate=Gate("critical"))) == ""
+    monkeypatch.setenv("GIT_INDEX_FILE", ".git/index")
+    context = evolve(review.context, omitted=(Omitted("big.py", "size"),))
+    gaps = last_words(reviewed(status="partial", context=context, unread=("big.py",)))
+    assert re.search("big.py.*--max-parts.*git commit --no-verify", gaps, re.DOTALL)
