@@ -32,7 +32,9 @@ COMPARED_SCHEMA = object_schema(
 )
 SCHEMA = object_schema(
     {"root": str, "sent": [Sent], "omitted": OMITTED_SCHEMA, "redactions": [Redaction]},
-    {"commit": str, "compared": COMPARED_SCHEMA} | dict.fromkeys(("moreSent", "moreOmitted", "moreRedactions", "moreRelated"), int) | BROWSING_SCHEMAS,
+    {"commit": str, "compared": COMPARED_SCHEMA}
+    | dict.fromkeys(("moreSent", "moreOmitted", "moreRedactions", "moreRelated"), int)
+    | BROWSING_SCHEMAS,
 )
 
 
@@ -191,7 +193,9 @@ def _related(receipt: Receipt) -> Counter[tuple[str, str]]:
 
 
 def _unfitted(receipt: Receipt) -> list[str]:
-    return [f"{counted(receipt.more_related, 'more piece')} of context"] * bool(receipt.more_related)
+    return [f"{counted(receipt.more_related, 'more piece')} of context"] * bool(
+        receipt.more_related
+    )
 
 
 def _omitted(receipt: Receipt) -> list[str]:

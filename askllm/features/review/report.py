@@ -13,7 +13,17 @@ from askllm.features.ask.wording import CONTEXT_SCHEMAS, JOB_SCHEMAS, error_fiel
 from askllm.features.compare.wording import SKIPPED_SCHEMA, skipped_fields
 from askllm.features.review import wording as words
 from askllm.features.review.posting import for_posting
-from askllm.features.review.result import Check, Citation, Estimate, Review, ReviewFinding, SeatReport, Support, Trivial, Wording
+from askllm.features.review.result import (
+    Check,
+    Citation,
+    Estimate,
+    Review,
+    ReviewFinding,
+    SeatReport,
+    Support,
+    Trivial,
+    Wording,
+)
 
 _MOST_PATHS = 200
 
@@ -61,7 +71,11 @@ def review_fields(review: Review) -> Json:
             "gate": as_json(review.gate) if review.gate.fail_on else None,
             "estimate": as_json(review.estimate) if dry_run else None,
             "warnings": words.all_warnings(review) or None,
-            "findings": [_finding_fields(number, finding) | ({"blocking": True} if number in blocking else {}) for number, finding in enumerate(review.findings, 1)],
+            "findings": [
+                _finding_fields(number, finding)
+                | ({"blocking": True} if number in blocking else {})
+                for number, finding in enumerate(review.findings, 1)
+            ],
             "note": words.caveat(review),
             "suggestedDiff": review.suggested_diff,
             "hidden": review.hidden or None,

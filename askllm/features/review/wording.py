@@ -30,7 +30,7 @@ _MOST_NUMBERS = 10
 def subject(review: Review) -> str | None:
     """What every form begins with."""
     compared = review.context.compared
-    return compared and f"Compared: {receipts.compared_text(compared)}."
+    return f"Compared: {receipts.compared_text(compared)}." if compared else None
 
 
 def verdict(review: Review) -> str:
@@ -63,13 +63,6 @@ def _cost(review: Review) -> str:
         return ""
     calls, tokens = counted(review.estimate.calls, "call"), review.estimate.tokens
     return f", in {calls} with about {round(tokens, 2 - len(str(tokens))):,} tokens in all"
-
-
-def announcement(review: Review) -> str | None:
-    """For the start of a review that takes several calls of each seat."""
-    if review.parts < 2 or not (cost := _cost(review)):
-        return None
-    return f"reviewing {_files(review)} as {review.parts} parts{cost}, before any cross-check."
 
 
 def gate(review: Review) -> str | None:
@@ -105,7 +98,9 @@ def unread(review: Review) -> str | None:
     if not review.unread or review.status == "running":
         return None
     lead = "Would not be reviewed" if review.status == "dry-run" else "Not reviewed"
-    return f"{lead}, in whole or in part: {listed(review.unread)}."
+    remedy = " Raise `maxParts`, or narrow the change with `paths`."
+    remedy *= review.context.left_out_for_size
+    return f"{lead}, in whole or in part: {listed(review.unread)}.{remedy}"
 
 
 def coverage(review: Review) -> list[str]:
@@ -264,9 +259,7 @@ def account(review: Review, *, with_place: bool) -> str:
         rows = [f"- {one.seat}: {receipts.browsing_ahead(one)}" for one in seats if one.browse]
         browse = "\n".join(["\n\nBrowse:", *rows]) if rows else ""
         return receipts.dry_run_text(receipt, with_place=with_place) + browse
-    sent = receipts.receipt_text(
-        receipt, answered=was_answered(review), with_place=with_place
-    )
+    sent = receipts.receipt_text(receipt, answered=was_answered(review), with_place=with_place)
     read = (receipts.browsing_text(one, str(one.seat), in_review=one.reviewed) for one in seats)
     return "\n".join(filter(None, (sent, *read)))
 

@@ -3,22 +3,24 @@
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.job import Brief, Job
-from askllm.core.panel import Listener, Panel
+from askllm.core.panel import Listener, Panel, Progress
 from askllm.features.ask.wording import answer_fields, answer_text, error_fields
 from askllm.features.brainstorm.result import Brainstorm
 from askllm.features.receipts import receipt_text
 from askllm.features.review.report import review_fields, review_markdown
 from askllm.features.review.result import Review
 from askllm.features.review.sarif import review_sarif
-from askllm.features.review.wording import announcement
 from askllm.frontends.cli import exits, output
 from askllm.frontends.cli.remedies import reworded
 from askllm.frontends.results.jobs import SHAPES, shown
+
+if TYPE_CHECKING:
+    from askllm.frontends.cli.terminal.rows import Rows
 
 R = TypeVar("R")
 Call = Callable[[Listener | None], Awaitable[R]]
@@ -95,27 +97,34 @@ def print_review_as(review: Review, form: str) -> None:
         output.print_json((review_fields if form == "json" else review_sarif)(review))
 
 
-async def with_review_rows(
-    run: Callable[[Listener | None, Callable[[Job], None]], Awaitable[Review]],
-) -> Review:
+async def with_review_rows(run: Call[Review]) -> Review:
     """On the error stream, so that it also shows while the review goes to a file."""
     if not sys.stderr.isatty():
-        return await run(None, _announce)
+        return await run(_announcing(None))
     from rich.console import Console
 
     from askllm.frontends.cli.terminal.rows import review_rows
 
-    def announce(job: Job) -> None:
-        rows.clear()
-        _announce(job)
-
     async with review_rows(Console(stderr=True)) as rows:
-        return await run(rows, announce)
+        return await run(_announcing(rows))
 
 
-def _announce(job: Job) -> None:
-    if job.seats and isinstance(job.result, Review) and (words := announcement(job.result)):
-        output.print_aside(f"askllm: {words}")
+def _announcing(rows: "Rows | None") -> Listener:
+    """Says what a review in parts will cost, as soon as its first call starts."""
+    is_first = True
+
+    def hear(progress: Progress) -> None:
+        nonlocal is_first
+        if is_first and progress.stage == "ask" and progress.parts > 1:
+            is_first = False
+            if rows:
+                rows.clear()
+            cost = f"{progress.parts} parts take {progress.calls} calls"
+            output.print_aside(f"askllm: a large review: {cost}, before any cross-check.")
+        if rows:
+            rows(progress)
+
+    return hear
 
 
 def show_job(job: Job, brief: Brief | None, form: str) -> int:

@@ -10,7 +10,7 @@ from attrs import evolve
 
 from askllm.context.selection import split_range
 from askllm.core.errors import AskError, InvalidInputError
-from askllm.core.job import Job, Origin
+from askllm.core.job import Origin
 from askllm.core.panel import Listener
 from askllm.core.requests import Caller, CodeRequest, Request
 from askllm.core.settings import Settings
@@ -37,7 +37,7 @@ class Connection:
         self.last_stored: str | None = None  # the latest result's job, if it is on disk
         self._awaited: str | None = None
 
-    async def run(self, request: Request, listener: Listener | None = None, on_start: Callable[[Job], None] | None = None) -> Any:
+    async def run(self, request: Request, listener: Listener | None = None) -> Any:
         """The result, or its error raised. A person's own choice of workspace is not confined."""
         caller = self.caller
         if isinstance(request, CodeRequest) and request.workspace:
@@ -45,8 +45,6 @@ class Connection:
         job = await self.service.submit(request, caller)
         if not job.id:
             return job.result
-        if on_start:
-            on_start(job)
         self._awaited = job.id
         try:
             job = await self.service.follow(job.id, listener=listener)

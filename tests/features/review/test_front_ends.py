@@ -49,7 +49,9 @@ def test_the_exit_status(world, ollama, arguments, status):
     script(world, xai=[finding()], ollama=ollama)
     done = review(world, *arguments)
     assert done.returncode == status
-    assert done.stdout.startswith("Review complete" if ollama == [] else "Review incomplete")
+    verdict = "Review complete" if ollama == [] else "Review incomplete"
+    assert re.match(f"Compared: .*\n{verdict}", done.stdout)
+    assert ("To go on: " in done.stderr.rstrip().rpartition("\n")[2]) == bool(status)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +68,7 @@ def test_a_piped_patch_is_reviewed_and_the_text_is_plain(world):
     change(world)
     script(world, xai=[finding(line=1)])
     done = review(world, "--diff", "-", stdin=git(world, "diff"))
-    assert "shop/orders.py:6 · grok@xai-api, not ollama" in done.stdout
+    assert "shop/orders.py:6 · found by grok@xai-api alone" in done.stdout
     assert "quotation moved from line 1" in done.stdout
     assert "does not make a finding true" in done.stdout
     assert not re.search(r"\x1b| $", done.stdout, re.MULTILINE)
@@ -84,9 +86,9 @@ def test_an_empty_review_names_the_base_of_the_branch(world):
     git(world, "checkout", "-qb", "fix")
     git(world, "commit", "-qam", "Change")
     done = review(world)
-    assert (done.returncode, done.stdout[:18]) == (0, "Nothing to review.")
+    assert (done.returncode, done.stdout.split("\n")[1][:18]) == (0, "Nothing to review.")
     assert "`--diff main`" in done.stdout
-    assert "[Compared: fix (" in done.stdout
+    assert done.stdout.startswith("Compared: fix (")
 
 
 def test_from_a_subfolder_the_whole_repository_is_reviewed(world):
@@ -106,7 +108,7 @@ def test_the_documented_hook_stops_a_commit(world):
     world.env["ASK_LLM_PANEL"] = SEATS
     script(world, xai=[finding()])
     # With -a, git hands the hook an index of its own.
-    with pytest.raises(AssertionError, match="SQL injection"):
+    with pytest.raises(AssertionError, match="(?s)SQL injection.*git commit --no-verify"):
         git(world, "commit", "-am", "Speed up")
     script(world)
     git(world, "commit", "-am", "Speed up")
@@ -191,7 +193,7 @@ async def test_the_tool_gives_the_whole_review_in_each_half(world):
         script(world, xai="[[auth]]")
         failed = await server.call("review", providers=["grok@xai-api"])
     assert not result["isError"]
-    assert result.text.startswith("## Review complete: 1 finding (1 high).")
+    assert result.text.split("\n\n")[1] == "## Review complete: 1 finding (1 high)."
     for words in ("Possible SQL injection", "bound parameter", "does not make a finding true"):
         assert words in result.text
         assert words in json.dumps(result.fields)

@@ -56,9 +56,9 @@ async def test_a_merged_finding_shows_each_wording_and_long_code_is_shortened(wo
         print_job(await stored(llm, await llm.review(files="a.py")), "Review")
     text = screen()
     assert "not ready, so skipped: codex" in text
-    assert "a.py:1 · grok and ollama agree" in text
+    assert "a.py:1 · agreed by grok and ollama" in text
     assert "12 ┃ step_12() ⋮ to line 20" in text
-    assert f"+ ollama (low): {claim['title']} Loop." in text
+    assert f"✓ ollama (low): {claim['title']} Loop." in text
 
 
 async def test_a_running_review_shows_what_is_in_and_fails_no_seat_that_is_at_work(world):

@@ -1,9 +1,9 @@
 """A finished review: the verdict, the seats, then each finding with its code and its fix."""
 
-import os
 import re
 import sys
 import textwrap
+from itertools import takewhile
 
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
@@ -24,7 +24,11 @@ _CODE_LINES = 12
 _FIX_LINES = 40
 _DIFF_STYLES = {"-": "red", "+": "green", " ": "dim"}
 _SUPPORT_STYLES = {"agreed": "green", "confirmed": "green", "single": "", "disputed": "yellow"}
-_CHECK_MARKS = {"confirmed": Text("✓", "green"), "disputed": Text("✗", "yellow"), "unsure": Text("?", "dim")}
+_CHECK_MARKS = {
+    "confirmed": Text("✓", "green"),
+    "disputed": Text("✗", "yellow"),
+    "unsure": Text("?", "dim"),
+}
 _RESPONSE_CHARS = 1500
 _SUMMARY_CHARS = 400
 
@@ -73,8 +77,8 @@ def _head(review: Review) -> RenderableType:
         skipped = [f"not ready, so skipped: {', '.join(e.provider for e in review.skipped)}"]
     notes = (*skipped, *words.coverage(review))
     rows += (_hanging(Text("-", "dim"), _line(text, "dim")) for text in notes)
-    warnings = filter(None, (words.unread(review), *map(reworded, words.all_warnings(review))))
-    rows += (_hanging(Text("!", "yellow"), _line(warning, "yellow")) for warning in warnings)
+    warnings = filter(None, (words.unread(review), *words.all_warnings(review)))
+    rows += (_hanging(Text("!", "yellow"), _line(reworded(one), "yellow")) for one in warnings)
     return Group(*rows)
 
 
@@ -136,11 +140,15 @@ def _diff(diff: list[tuple[str, str]]) -> RenderableType:
     return grid
 
 
-def _stress_difference(*lines: Text) -> None:
-    start = len(os.path.commonprefix([line.plain for line in lines]))
-    end = len(os.path.commonprefix([line.plain[start:][::-1] for line in lines]))
-    for line in lines:
+def _stress_difference(old: Text, new: Text) -> None:
+    start = _common_start(old.plain, new.plain)
+    end = _common_start(old.plain[start:][::-1], new.plain[start:][::-1])
+    for line in (old, new):
         line.stylize("bold", start, len(line) - end)
+
+
+def _common_start(a: str, b: str) -> int:
+    return sum(takewhile(bool, map(str.__eq__, a, b)))
 
 
 def _code(place: Place, colour: str) -> RenderableType:

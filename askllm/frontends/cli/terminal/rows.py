@@ -75,7 +75,11 @@ class Rows:
         lines = []
         for seat, name in names.items():
             row = self._rows[seat]
-            mark, took, words = row.ending or (spinner(), row.spent_ms, self._at(row.progress, room))
+            mark, took, words = row.ending or (
+                spinner(),
+                row.spent_ms,
+                self._at(row.progress, room),
+            )
             facts = f" {seconds(took):>6} {' '.join(inert(words[:400]).split())}"
             lines.append(
                 region.line(width - 1, mark, (f" {name:{widest}}", "bold"), (facts, "dim"))
