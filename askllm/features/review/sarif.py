@@ -129,7 +129,7 @@ def _result(review: Review, finding: ReviewFinding, fingerprint: str) -> Json:
         ),
         "properties": present(properties),
     }
-    if finding.place and finding.fix is not None:
+    if finding.place and finding.fix:
         result["fixes"] = [_fix(finding.place, finding.fix, finding.title)]
     return result
 
@@ -137,8 +137,6 @@ def _result(review: Review, finding: ReviewFinding, fingerprint: str) -> Json:
 def _fix(place: Place, fix: str, title: str) -> Json:
     """A region of whole lines ends before its last line break, so that one stays as it is."""
     region = {"startLine": place.line, "endLine": place.end_line}
-    if not fix and place.end_line + 1 in dict(place.code):  # deleted lines leave no blank one
-        region |= {"endLine": place.end_line + 1, "endColumn": 1}
     text = fix.replace("\n", place.newline)
     replacement = {"deletedRegion": region, "insertedContent": {"text": text}}
     change = {"artifactLocation": _artifact(place.file), "replacements": [replacement]}

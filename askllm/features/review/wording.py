@@ -41,7 +41,8 @@ def verdict(review: Review) -> str:
             ending = f"; left out: {left_out}." if left_out else "."
             return f"Nothing to review{ending}{_suggestion(review)}"
         case "dry-run":
-            return f"Not reviewed yet: {_files(review)} would be sent{_cost(review)}.{_own_tally(review)}"
+            sent = f"{_files(review)} would be sent{_cost(review)}"
+            return f"Not reviewed yet: {sent}.{_own_tally(review)}"
         case "failed":
             return f"Review failed: nothing was reviewed.{_own_tally(review)}"
         case "complete":
@@ -217,9 +218,9 @@ def standing(review: Review, finding: ReviewFinding) -> list[str]:
 
 def fix_diff(finding: ReviewFinding) -> list[tuple[str, str]]:
     """The quoted lines and the fix, each line with its mark: `-`, `+` or a space."""
-    if finding.fix is None or not finding.place:
+    if not (finding.fix and finding.place):
         return []
-    old, new = finding.place.quoted.split("\n"), finding.fix.split("\n") if finding.fix else []
+    old, new = finding.place.quoted.split("\n"), finding.fix.split("\n")
     lines: list[tuple[str, str]] = []
     for kind, a, b, c, d in SequenceMatcher(None, old, new).get_opcodes():
         lines += ((" " if kind == "equal" else "-", line) for line in old[a:b])

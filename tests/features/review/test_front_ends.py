@@ -108,7 +108,7 @@ def test_the_documented_hook_stops_a_commit(world):
     world.env["ASK_LLM_PANEL"] = SEATS
     script(world, xai=[finding()])
     # With -a, git hands the hook an index of its own.
-    with pytest.raises(AssertionError, match="(?s)SQL injection.*git commit --no-verify"):
+    with pytest.raises(AssertionError, match=r"(?s)SQL injection.*git commit --no-verify"):
         git(world, "commit", "-am", "Speed up")
     script(world)
     git(world, "commit", "-am", "Speed up")

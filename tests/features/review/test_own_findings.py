@@ -12,7 +12,7 @@ def test_a_staged_secret_file_alone_stops_a_commit_and_is_stored(world):
     git(world, "add", ".env")
     done = world.run("review", "-p", SEATS, "--diff", "staged", "--fail-on", "high")
     assert (done.returncode, world.mock.asked()) == (1, [])
-    assert done.stdout.startswith("Review complete: 1 finding (1 high)")
+    assert "\nReview complete: 1 finding (1 high)" in done.stdout
     [run] = json.loads(world.run("show", "last", "--format", "sarif").stdout)["runs"]
     [location] = run["results"][0]["locations"]
     assert location["physicalLocation"]["artifactLocation"]["uri"] == ".env"
