@@ -123,6 +123,7 @@ class Progress:
     outcome: Outcome | None = None  # with `finished`
     part: int = 0  # of the work, where a seat is asked about several
     parts: int = 1  # of this stage, for this seat
+    calls: int = 1  # of this stage, for all seats. Neither counts an answer that is reused.
     stage: Stage = "ask"
     round: int = 0  # counts up when the seat is asked again, which begins with a `reset`
     activity: str = ""  # with `reading`, as in "reading src/pay.py"
