@@ -1,85 +1,97 @@
-"""Joining what different seats say about one defect. In doubt, both are kept.
+"""Joining what is said of one defect, by several seats or by one seat about several parts."""
 
-Two findings are one if their quotations overlap and their words are alike. Names from the quoted
-code do not count as likeness: two defects on one line share those too.
-"""
-
-import re
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import combinations
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 
 from attrs import evolve
 
 from askllm.core.gate import SEVERITIES
-from askllm.features.review.result import ReviewFinding
+from askllm.features.review.matching import Sighting, likeness, nearness
+from askllm.features.review.result import ReviewFinding, Wording
 
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_ENDING = re.compile(r"(?<=...)(?:ations?|ions?|ing|ed|es|ly|e|s|y|ies|ied)$")
-_FILLER = """
-    a add allow an and any are as at avoid be because before bug by call can cause check code could
-    do does ensure error fail fix for from function handle has here if in incorrect instead into is
-    issue it its lead make may method missing never no not of on or possible potential raise risk
-    should so than that the then this to use value via vulnerability when which will with without
-    wrong
-"""
-_ALIKE = 0.5
+# A finding is compared with so many others at most, so that a crowd costs no more for each.
+_NEIGHBOURS = 12  # that follow it in the file
+_RARE_WORDS, _SHARERS = 4, 3  # and the next few that have one of its rarest words
+_REPEAT = 1.5  # the likeness from which a seat has repeated itself
 
 
 def merge(findings: Sequence[ReviewFinding]) -> list[ReviewFinding]:
     """Takes findings of one wording each. Most severe first, and the not-found last."""
-    groups = {index: frozenset([index]) for index in range(len(findings))}
-    likeness = _alike_pairs(findings)
-    for one, other in sorted(likeness, key=likeness.__getitem__, reverse=True):
-        joined = groups[one] | groups[other]
-        # Each must be like every other, or a vague finding would chain two defects together.
-        if all(pair in likeness for pair in combinations(sorted(joined), 2)):
-            groups |= dict.fromkeys(joined, joined)
-    members = ([findings[i] for i in sorted(group)] for group in dict.fromkeys(groups.values()))
-    return sorted(map(_joined, members), key=rank)
-
-
-def _alike_pairs(findings: Sequence[ReviewFinding]) -> dict[tuple[int, int], float]:
-    by_file = defaultdict(list)
-    for index, finding in enumerate(findings):
-        if place := finding.place:
-            by_file[place.file, place.removed].append((index, finding, place))
-    scores = {
-        (i, j): _likeness(one, other)
-        for located in by_file.values()
-        for (i, one, here), (j, other, there) in combinations(located, 2)
-        if one.reported_by != other.reported_by
-        and here.line <= there.end_line
-        and there.line <= here.end_line
+    distinct: dict[object, ReviewFinding] = {}
+    for finding in sorted(findings, key=rank):
+        said = finding.lead
+        where = finding.place or (said.file, said.evidence)
+        distinct.setdefault((said.seat, said.title, said.recommendation, where), finding)
+    findings = list(distinct.values())
+    seen = {
+        index: Sighting.of(finding.place, finding.title, finding.lead.recommendation)
+        for index, finding in enumerate(findings)
+        if finding.place
     }
-    return {pair: score for pair, score in scores.items() if score >= _ALIKE}
+
+    def score(i: int, j: int) -> float:
+        one, other = findings[i].lead, findings[j].lead
+        if one.seat != other.seat:
+            return likeness(seen[i], seen[j])
+        # What a seat lists twice in one answer, or at two places, it holds to be two defects.
+        if one.part == other.part or nearness(seen[i], seen[j]) < 1:
+            return 0
+        return likeness(seen[i], seen[j]) / _REPEAT
+
+    groups: dict[int, tuple[int, ...]] = {index: (index,) for index in range(len(findings))}
+    scored = ((-score(i, j), i, j) for i, j in set(_candidates(seen)))
+    for _, i, j in sorted(each for each in scored if each[0] <= -1):
+        ours, theirs = groups[i], groups[j]
+        # Each must be like every other, or a vague finding would chain two defects together.
+        if ours is not theirs and all(score(*pair) >= 1 for pair in product(ours, theirs)):
+            both = tuple(sorted(ours + theirs))
+            groups |= dict.fromkeys(both, both)
+    members = ([findings[i] for i in group] for group in dict.fromkeys(groups.values()))
+    return sorted(map(joined, members), key=rank)
 
 
-def _likeness(one: ReviewFinding, other: ReviewFinding) -> float:
-    a, b = one.lead, other.lead
-    if a.title.casefold().split() == b.title.casefold().split():
-        return 2
-    ignored = _stems(f"{_FILLER} {a.evidence} {b.evidence}")
-    titles = _shared(_stems(a.title) - ignored, _stems(b.title) - ignored)
-    wholes = _shared(*(_stems(f"{w.title} {w.recommendation}") - ignored for w in (a, b)))
-    return max(titles, wholes)
+def _candidates(seen: dict[int, Sighting]) -> Iterator[tuple[int, int]]:
+    by_file = defaultdict(list)
+    for index in sorted(seen, key=lambda index: (seen[index].lines, seen[index].title)):
+        by_file[seen[index].place.file].append(index)
+    for in_order in by_file.values():
+        having: defaultdict[str, list[int]] = defaultdict(list)
+        for index in in_order:
+            for word in seen[index].in_all:
+                having[word].append(index)
+        passed = dict.fromkeys(having, 0)
+        for at, index in enumerate(in_order, 1):
+            others = in_order[at : at + _NEIGHBOURS]
+            shared = []
+            for word in seen[index].in_all:
+                passed[word] += 1
+                if passed[word] < len(having[word]):
+                    shared.append((len(having[word]), word))
+            for _, word in sorted(shared)[:_RARE_WORDS]:
+                others += having[word][passed[word] : passed[word] + _SHARERS]
+            yield from ((index, other) for other in others)
 
 
-def _shared(ours: set[str], theirs: set[str]) -> float:
-    """Dice's coefficient. A single word in common is chance."""
-    common = len(ours & theirs)
-    return 2 * common / (len(ours) + len(theirs)) if common >= 2 else 0
+def joined(findings: Iterable[ReviewFinding]) -> ReviewFinding:
+    """A fix goes with its own lines, so the gravest that has one gives the place."""
+    members = sorted(findings, key=rank)
+    if len(members) == 1:
+        return members[0]
+    wordings: dict[object, Wording] = {}
+    for one in sorted((one for member in members for one in member.wordings), key=_gravity):
+        wordings.setdefault((one.seat, one.title, one.recommendation), one)
+    first = next((member for member in members if member.fix), members[0])
+    in_change = any(member.in_change for member in members) or first.in_change
+    return evolve(first, wordings=tuple(wordings.values()), in_change=in_change, check=None)
 
 
-def _stems(text: str) -> set[str]:
-    return {_ENDING.sub("", word.lower()) for word in _WORD.findall(text) if len(word) > 1}
+def _gravity(wording: Wording) -> tuple[int, int]:
+    return SEVERITIES.index(wording.severity), -wording.confidence
 
 
-def _joined(members: list[ReviewFinding]) -> ReviewFinding:
-    members.sort(key=rank)
-    return evolve(members[0], wordings=tuple(member.lead for member in members))
-
-
-def rank(finding: ReviewFinding) -> tuple[bool, int, int, int]:
-    severity = SEVERITIES.index(finding.severity)
-    return finding.place is None, severity, -len(finding.wordings), -finding.confidence
+def rank(finding: ReviewFinding) -> tuple[bool, bool, int, int, int]:
+    """The disputed come last, after the not-found."""
+    support, severity = finding.support, SEVERITIES.index(finding.severity)
+    backing = 2 * len(finding.reported_by) + (support == "confirmed")
+    return support == "disputed", finding.place is None, severity, -backing, -finding.confidence

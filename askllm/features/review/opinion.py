@@ -16,6 +16,7 @@ from askllm.features.model_json import (
     plain_key,
     read_payload,
 )
+from askllm.features.review.fixes import is_prose
 
 
 class Claim(msgspec.Struct, frozen=True):
@@ -28,6 +29,7 @@ class Claim(msgspec.Struct, frozen=True):
     recommendation: str
     file: str | None = None
     line: int | None = None
+    fix: str | None = None
 
 
 class Opinion(msgspec.Struct, frozen=True):
@@ -37,7 +39,7 @@ class Opinion(msgspec.Struct, frozen=True):
 
 def read_opinion(text: str) -> Payload[Opinion]:
     """Raises `BadOutputError` for an answer that is not a review."""
-    return read_payload(text, Form(Opinion, "findings", repair_findings, finding_identity))
+    return read_payload(text, Form(Opinion, "findings", _repair_with_fixes, finding_identity))
 
 
 def count_findings(answer: Answer) -> int:
@@ -61,6 +63,7 @@ _OTHER_NAMES = {
     "file": ("path", "filepath", "filename"),
     "line": ("linenumber", "startline", "linestart", "lines"),
 }
+_NO_FIX = re.compile(r"\W*+(?:null|none|n/a|no fix)\W*+|\s*+", re.IGNORECASE)
 _NUMBER = r"\d{1,9}(?:\.\d*)?|\.\d+"
 _SHARE = re.compile(rf"({_NUMBER})\s*(?:(%)|/\s*([1-9]\d{{0,2}}))?")
 _LINE = re.compile(r"\W*(?:L|lines? ?)?(\d{1,15})(?!\d)", re.IGNORECASE)
@@ -92,10 +95,34 @@ def repair_findings(entries: list[Any], warnings: list[str]) -> list[Any]:
     ]
 
 
+def _repair_with_fixes(entries: list[Any], warnings: list[str]) -> list[Any]:
+    """`fix` is asked for as code, but models give advice there too."""
+    given = [_keys(entry) for entry in entries]
+    fixes = [fields.pop("fix", None) for fields in given]
+    findings = repair_findings(given, warnings)
+    for finding, fix in zip(findings, fixes, strict=True):
+        if not (finding and fix) or fix is True or _NO_FIX.fullmatch(text := _text(fix)):
+            continue
+        advice = finding["recommendation"]
+        is_text = all(isinstance(one, str) for one in (fix if isinstance(fix, list) else [fix]))
+        if is_text and not is_prose(text, finding["evidence"]):
+            finding["fix"] = text
+            if advice.strip() not in ("", finding["title"].strip()):
+                continue
+        if text.strip() not in advice:
+            finding["recommendation"] = f"{advice}\n{text}".strip()
+    return findings
+
+
+def _keys(entry: Any) -> Fields:
+    given = entry.items() if isinstance(entry, dict) else ()
+    return {plain_key(name): value for name, value in given}
+
+
 def _renamed(entry: Any) -> Fields:
     if not isinstance(entry, dict):
         return {}
-    fields = {plain_key(name): value for name, value in entry.items()}
+    fields = _keys(entry)
     for name, others in _OTHER_NAMES.items():
         fields[name] = next(filter(None, map(fields.get, (name, *others))), None)
     return fields

@@ -46,6 +46,7 @@ class Wording:
     file: str | None = None
     line: int | None = None
     fix: str | None = None  # as proposed: to put in place of `evidence`
+    part: int = 0  # of the change, about which the seat was asked
 
 
 @frozen(kw_only=True)
@@ -62,7 +63,7 @@ class Check:
 class ReviewFinding:
     """One defect. A real quotation does not make it true."""
 
-    wordings: tuple[Wording, ...]  # one for each seat that reported it, the most severe first
+    wordings: tuple[Wording, ...]  # of each seat that reported it, the most severe first
     citation: Citation
     place: Place | None  # None when the quotation was not found
     not_reported_by: tuple[Seat, ...] = ()  # seats that reviewed the file and did not say this
@@ -72,7 +73,7 @@ class ReviewFinding:
 
     @property
     def support(self) -> Support:
-        if len(set(self.reported_by)) > 1:
+        if len(self.reported_by) > 1:
             return "agreed"
         return "single" if not self.check or self.check.verdict == "unsure" else self.check.verdict
 
@@ -105,7 +106,7 @@ class ReviewFinding:
 
     @property
     def reported_by(self) -> tuple[Seat, ...]:
-        return tuple(wording.seat for wording in self.wordings)
+        return tuple(dict.fromkeys(wording.seat for wording in self.wordings))
 
     @property
     def is_own(self) -> bool:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from askllm.features.review.citations import Source, cite
+from askllm.features.review.quotations import Source, cite
 
 CODE = """\
 def total(items, limit):

@@ -1,0 +1,285 @@
+"""A second seat's look at what one alone reported: whom to ask about what, and what comes of it.
+
+inquiries → (the review asks each) → with_checks
+
+A check never drops a finding.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import trio
+from attrs import Factory, evolve, frozen
+
+from askllm.actors.admission import listed_as
+from askllm.context.attachment import Attachment, Piece
+from askllm.context.secrets import redact
+from askllm.core.errors import AskError
+from askllm.core.models import family_of, provider_of
+from askllm.core.panel import Outcome, Seat
+from askllm.core.question import Question
+from askllm.core.receipt import Sent
+from askllm.core.settings import Settings
+from askllm.core.text import shortened
+from askllm.features.attaching import attach, room_for
+from askllm.features.review import check_form
+from askllm.features.review.check_form import Verdict, count_verdicts, read_verdicts
+from askllm.features.review.citations import Sources, whole_files
+from askllm.features.review.check_code import around, from_file
+from askllm.features.review.merging import joined, rank
+from askllm.features.review.quotations import Source, cite
+from askllm.features.review.result import Check, ReviewFinding, Wording
+from askllm.features.steps import Steps
+
+__all__ = ["Inquiry", "count_verdicts", "inquiries", "with_checks"]
+
+_AROUND = (25, 3)  # lines to either side of a finding, and in a small window
+_REASON_CHARS = 2000
+
+
+@frozen(kw_only=True, eq=False)
+class Inquiry:
+    """One call. Findings are known by a wording, which is the same however they are merged."""
+
+    seat: Seat
+    part: int
+    question: Question
+    claims: tuple[Wording, ...]  # numbered from 1
+    own: tuple[Wording, ...]  # the checker's, numbered on
+    left_out: int = 0  # claims for which its window had no room
+    beyond: tuple[Sent, ...] = ()  # lines that it is sent of files which the review did not send
+    # Whether each quotation exists. The disk may change between one result and the next.
+    exists: dict[str, bool] = Factory(dict)
+
+
+@frozen
+class _Checker:
+    seat: Seat
+    template: Question
+    vendor: str
+    names: tuple[str, ...]  # under which a policy may list it
+    files: Mapping[str, Source]  # that it may see, of those that were quoted but not sent
+
+    def may_see(self, pieces: Iterable[Piece]) -> bool:
+        return not any(piece.policy.forbidding(self.names) for piece in pieces)
+
+
+async def inquiries(
+    steps: Steps[Any],
+    findings: Sequence[ReviewFinding],
+    seats: Mapping[Seat, Question],
+    parts: Sequence[Sequence[Piece]],
+    code: Attachment,
+) -> list[Inquiry]:
+    """`seats` have answered. `code` is all that the review sent, with its context."""
+    lone = [one for one in findings if one.support == "single" and not one.is_own]
+    lone = [one for one in lone if one.is_at_least("medium") and one.lead.seat in seats]
+    if len(seats) < 2 or not lone:
+        return []
+    sent = defaultdict(list)
+    for piece in code.pieces:
+        sent[piece.path].append(piece)
+    unsent = {one.place.file for one in lone if one.place} - sent.keys()
+    checkers = {seat: await _checker(steps, seat, seats[seat], code, unsent) for seat in seats}
+
+    def may_check(checker: _Checker, finding: ReviewFinding) -> bool:
+        if not (place := finding.place):  # it may quote anything that its author was sent
+            return checker.may_see(code.pieces)
+        if place.file in unsent:
+            return place.file in checker.files
+        return checker.may_see(sent[place.file])
+
+    batches = defaultdict(list)
+    for finding in sorted(lone, key=rank):
+        author = checkers[finding.lead.seat]
+        others = [one for one in checkers.values() if one is not author and may_check(one, finding)]
+        if others:
+            checker = min(others, key=lambda one: one.vendor == author.vendor)
+            batches[finding.lead.part, [*seats].index(checker.seat)].append(finding)
+
+    in_file = defaultdict(list)
+    for finding in findings:
+        if finding.place:
+            in_file[finding.place.file].append(finding)
+    return [
+        await _inquiry(steps, [*checkers.values()][at], part, claims, in_file, parts, sent, code)
+        for (part, at), claims in sorted(batches.items())
+    ]
+
+
+async def _checker(
+    steps: Steps[Any], seat: Seat, template: Question, code: Attachment, unsent: set[str]
+) -> _Checker:
+    provider = steps.directory.find(template.provider, template.harness)
+    model = template.model or provider.settings.text(provider.spec.models.default)
+    vendor = (provider_of(model) or family_of(model)) if model else template.provider
+    names = listed_as(template.provider, provider.spec)
+    paths = () if template.browse == "none" else unsent
+    files = await whole_files(steps.settings, code, paths, names)
+    return _Checker(seat, template, vendor, names, files)
+
+
+async def _inquiry(
+    steps: Steps[Any],
+    checker: _Checker,
+    part: int,
+    claims: Sequence[ReviewFinding],
+    in_file: Mapping[str, Sequence[ReviewFinding]],
+    parts: Sequence[Sequence[Piece]],
+    sent: Mapping[str, Sequence[Piece]],
+    code: Attachment,
+) -> Inquiry:
+    template = evolve(checker.template, prompt="", output_schema=check_form.SCHEMA, warnings=())
+    room = await room_for(steps.directory, template)
+    asked = check_form.fitting([(one, one.lead) for one in claims], room // 4)
+    places = defaultdict(list)
+    for finding, _ in asked:
+        if finding.place:
+            places[finding.place.file].append(finding.place)
+    said = (
+        (finding, next(one for one in finding.wordings if one.seat == checker.seat))
+        for path in places
+        for finding in in_file[path]
+        if checker.seat in finding.reported_by
+    )
+    own = check_form.fitting([*said], room // 8)
+    template = evolve(template, prompt=check_form.instructions(asked, own))
+
+    # A defect that shows outside the change, or at no known place, has its cause in the change.
+    needs_change = any(not one.place or one.in_change is False for one, _ in asked)
+    more = [one for one in code.pieces if one.related == "rules" and _governs(one, places)]
+    more += (one for one in parts[part] if needs_change and not one.related)
+    more = [one for one in more if checker.may_see([one])]
+    for lines in _AROUND:
+        read = [from_file(checker.files[p], places[p], lines) for p in places if p not in sent]
+        whole = [piece for path in places for piece in sent.get(path, ())]
+        shown = [*filter(None, (around(one, places[one.path], lines) for one in whole)), *read]
+        if sum(piece.cost for piece in shown) <= room // 2:
+            break
+    pieces = {piece.digest: piece for piece in (*shown, *more)}
+    attachment = Attachment(
+        root=code.root, commit=code.commit, compared=code.compared, pieces=(*pieces.values(),)
+    )
+    question, got = await attach(steps.directory, template, attachment)
+    return Inquiry(
+        seat=checker.seat,
+        part=part,
+        question=question,
+        claims=tuple(wording for _, wording in asked),
+        own=tuple(wording for _, wording in own),
+        left_out=len(claims) - len(asked),
+        beyond=tuple(Sent(piece.path, piece.size) for piece in read if piece in got.pieces),
+    )
+
+
+def _governs(rules: Piece, paths: Iterable[str]) -> bool:
+    folder = rules.path[: rules.path.rfind("/") + 1]
+    return any(path.startswith(folder) for path in paths)
+
+
+async def with_checks(
+    settings: Settings,
+    code: Attachment,
+    findings: Sequence[ReviewFinding],
+    answered: Sequence[tuple[Inquiry, Outcome]],
+) -> tuple[list[ReviewFinding], list[str]]:
+    """The findings with what the checkers made of them, in their order, and the warnings."""
+    now = dict(enumerate(findings))
+    holder = {wording: at for at, finding in now.items() for wording in finding.wordings}
+    read, warnings = [], list[str]()
+    for inquiry, outcome in answered:
+        verdicts, flaws = _verdicts(inquiry, outcome)
+        read.append((inquiry, outcome, verdicts))
+        warnings += (f"The cross-check by {inquiry.seat} {flaw}" for flaw in flaws)
+    await _look_up_denials(settings, code, read, {one: now[at] for one, at in holder.items()})
+
+    for inquiry, _, verdicts in read:
+        for number, verdict in verdicts.items():
+            at = holder.get(inquiry.claims[number - 1])
+            if at is None or now[at].support == "agreed":
+                continue
+            same = holder.get(own) if (own := _same_as(inquiry, verdict)) else None
+            if same is not None and _may_join(now[at], now[same]):
+                now[at] = joined([now[at], now.pop(same)])
+                holder |= dict.fromkeys(now[at].wordings, at)
+            else:
+                now[at] = evolve(now[at], check=_check(inquiry, verdict))
+    return sorted(now.values(), key=rank), list(dict.fromkeys(warnings))
+
+
+def _verdicts(inquiry: Inquiry, outcome: Outcome) -> tuple[dict[int, Verdict], list[str]]:
+    """By their findings' numbers, and the ends of sentences about what went wrong."""
+    flaws = []
+    if inquiry.left_out:
+        flaws.append(f"had no room for {inquiry.left_out:,} of the findings.")
+    try:
+        given = read_verdicts(outcome.unwrap().text)
+    except AskError as error:
+        is_cut = outcome.answer and outcome.answer.status != "complete"
+        cause = "The answer was cut off." if is_cut else redact(error.cause).text
+        return {}, [*flaws, f"failed, so its findings stand unchecked. {cause}"]
+    count = len(inquiry.claims)
+    if any(one.finding == 0 for one in given):  # then each verdict may be meant for the next
+        return {}, [*flaws, "numbered the findings from 0, so they stand unchecked."]
+    verdicts: dict[int, Verdict] = {}
+    for one in sorted(given, key=lambda one: one.finding):
+        if 1 <= one.finding <= count:
+            first = verdicts.setdefault(one.finding, one)
+            if first.verdict != one.verdict:
+                verdicts[one.finding] = Verdict(one.finding, "unsure", reason="It said both.")
+        elif not count < one.finding <= count + len(inquiry.own):
+            flaws.append("judged a finding that it was not given.")
+    if len(verdicts) < count:
+        flaws.append(f"gave no verdict on {count - len(verdicts):,} of {count:,} findings.")
+    return verdicts, flaws
+
+
+async def _look_up_denials(
+    settings: Settings,
+    code: Attachment,
+    read: Sequence[tuple[Inquiry, Outcome, Mapping[int, Verdict]]],
+    findings: Mapping[Wording, ReviewFinding],
+) -> None:
+    """In what was sent, in the finding's file, and in the files that the checker read."""
+    denials = []
+    for inquiry, outcome, verdicts in read:
+        seen = {one.path for one in outcome.context.read} if outcome.context else set()
+        for number, verdict in verdicts.items():
+            if verdict.verdict == "disputed" and verdict.evidence not in inquiry.exists:
+                finding = findings.get(inquiry.claims[number - 1])
+                own_file = {finding.place.file} if finding and finding.place else set()
+                denials.append((inquiry, verdict.evidence, seen | own_file))
+    if not denials:
+        return
+    files = await whole_files(settings, code, {path for *_, paths in denials for path in paths})
+
+    def look_up() -> None:
+        sources = Sources(code)
+        for inquiry, evidence, paths in denials:
+            trio.from_thread.check_cancelled()
+            _, place = cite(evidence, None, [files[path] for path in paths if path in files])
+            inquiry.exists[evidence] = bool(place or sources.files_quoted(evidence))
+
+    await trio.to_thread.run_sync(look_up)
+
+
+def _same_as(inquiry: Inquiry, verdict: Verdict) -> Wording | None:
+    at = (verdict.same_as or 0) - len(inquiry.claims) - 1
+    return inquiry.own[at] if 0 <= at < len(inquiry.own) and verdict.verdict != "disputed" else None
+
+
+def _may_join(one: ReviewFinding, other: ReviewFinding) -> bool:
+    """Two findings of one seat stay two, even if a checker holds both to be its own."""
+    in_one_file = one.place and other.place and one.place.file == other.place.file
+    return bool(in_one_file) and {*one.reported_by}.isdisjoint(other.reported_by)
+
+
+def _check(inquiry: Inquiry, verdict: Verdict) -> Check:
+    evidence, reason = (
+        shortened(redact(text).text, _REASON_CHARS) for text in (verdict.evidence, verdict.reason)
+    )
+    if verdict.verdict == "disputed" and not inquiry.exists[verdict.evidence]:
+        reason = f"Denied without a quotation of code that exists. {reason}".strip()
+        return Check(seat=inquiry.seat, verdict="unsure", reason=reason)
+    return Check(seat=inquiry.seat, verdict=verdict.verdict, evidence=evidence, reason=reason)
