@@ -24,9 +24,9 @@ from askllm.core.settings import Settings
 from askllm.core.text import shortened
 from askllm.features.attaching import attach, room_for
 from askllm.features.review import check_form
+from askllm.features.review.check_code import around, from_file
 from askllm.features.review.check_form import Verdict, count_verdicts, read_verdicts
 from askllm.features.review.citations import Sources, whole_files
-from askllm.features.review.check_code import around, from_file
 from askllm.features.review.merging import joined, rank
 from askllm.features.review.quotations import Source, cite
 from askllm.features.review.result import Check, ReviewFinding, Wording
