@@ -2,6 +2,8 @@
 
 import contextlib
 import posixpath
+import re
+import weakref
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -19,6 +21,7 @@ from askllm.features.review.fixes import Fixer
 from askllm.features.review.quotations import TOKEN, Source, cite, readings
 from askllm.features.review.result import Citation, Place, ReviewFinding, Wording
 
+_CRLF = re.compile(rb"[^\r\n]*+\r\0*\n")
 _OTHER_FILES = 50  # that are searched for a quotation which is not in the file named
 _REPLACEMENTS = 30  # added lines, to either side, among which a removed line's is looked for
 
@@ -148,6 +151,17 @@ class Sources:
         return found
 
 
+_indexed: dict[int, Sources] = {}
+
+
+def sources_of(code: Attachment) -> Sources:
+    """Made once and kept as long as `code` is, since a review checks each answer as it comes."""
+    if id(code) not in _indexed:
+        _indexed[id(code)] = Sources(code)
+        weakref.finalize(code, _indexed.pop, id(code), None)
+    return _indexed[id(code)]
+
+
 def _before_the_change(run: Sequence[Line]) -> list[tuple[int, str]]:
     """A hunk that removes something, as it was. Only its removed lines carry their old numbers."""
     lines = [line for line in run if line.mark != "+"]
@@ -161,7 +175,7 @@ async def check_quotations(
     settings: Settings, code: Attachment, wordings: Sequence[Wording]
 ) -> list[ReviewFinding]:
     """One finding for each wording, with its place, and its fix if that holds."""
-    sources = await trio.to_thread.run_sync(Sources, code)
+    sources = await trio.to_thread.run_sync(sources_of, code)
     paths = {sources.path_of(wording.file) for wording in wordings if wording.file}
     in_tree = await whole_files(settings, code, paths)
 
@@ -187,7 +201,9 @@ async def check_quotations(
         is_named = place.file == sources.path_of(wording.file or "")
         if not is_named and sources.files_quoted(wording.evidence) != [place.file]:
             return finding
-        return evolve(finding, fix=fixers[place.file].checked(wording, place))
+        if (fix := fixers[place.file].checked(wording, place)) is None:
+            return finding
+        return evolve(finding, fix=fix, place=evolve(place, newline=in_tree[place.file].newline))
 
     return await trio.to_thread.run_sync(lambda: [with_fix(each) for each in findings])
 
@@ -207,5 +223,7 @@ async def whole_files(
         tree = await Tree.open(settings, visibility, code.compared)
         for path in sorted(paths):
             with contextlib.suppress(LeftOutError, ValueError):  # a path that no file can have
-                found[path] = Source.of_text(path, (await tree.read(path)).text)
+                data = await tree.unfiltered(path)
+                file = Source.of_text(path, (await tree.filtered(path, data)).text)
+                found[path] = evolve(file, newline="\r\n") if _CRLF.match(data) else file
     return found

@@ -26,7 +26,7 @@ from askllm.features.attaching import attach, room_for
 from askllm.features.review import check_form
 from askllm.features.review.check_code import around, from_file
 from askllm.features.review.check_form import Verdict, count_verdicts, read_verdicts
-from askllm.features.review.citations import Sources, whole_files
+from askllm.features.review.citations import sources_of, whole_files
 from askllm.features.review.merging import joined, rank
 from askllm.features.review.quotations import Source, cite
 from askllm.features.review.result import Check, ReviewFinding, Wording
@@ -255,7 +255,7 @@ async def _look_up_denials(
     files = await whole_files(settings, code, {path for *_, paths in denials for path in paths})
 
     def look_up() -> None:
-        sources = Sources(code)
+        sources = sources_of(code)
         for inquiry, evidence, paths in denials:
             trio.from_thread.check_cancelled()
             _, place = cite(evidence, None, [files[path] for path in paths if path in files])

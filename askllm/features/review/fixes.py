@@ -15,6 +15,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
 
+from askllm.context.secrets import redact
 from askllm.core.text import REDACTED, shortened
 from askllm.features.review.quotations import (
     ELLIPSIS,
@@ -146,7 +147,7 @@ def _bare(fix: str, old: str, quotation: str, *, has_numbers: bool) -> str:
 
 def _is_unsafe(fix: str, old: str) -> bool:
     """Whether it would write a placeholder over real text, or something that a reader can't see."""
-    if any(mark in text for mark in (REDACTED, "\ufffd") for text in (fix, old)):
+    if any(mark in text for mark in (REDACTED, "\ufffd") for text in (redact(fix).text, old)):
         return True
     patterns = ELLIPSIS, _LEFT_OUT, _UNSEEN
     return any({*one.findall(fix)} - {*one.findall(old)} for one in patterns)

@@ -24,9 +24,7 @@ _NAME = re.compile(r"\w+")
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Japanese and Chinese, which are taken by pairs of signs
 _WORD = re.compile(rf"[A-Z]?[^\W\dA-Z_{_UNSPACED}]+|[A-Z]+(?![a-z])|\d+")
 _PAIR = re.compile(rf"(?=([{_UNSPACED}]{{2}}))")
-_ENDING = re.compile(
-    r"(?<=...)(?:ations?|ions?|ing|at(?:e[sd]?|ing)|ed|es|ly|e|(?<!s)s|y|ies|ied)$"
-)
+_ENDING = re.compile(r"(?<=...)(?:(?:at)?(?:ions?|ing|e[sd]?)|ly|(?<!s)s|y|ie[sd])$")
 _DOUBLED = re.compile(r"(?<=..)([b-df-hj-np-tv-z])\1$")
 # What a report of any defect may say.
 _FILLER = """
@@ -70,8 +68,10 @@ class Sighting:
     subjects: tuple[frozenset[str], ...]  # the names from the code that the title mentions
 
     @classmethod
-    def of(cls, place: Place, title: str, advice: str = "") -> Self:
-        first, code, in_title = place.line_now or place.line, place.quoted, _stems(title)
+    def of(cls, place: Place, title: str, advice: str = "", evidence: str = "") -> Self:
+        """`evidence` stands in where the place has no code."""
+        first, code = place.line_now or place.line, place.quoted or evidence
+        in_title = _stems(title)
         named = {*_NAME.findall(title[:_CHARS])}.intersection(_NAME.findall(code[:_CHARS]))
         return cls(
             place,

@@ -25,9 +25,9 @@ def merge(findings: Sequence[ReviewFinding]) -> list[ReviewFinding]:
         distinct.setdefault((said.seat, said.title, said.recommendation, where), finding)
     findings = list(distinct.values())
     seen = {
-        index: Sighting.of(finding.place, finding.title, finding.lead.recommendation)
-        for index, finding in enumerate(findings)
-        if finding.place
+        index: Sighting.of(one.place, one.title, one.lead.recommendation, one.lead.evidence)
+        for index, one in enumerate(findings)
+        if one.place
     }
 
     def score(i: int, j: int) -> float:

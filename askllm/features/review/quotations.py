@@ -42,6 +42,7 @@ class Source:
     path: str
     lines: Sequence[tuple[int, str]]
     removed: bool = False  # the old side of a diff
+    newline: str = "\n"  # as a whole file is saved
 
     @classmethod
     def of_text(cls, path: str, text: str, first_line: int = 1) -> Self:

@@ -67,10 +67,10 @@ def test_two_defects_on_one_line_stay_two(one, other):
 @pytest.mark.parametrize(
     "other",
     [
-        finding("claude", INJECTION, lines=(6, 9)),
+        finding("claude", INJECTION, lines=(16, 19)),
         finding("claude", INJECTION, file="users.py"),
         finding("claude", INJECTION, found=False),
-        finding("codex", INJECTION),
+        finding("codex", INJECTION, lines=(6, 6)),
     ],
 )
 def test_the_same_words_are_not_enough(other):
