@@ -26,7 +26,7 @@ def real_code():
         yield list(itertools.islice(lines, _LINES))
 
 
-def _repository(world, name, files, changed, lines_changed=8):
+def repository(world, name, files, changed, lines_changed=8):
     project, code = Project(world, world.home / name), real_code()
     paths = [f"package{number // 100}/module{number}.py" for number in range(files)]
     edited = {path: next(code) for path in paths[:: files // changed]}
@@ -83,8 +83,8 @@ def _report_growth(label, times):
 
 async def main():
     with scratch_world() as world:
-        large = _repository(world, "large", _FILES, 200)
-        small = _repository(world, "small", _FILES // 10, 20)
+        large = repository(world, "large", _FILES, 200)
+        small = repository(world, "small", _FILES // 10, 20)
         jobs = {
             "git": partial(_git, large),
             "large": partial(_collect, large, 200),

@@ -24,6 +24,7 @@ PARTS = (
         "overhead",
         "context",
         "reader",
+        "review",
         "jobs",
         "hooks",
         "doctor",

@@ -42,6 +42,11 @@ def numbered(*runs: Iterable[Line]) -> str:
     return _GAP.join("".join([f"{n}|{mark}{text}\n" for n, mark, text in run]) for run in runs)
 
 
+def noted(note: str, *remarks: str) -> str:
+    """A follow-up's piece has the earlier note, which may hold the remarks already."""
+    return ", ".join(filter(None, (note, *(one for one in remarks if one not in note))))
+
+
 @frozen(kw_only=True)
 class Piece:
     """One file, part of one, or the changes to one. Its text has passed the secret filter."""
@@ -68,13 +73,13 @@ class Piece:
     def lines(self) -> tuple[Line, ...]:
         return tuple(line for run in self.runs for line in run)
 
-    def with_runs(self, runs: Sequence[Sequence[Line]], note: str) -> Self:
+    def with_runs(self, runs: Sequence[Sequence[Line]], *remarks: str) -> Self:
         """Some of its lines, and the secrets that were in those."""
         kept = {line.number for run in runs for line in run}
         return evolve(
             self,
             body=numbered(*runs),
-            note=note,
+            note=noted(self.note, *remarks),
             secrets=tuple(one for one in self.secrets if one.line in kept),
             redactions=tuple(one for one in self.redactions if one.line in kept),
         )

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from attrs import Factory, define, evolve
 
-from askllm.context.attachment import Line, Piece, numbered
+from askllm.context.attachment import Line, Piece, noted, numbered
 from askllm.context.patch import Change
 from askllm.context.policy import Policy
 from askllm.context.secrets import redact
@@ -40,7 +40,7 @@ _VERSION = re.compile(r'\s*"?(?:version|ref|revision)"?(?::| =)? "?=*([^\s",{]+)
 _CHECKSUM = re.compile(r"(?:sha\d+-|h1:)[\w+/]{20,}=*|(?<![0-9a-f])[0-9a-f]{40,}")
 _ADDRESS = re.compile(r"""(?<![\w+])(?:[a-z][\w+]*://|git@|(?:file|github|link):)[^\s"',}]+""")
 _ABOUT = re.compile(r'\s*(?:#|"?(?:description|deprecated|homepage|notification-url)\b)')
-_ABOUT_BLOCK = re.compile(r'(\s*)"(?:funding|support|authors|_readme)": ')
+_ABOUT_BLOCK = re.compile(r'(\s*)"(?:funding|support|suggest|authors|_readme)": ')
 _LOGIN_OR_QUERY = re.compile(r"(?<=://)[^/]*@|[?#].*")
 _BY_HASH = re.compile(r"/[0-9a-f]{2}/[0-9a-f]{2}/.*|(?<=/)[0-9a-f]{40}.*")
 
@@ -74,7 +74,6 @@ def summary(change: Change, versions: Versions | None, policy: Policy) -> Piece:
     clean = redact("\n".join(line.text for line in shown))
     texts = (shortened(well_formed(text), _SHOWN_CHARS) for text in clean.text.split("\n"))
     notes = (
-        change.note,
         "a summary in place of the diff",
         "" if lines else "no package, address or checksum is seen to differ",
         f"{len(lines) - len(shown):,} more lines are left out" * (lines != shown),
@@ -83,7 +82,7 @@ def summary(change: Change, versions: Versions | None, policy: Policy) -> Piece:
         path=well_formed(change.new),
         kind="diff",
         body=numbered(line._replace(text=text) for line, text in zip(shown, texts, strict=False)),
-        note=", ".join(filter(None, notes)),
+        note=noted(change.note, *notes),
         related="lock-file",
         secrets=tuple(evolve(one, line=shown[one.line - 1].number) for one in clean.found),
         policy=policy,
@@ -93,7 +92,7 @@ def summary(change: Change, versions: Versions | None, policy: Policy) -> Piece:
 def _entries(opening: re.Pattern[str], lines: Iterable[tuple[int, str]]) -> Iterator[_Entry]:
     entry, skipped = None, None
     for number, whole in lines:
-        text = whole[:_LONGEST_LINE].rstrip()
+        text = whole[:_LONGEST_LINE].rstrip().replace("\\/", "/")
         if (skipped and text.startswith(skipped)) or _ABOUT.match(text):
             continue
         if skipped := (block := _ABOUT_BLOCK.match(text)) and (f"{block[1]} ", f"{block[1]}\t"):
@@ -137,7 +136,7 @@ def _differences(old: Sequence[_Entry], new: Sequence[_Entry]) -> Iterator[Line]
         for address, line in entry.addresses.items():
             if address not in known:
                 known.add(address)
-                user = f" (for {entry.name})" if entry.version else ""
+                user = f" (for {entry.name})" if entry.name and entry.version else ""
                 yield Line(line, "+", f"new source: {address}{user}")
     for name in {**after, **before}:
         then, now = before.get(name, {}), after.get(name, {})

@@ -41,7 +41,7 @@ def without_outputs(piece: Piece, versions: Versions | None) -> Piece:
         return piece
     runs = [[*filter(None, lines)] for run in after for _, lines in groupby(run, bool)]
     runs = [run for run in runs if run and (piece.kind == "file" or _changes_something(run))]
-    return piece.with_runs(runs, ", ".join(filter(None, (piece.note, "without outputs"))))
+    return piece.with_runs(runs, "without outputs")
 
 
 def _changes_something(run: list[Line]) -> bool:

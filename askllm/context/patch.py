@@ -44,7 +44,7 @@ class Change:
     # For the note.
     recoding: str = ""  # new line endings, or another encoding
     remarks: tuple[str, ...] = ()
-    pinned_note: str = ""  # what an earlier turn was told, in place of all else
+    pinned_note: str | None = None  # what an earlier turn was told, in place of all else
 
     # Of a patch that git did not just make.
     is_given: bool = False  # so its ids are only its author's word

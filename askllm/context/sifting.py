@@ -8,14 +8,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 
 import trio
-from attrs import Factory, define
+from attrs import Factory, define, evolve, frozen
 
-from askllm.context.attachment import Hazard, Line, Piece
+from askllm.context.attachment import Attachment, Hazard, Line, Piece
 from askllm.context.changes import DiffPieces, Item, is_source
-from askllm.context.collect import Sources
+from askllm.context.collect import Collected
 from askllm.context.diff import Diff
 from askllm.context.exclusions import Exclusions, is_outside
 from askllm.context.files import ANY_SIZE, LeftOutError, unfiltered_text, whole_text
+from askllm.context.git import Repository
 from askllm.context.linguist import Mark, marked_files
 from askllm.context.lock_files import is_lock_file, summary
 from askllm.context.notebooks import is_notebook, without_outputs
@@ -33,21 +34,23 @@ from askllm.core.text import well_formed
 _SIGNATURE_LINES = 8
 
 
-@define
+@frozen
 class Sifted:
-    items: list[Item] = Factory(list)
-    trivial: list[Trivial] = Factory(list)
-    lock_files: list[Piece] = Factory(list)
+    code: Attachment
+    trivial: tuple[Trivial, ...] = ()
+    lock_files: tuple[Piece, ...] = ()  # summaries. If nothing else has changed, they are `code`.
 
 
-async def sift(sources: Sources, paths: Sequence[str] = ()) -> Sifted:
+async def sift(collected: Collected, paths: Sequence[str] = ()) -> Sifted:
     """With `paths`, only those files of the diff."""
+    if not (sources := collected.sources):
+        return Sifted(await collected.attach(()))
     diff, reader = sources.diff, sources.diff.reader
     # These two need the whole diff: a secret file may have moved into `paths`.
     pieces = await DiffPieces.of(diff, sources.rule_change, sources.outputs)
     marks = await marked_files(diff)
     names = await trio.to_thread.run_sync(_narrow, diff, paths) if paths else None
-    sieve = _Sieve(diff, reader.exclusions, marks)
+    sieve = _Sieve(reader.repository, reader.exclusions, marks)
     for batch in await reader.batches(diff.changes):
         await sieve.take_tracked(pieces, await reader.read(batch))
 
@@ -55,12 +58,15 @@ async def sift(sources: Sources, paths: Sequence[str] = ()) -> Sifted:
         for item in pieces.untracked(lambda: ANY_SIZE):
             sieve.take_from_disk(item, is_new=item.path not in diff.huge)
         hazards = pieces.superseded()
-        sieve.sifted.items += (one for one in hazards if names is None or one.path in names)
+        sieve.items += (one for one in hazards if names is None or one.path in names)
         for named in sources.files(lambda: ANY_SIZE):
             sieve.take_named(named)
 
     await trio.to_thread.run_sync(take_others, abandon_on_cancel=True)
-    return sieve.sifted
+    items, locks = sieve.items, sieve.lock_files
+    if not any(isinstance(item, Piece) for item in items):
+        items, locks = [*items, *(evolve(one, related=None) for one in locks)], []
+    return Sifted(await collected.attach(items), tuple(dict.fromkeys(sieve.trivial)), tuple(locks))
 
 
 def _narrow(diff: Diff, entries: Sequence[str]) -> set[str]:
@@ -98,16 +104,17 @@ def _narrow(diff: Diff, entries: Sequence[str]) -> set[str]:
 class _Sieve:
     """Its plain methods read files, so they are for a worker thread."""
 
-    _diff: Diff
+    _repository: Repository | None
     _exclusions: Exclusions
     _marks: dict[str, Mark]
-    sifted: Sifted = Factory(Sifted)
+    items: list[Item] = Factory(list)
+    trivial: list[Trivial] = Factory(list)
+    lock_files: list[Piece] = Factory(list)
     _held: int = 0  # bytes
 
     async def take_tracked(self, pieces: DiffPieces, changes: list[Change]) -> None:
         """A file that has to be seen whole is taken when git hands it over, and not held."""
         waiting: defaultdict[str, list[Change]] = defaultdict(list)  # by the old version's id
-        repository = self._diff.reader.repository
 
         def take(change: Change, versions: Versions | None) -> None:
             trio.from_thread.check_cancelled()
@@ -121,7 +128,7 @@ class _Sieve:
                     take(change, new_version(change, old))
 
         def take_all() -> None:
-            for change in changes:
+            for change in map(_as_it_was, changes):
                 if not self._is_wanted_whole(change):
                     take(change, None)
                 elif change.added or change.deleted:
@@ -136,8 +143,8 @@ class _Sieve:
                 take(change, None)
 
         await trio.to_thread.run_sync(take_all, abandon_on_cancel=True)
-        if repository:
-            await repository.read_blobs(list(waiting), take_with_old)
+        if self._repository:
+            await self._repository.read_blobs(list(waiting), take_with_old)
         await trio.to_thread.run_sync(take_the_rest, abandon_on_cancel=True)
 
     def take_from_disk(self, item: Item, *, is_new: bool) -> None:
@@ -174,24 +181,25 @@ class _Sieve:
         elif item.reason == "generated" and is_lock_file(change.new):
             if self._is_wanted_whole(change) and (change.hunks or (change.added and versions)):
                 policy = self._exclusions.policy(posixpath.normpath(change.new))
-                self.sifted.lock_files.append(summary(change, versions, policy))
+                self.lock_files.append(summary(change, versions, policy))
             self._keep(item)
         elif item.path in self._marks and item.reason in ("generated", "size", "binary"):
-            self.sifted.trivial.append(Trivial(item.path, self._marks[item.path]))
+            self.trivial.append(Trivial(item.path, self._marks[item.path]))
         else:
             self._keep(item)
 
     def _to_read(self, change: Change, piece: Piece, versions: Versions | None) -> Piece | None:
-        trivial, path = self.sifted.trivial, piece.path
+        trivial, path = self.trivial, piece.path
         if change.is_link:
             return piece
         was = well_formed(change.old) if change.is_renamed else ""
-        if mark := self._marks.get(path):
+        is_pinned = change.pinned_note is not None  # so it was sent, and is sent again
+        if (mark := self._marks.get(path)) and (not is_pinned or piece.note.endswith(mark)):
             trivial.append(Trivial(path, mark, was))
-            return piece.with_runs([], f"{piece.note}, {mark}") if change.remarks else None
+            return piece.with_runs([], mark) if change.remarks or is_pinned else None
         if change.deleted:
             return self._definitions(piece)
-        is_bare = not (change.remarks or change.recoding or change.added)
+        is_bare = not (change.remarks or change.recoding or change.added or is_pinned)
         if is_bare and change.is_renamed and not change.hunks:
             trivial.append(Trivial(path, "rename", was))
             return None
@@ -215,13 +223,13 @@ class _Sieve:
         kept = [line for number, line in enumerate(lines, 1) if number in wanted]
         if len(kept) == len(lines):
             return piece
-        self.sifted.trivial.append(Trivial(piece.path, "deleted"))
+        self.trivial.append(Trivial(piece.path, "deleted"))
         shown = "only its definitions are shown" if kept else "its lines are not shown"
-        return piece.with_runs(list(_runs(kept)), f"{piece.note}, {shown}")
+        return piece.with_runs(list(_runs(kept)), shown)
 
     def _notebook(self, piece: Piece, versions: Versions | None) -> Piece:
         if (cells := without_outputs(piece, versions)) is not piece:
-            self.sifted.trivial.append(Trivial(piece.path, "notebook-outputs"))
+            self.trivial.append(Trivial(piece.path, "notebook-outputs"))
         return cells
 
     def _keep(self, item: Item) -> None:
@@ -230,7 +238,15 @@ class _Sieve:
                 item = Omitted(item.path, "size")
             else:
                 self._held += item.size
-        self.sifted.items.append(item)
+        self.items.append(item)
+
+
+def _as_it_was(change: Change) -> Change:
+    """Of a pinned change, only the ids say that it adds or deletes its file."""
+    if change.pinned_note is None or not change.blobs:
+        return change
+    old, new = (blob.strip("0") for blob in change.blobs)
+    return evolve(change, added=not old, deleted=not new)
 
 
 def _runs(lines: Iterable[Line]) -> Iterator[list[Line]]:

@@ -35,7 +35,7 @@ def may_be_white_space(change: Change) -> bool:
     """From the hunks alone, so that few files have to be read whole."""
     if _language(change.new) not in (*_INDENTED, *_BRACED) or change.is_link or change.remarks:
         return False
-    if change.added or change.deleted or change.old != change.new:
+    if change.added or change.deleted or change.old != change.new or change.pinned_note is not None:
         return False
     if change.recoding not in ("", *_NEW_ENDINGS) or not (change.hunks or change.recoding):
         return False

@@ -11,7 +11,9 @@ from attrs import evolve
 from askllm.actors.admission import listed_as
 from askllm.actors.directory import Directory
 from askllm.context.attachment import Attachment
+from askllm.context.collect import collect
 from askllm.context.selection import Selection
+from askllm.context.sifting import sift
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError
 from askllm.core.job import Turn
@@ -140,11 +142,11 @@ async def _gathered_again(
     """The new turn's code and then the earlier turns', and warnings of how theirs has changed."""
     found: dict[Selection, Attachment] = {}
     changed, gone = set(), set()
-    for brief in (turn.brief for turn in reversed(turns) if turn.brief.digests):
+    for brief, kind in ((one.brief, one.job.kind) for one in reversed(turns) if one.brief.digests):
         # A job that an earlier release stored has no pin, and its `diff` is all that is known.
         selection = Selection(brief.files, None if brief.pin else brief.diff, pin=brief.pin)
         if selection not in found:
-            found[selection] = await _what_is_left(steps, new.root, selection)
+            found[selection] = await _what_is_left(steps, new.root, selection, kind)
         then, now = brief.digests, found[selection].inventory.digests
         if brief.pin and not brief.pin.compared:  # a patch's ids are only its author's word
             pieces = found[selection].pieces
@@ -167,8 +169,13 @@ async def _gathered_again(
     return code, [f"{what}: {listed(paths)}." for what, paths in news.items() if paths]
 
 
-async def _what_is_left(steps: Steps[Any], root: Path, selection: Selection) -> Attachment:
+async def _what_is_left(
+    steps: Steps[Any], root: Path, selection: Selection, kind: str
+) -> Attachment:
     for part in (selection, Selection(selection.files)):  # the diff's revision may be gone
         with contextlib.suppress(AskError):
-            return await code_of(steps, root, part, missing_ok=True)
+            if kind != "review":
+                return await code_of(steps, root, part, missing_ok=True)
+            async with collect(steps.settings, root, part, missing_ok=True) as collected:
+                return (await sift(collected)).code
     return Attachment(root=root)

@@ -12,7 +12,7 @@ from itertools import groupby, pairwise, takewhile
 from operator import itemgetter
 from typing import NamedTuple
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from askllm.context.attachment import Line, Piece
 from askllm.context.changes import is_source
@@ -126,8 +126,7 @@ def _sections(piece: Piece, size: int) -> Iterator[Piece]:
     if piece.cost <= size or not piece.body:
         yield piece
         return
-    note = ", ".join(filter(None, (piece.note, _SECTION)))
-    room = max(size - evolve(piece, body="", note=f"{note}, {_WRAPPED}").cost, _LEAST_ROOM)
+    room = max(size - piece.with_runs([], _SECTION, _WRAPPED).cost, _LEAST_ROOM)
     rows = [
         (place, row)
         for place, run in enumerate(piece.runs)
@@ -143,7 +142,7 @@ def _sections(piece: Piece, size: int) -> Iterator[Piece]:
         runs = [[line for _, line in run] for _, run in groupby(rows[span], itemgetter(0))]
         around = rows[max(span.start - 1, 0) : span.stop + 1]
         is_wrapped = any(one[:2] == other[:2] for (_, one), (_, other) in pairwise(around))
-        yield piece.with_runs(runs, f"{note}, {_WRAPPED}" if is_wrapped else note)
+        yield piece.with_runs(runs, _SECTION, _WRAPPED * is_wrapped)
 
 
 def _wrapped(line: Line, most_bytes: int) -> list[Line]:

@@ -44,11 +44,6 @@ async def subject_in(
     async with collect(settings, workspace, selection, folder=folder) as collected:
         assert collected.sources  # since something is selected
         request, warnings = await with_defaults(request, collected.sources.diff)
-        sifted = await sift(collected.sources, request.paths)
-        code = await collected.attach(sifted.items)
-    locks = tuple(sifted.lock_files)
-    code = evolve(code, warnings=(*code.warnings, *warnings))
-    if locks and not code.pieces:
-        code, locks = evolve(code, pieces=tuple(evolve(one, related=None) for one in locks)), ()
-    trivial = tuple(dict.fromkeys(sifted.trivial))
-    return Subject(request=request, code=code, trivial=trivial, lock_files=locks)
+        sifted = await sift(collected, request.paths)
+    code = evolve(sifted.code, warnings=(*sifted.code.warnings, *warnings))
+    return Subject(request=request, code=code, trivial=sifted.trivial, lock_files=sifted.lock_files)

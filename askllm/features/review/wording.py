@@ -9,7 +9,7 @@ from attrs import evolve
 
 from askllm.core.gate import SEVERITIES
 from askllm.core.panel import Seat
-from askllm.core.receipt import listed
+from askllm.core.receipt import Trivial, listed
 from askllm.core.text import counted
 from askllm.features import receipts
 from askllm.features.review.result import Review, ReviewFinding, SeatReport
@@ -107,11 +107,13 @@ def unread(review: Review) -> str | None:
 def coverage(review: Review) -> list[str]:
     """How the change was cut, and what needed no reading."""
     lines = [f"{_files(review)} in {review.parts} parts."] if review.parts > 1 else []
-    kinds = {why: {one.path for one in review.trivial if one.why == why} for why in _TRIVIAL}
-    if review.trivial:
-        groups = (f"{listed(paths, 3)} ({_TRIVIAL[why]})" for why, paths in kinds.items() if paths)
-        lines.append(f"Needed no reading: {'; '.join(groups)}.")
-    return lines
+    return [*lines, *needing_no_reading(review.trivial)]
+
+
+def needing_no_reading(trivial: Sequence[Trivial]) -> list[str]:
+    kinds = {why: {one.path for one in trivial if one.why == why} for why in _TRIVIAL}
+    groups = (f"{listed(paths, 3)} ({_TRIVIAL[why]})" for why, paths in kinds.items() if paths)
+    return [f"Needed no reading: {'; '.join(groups)}."] if trivial else []
 
 
 def _suggestion(review: Review) -> str:

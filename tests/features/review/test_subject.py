@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from askllm.context.collect import collect
+from askllm.context.selection import Selection
+from askllm.context.sifting import sift
 from askllm.core import limits
 from askllm.core.errors import InvalidInputError
 from askllm.core.requests import ReviewRequest
@@ -206,6 +209,27 @@ async def test_a_change_can_neither_mark_its_own_files_nor_loosen_its_own_gate(p
     given = {"ignore": (), "min_confidence": 5, "max_parts": 1, "focus": "Speed"}
     request = (await subject(project, diff="HEAD^!", fail_on="never", **given)).request
     assert request == ReviewRequest(diff="HEAD^!", **given)
+
+
+async def test_a_follow_up_gets_what_the_review_got(project):
+    async def check(found):
+        selection = Selection(pin=found.code.pin)
+        async with collect(Settings(project.world.env), project.root, selection) as again:
+            assert (await sift(again)).code.inventory.digests == found.code.inventory.digests
+
+    rules = {".gitattributes": "made.sh linguist-generated\n", "made.sh": "a\n", "run.py": "a \n"}
+    project.commit(rules | {"a.py": "def f():\n    pass\n", "a.ipynb": notebook(["a"], "1")})
+    project.git("rm", "-q", "a.py")
+    project.write({"a.ipynb": notebook(["b"], "22"), "b.ipynb": notebook(["c"], "3")})
+    for name in ("made.sh", "run.py"):
+        project.write({name: "a\n" if name == "run.py" else "b\n"})
+        (project.root / name).chmod(0o755)
+    found = await subject(project)
+    assert len(found.code.pieces) == 5
+    await check(found)
+    project.commit()
+    project.write({"go.sum": "example.test/a v1.0.0 h1:x\n"})
+    await check(await subject(project))
 
 
 async def test_without_a_commit_or_git_the_defaults_are_those_on_disk(world):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from attrs import evolve
 from cyclopts import Parameter, Token
 
-from askllm.context.selection import Selection, split_range
+from askllm.context.selection import split_range
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.gate import IGNORABLE
 from askllm.core.requests import FailOn, ReviewRequest
@@ -179,17 +179,20 @@ def diff(
 
     Calls no model. Exit status: 0 printed, 1 refused, 2 bad usage.
     """
-    from askllm.context.collect import collect_within_budget
+    from askllm.features.review.subject import subject_in
+    from askllm.features.review.wording import needing_no_reading
     from askllm.frontends.cli.running import Connection, named_folder, with_service
 
     async def work(connection: Connection) -> int:
         named = await _with_subject(
             connection, ReviewRequest(workspace=named_folder(workspace)), changes
         )
-        selection, root = Selection(named.files, named.diff), Path(str(named.workspace))
-        code = await collect_within_budget(connection.service.settings, root, selection)
+        found = await subject_in(connection.service.settings, Path(str(named.workspace)), named)
+        code = evolve(found.code, pieces=(*found.code.pieces, *found.lock_files))
         output.print_warnings(code.warnings)
         output.print_text(code.render() or "There are no changes to show.")
+        for line in needing_no_reading(found.trivial):
+            output.print_text(f"\n{line}")
         if code.omitted:
             output.print_text(f"\nLeft out: {code.receipt.name_omitted()}.")
         return 0
