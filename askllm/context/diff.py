@@ -59,6 +59,36 @@ async def find_changes(repository: Repository, exclusions: Exclusions, named: st
     return diff
 
 
+async def pair_moves(diff: Diff) -> None:
+    """After a plain `mv`, git sees a deleted file and an untracked one. Makes them one rename."""
+    repository, exclusions = diff.reader.repository, diff.reader.exclusions
+    gone = {
+        (change.blobs[0], change.was_executable): change
+        for change in diff.changes
+        if change.deleted and change.blobs and not (change.is_link or change.remarks)
+    }
+    if not (repository and gone and diff.untracked):
+        return
+
+    def candidates() -> dict[str, tuple[str, bool]]:
+        files = {path: exclusions.root / path for path in diff.untracked}
+        return {
+            repository.path_of(file): (path, os.name == "posix" and os.access(file, os.X_OK))
+            for path, file in files.items()
+            if not exclusions.refuses(path)
+        }
+
+    new, moved = await trio.to_thread.run_sync(candidates), {}
+    for name, blob in (await repository.ids_on_disk(new)).items():
+        path, is_executable = new[name]
+        old = gone.pop((blob, is_executable), None)
+        if old and old.old != path and not exclusions.refuses(old.old):
+            moved[old.old] = Change(old.old, path, is_renamed=True)
+    diff.changes = [moved.get(change.old, change) for change in diff.changes]
+    arrived = {change.new for change in moved.values()}
+    diff.untracked = [path for path in diff.untracked if path not in arrived]
+
+
 @frozen
 class _Git:
     """Speaks of files by their paths in the workspace."""

@@ -34,6 +34,7 @@ class Change:
     added: bool = False
     deleted: bool = False
     is_link: bool = False
+    was_executable: bool = False  # known of a deleted file
     is_renamed: bool = False  # and not copied
     blobs: tuple[str, ...] = ()  # git's ids of the two versions
     hunks: list[list[Line]] = Factory(list)
@@ -178,7 +179,7 @@ def _read_header(change: Change, line: bytes) -> None:
     elif line.startswith(b"new file mode "):
         change.added = True
     elif line.startswith(b"deleted file mode "):
-        change.deleted = True
+        change.deleted, change.was_executable = True, line.endswith(b"755")
     elif found := re.fullmatch(rb"new mode (\d{6})", line):
         change.remarks = (f"mode is now {found[1].decode()}",)
     elif found := re.match(rb"index (\w+)\.\.(\w+)", line):

@@ -13,7 +13,7 @@ from attrs import Factory, define, evolve, frozen
 from askllm.context.attachment import Attachment, Hazard, Line, Piece
 from askllm.context.changes import DiffPieces, Item, is_source
 from askllm.context.collect import Collected
-from askllm.context.diff import Diff
+from askllm.context.diff import Diff, pair_moves
 from askllm.context.exclusions import Exclusions, is_outside
 from askllm.context.files import ANY_SIZE, LeftOutError, unfiltered_text, whole_text
 from askllm.context.git import Repository
@@ -46,8 +46,9 @@ async def sift(collected: Collected, paths: Sequence[str] = ()) -> Sifted:
     if not (sources := collected.sources):
         return Sifted(await collected.attach(()))
     diff, reader = sources.diff, sources.diff.reader
-    # These two need the whole diff: a secret file may have moved into `paths`.
+    # These need the whole diff: a secret file may have moved into `paths`.
     pieces = await DiffPieces.of(diff, sources.rule_change, sources.outputs)
+    await pair_moves(diff)
     marks = await marked_files(diff)
     names = await trio.to_thread.run_sync(_narrow, diff, paths) if paths else None
     sieve = _Sieve(reader.repository, reader.exclusions, marks)

@@ -56,6 +56,19 @@ async def test_a_pure_rename_needs_no_reading_unless_its_mode_changes(project):
         assert set(bodies(found.code)) == {"y.sh", "z.py", "d.sh"}
 
 
+async def test_a_file_that_was_moved_without_git_is_a_rename_too(project):
+    project.write({".env": "A=1\n"})
+    project.commit({name: f"{name}\n{POEM}" for name in ("a.py", "b.sh", "c.py")})
+    for old, new in (("a.py", "x.py"), ("b.sh", "y.sh"), ("c.py", "z.py"), (".env", "e.txt")):
+        (project.root / old).rename(project.root / new)
+    (project.root / "y.sh").chmod(0o755)
+    project.write({"z.py": f"c.py\n{POEM}more\n"})
+    found = await subject(project)
+    assert [(one.was, one.path) for one in found.trivial if one.was] == [("a.py", "x.py")]
+    assert set(bodies(found.code)) == {"b.sh", "y.sh", "c.py", "z.py"}
+    assert reasons(found.code) == {".env": "secret", "e.txt": "secret"}
+
+
 FAR = "a\n" * 9  # so that a hunk does not show where the string begins
 IDLE = {
     "ends.py": (
