@@ -212,6 +212,7 @@ class FileReviewRequest:
     guide_path: str = ""
     admitted: tuple[str, ...] = ()  # with `withheld`, what else it may read: as in a `Question`
     withheld: tuple[str, ...] = ()
+    known_context: str | None = None  # of a verdict that the caller has for this very file
 
 
 @frozen

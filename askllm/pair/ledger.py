@@ -40,6 +40,7 @@ class Reply:
     duration_ms: int
     is_whole: bool  # no part of the answer was unreadable
     note: str = ""  # how the reviewer browsed, if that is news
+    context: str = ""  # a digest of what it was shown of other files
 
 
 @frozen(kw_only=True)

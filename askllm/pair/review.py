@@ -155,9 +155,7 @@ class Review:
             self._facts["reasoningEffort"] = reviewer.effort
             facts = reviewer.seat, reviewer.effort, settings.context, file
             key = hashlib.sha256(ascii(facts).encode()).hexdigest()
-            if reply := self._ledger.cached(key):
-                self._conclude(reply, file.is_partial, cached=True)
-                return
+            cached = self._ledger.cached(key)
             request = FileReviewRequest(
                 reviewer=wanted,
                 file=file,
@@ -165,8 +163,14 @@ class Review:
                 guide_path=MARKER,
                 admitted=scope.include.patterns,
                 withheld=(*scope.ignore.patterns, f"/{FOLDER}/"),  # its log quotes other files
+                known_context=cached.context if cached else None,
             )
-            reply = self._reply(await service.run(request, caller), rows)
+            result: FileReview | None = await service.run(request, caller)
+        if result is None:
+            assert cached
+            self._conclude(cached, file.is_partial, cached=True)
+            return
+        reply = self._reply(result, rows)
         if reply.is_whole:
             self._ledger.cache(key, reply)
         pause.clear_failures(project)
@@ -198,6 +202,7 @@ class Review:
             duration_ms=usage.duration_ms,
             is_whole=report.status == "complete",
             note=browsing_note(report.browse, "The reviewer", in_review=True),
+            context=result.context,
         )
 
     def _conclude(self, reply: Reply, partial: bool, *, cached: bool) -> None:

@@ -65,6 +65,8 @@ def as_stored(
 
 def _stored(finding: ReviewFinding, path: str, rows: Sequence[Line]) -> StoredFinding:
     said, place = finding.lead, finding.place
+    if place and place.file != path:  # a use of something that the edit altered
+        path, rows = place.file, [Line(number, " ", text) for number, text in place.code]
     anchors = _anchors(path, place, rows) if place else ()
     anchors = anchors or (h16(f"{path}:{_squeezed(said.evidence) or said.title}"),)
     where = f"{path}: the code that the reviewer quotes is not in this file"

@@ -1,18 +1,22 @@
 """The review of one file that was just edited, by one seat. It is not stored as a job.
 
-address → ask → read → check quotations → add askllm's own findings
+address → add context → ask → read → check quotations → add askllm's own findings
 """
 
+import contextlib
 import random
 
 import trio
 from attrs import evolve, frozen
 
-from askllm.context.attachment import Attachment, Line, Piece, numbered
+from askllm.actors.admission import listed_as
+from askllm.context.attachment import FRAME_BYTES, Attachment, Line, Piece, numbered
 from askllm.context.exclusions import Exclusions
+from askllm.context.git import Repository
 from askllm.context.hazards import hazards_in
 from askllm.context.patch import Change
 from askllm.context.secrets import redact
+from askllm.context.visibility import Visibility
 from askllm.core import models
 from askllm.core.answer import Usage
 from askllm.core.errors import (
@@ -25,12 +29,14 @@ from askllm.core.errors import (
 )
 from askllm.core.panel import Outcome, Seat
 from askllm.core.question import Effort, Question
+from askllm.core.receipt import Compared
 from askllm.core.requests import EditedFile, FileReviewRequest, ReviewerRequest, ReviewRequest
-from askllm.features.attaching import attach
+from askllm.features.attaching import attach, room_for
 from askllm.features.review.citations import check_quotations
 from askllm.features.review.opinion import count_findings
 from askllm.features.review.plan import Assignment, Plan
 from askllm.features.review.prompt import SCHEMA, instructions
+from askllm.features.review.related import LEAST_BUDGET, related_to
 from askllm.features.review.result import Review
 from askllm.features.review.verdict import read_answer, verdict
 from askllm.features.seating import question_for
@@ -49,6 +55,7 @@ _FOCUS = (
 )
 _PARTIAL = " You see only parts of the file: claim nothing about the lines that are left out."
 _RETRY_SECONDS = (1, 2.5)
+_CONTEXT_SECONDS = 5  # and at most a third of the time limit
 
 
 @frozen(kw_only=True)
@@ -76,6 +83,7 @@ class FileReview:
     review: Review
     spent: tuple[Usage, ...]  # of each answer
     retry: Retry | None
+    context: str  # a digest of what was sent about other files
 
 
 async def describe_reviewer(request: ReviewerRequest, steps: Steps[None]) -> Reviewer:
@@ -93,19 +101,33 @@ async def describe_reviewer(request: ReviewerRequest, steps: Steps[None]) -> Rev
     )
 
 
-async def run(request: FileReviewRequest, steps: Steps[None]) -> FileReview:
+async def run(request: FileReviewRequest, steps: Steps[None]) -> FileReview | None:
+    """None if the caller has a verdict already, and its context is still the same."""
+    started = trio.current_time()
     code = await trio.to_thread.run_sync(_whole, request.file, steps)
     plan = Plan(request=ReviewRequest(focus=_focus(request.file)), attachment=code)
     assignment = await _assign(request, plan, steps)
-    question, retry = await _ask(request.reviewer, assignment.question, steps)
+    related = tuple(piece for piece in assignment.attachment.pieces if piece.related)
+    context = evolve(code, pieces=related).digest if related else ""
+    if context == request.known_context:
+        return None
+    question, spent_on_context = assignment.question, int(trio.current_time() - started)
+    assert question.timeout
+    question = evolve(
+        question, timeout=max(question.timeout - spent_on_context, question.timeout / 2)
+    )
+    question, retry = await _ask(request.reviewer, question, steps)
     report, wordings = read_answer(
         plan, assignment, _uncut(in_form(steps, question, count_findings))
     )
-    # There is no other file that a quotation could be from.
+    # A quotation is from this file, unless the reviewer names a use that it was shown.
+    named = {wording.file for wording in wordings}
+    uses = (piece for piece in related if piece.related == "uses" and piece.path in named)
     wordings = [evolve(wording, file=None) for wording in wordings]
-    findings = await check_quotations(steps.settings, code, wordings)
+    quotable = evolve(code, pieces=(*code.pieces, *uses))
+    findings = await check_quotations(steps.settings, quotable, wordings)
     spent = tuple(one.answer.usage for one in steps.outcomes(question) if one.answer)
-    return FileReview(verdict(plan, [report], findings), spent, retry)
+    return FileReview(verdict(plan, [report], findings), spent, retry, context)
 
 
 def _focus(file: EditedFile) -> str:
@@ -170,6 +192,9 @@ async def _assign(request: FileReviewRequest, plan: Plan, steps: Steps[None]) ->
         admitted=request.admitted,
         withheld=request.withheld,
     )
+    spare = await room_for(steps.directory, template) - FRAME_BYTES - sum(p.cost for p in pieces)
+    budget = min(spare, max(LEAST_BUDGET, pieces[0].size // 2))
+    pieces += await _context(request, plan.attachment, template, budget, steps)
     shown = evolve(plan.attachment, pieces=tuple(pieces))
     question, sent = await attach(steps.directory, template, shown)
     # Without the file, or without the rules, "no findings" would mean nothing.
@@ -179,6 +204,41 @@ async def _assign(request: FileReviewRequest, plan: Plan, steps: Steps[None]) ->
             "Lower `maxFileBytes`, shorten the marker, or name another `reviewer`.",
         )
     return Assignment(Seat(question.provider, question.harness), question, sent)
+
+
+async def _context(
+    request: FileReviewRequest,
+    code: Attachment,
+    question: Question,
+    budget: int,
+    steps: Steps[None],
+) -> list[Piece]:
+    """As a review of the working tree has it. Of the file itself, nothing more is sent."""
+    settings = steps.settings
+    with contextlib.suppress(AskError):  # there is no git, or no repository
+        if head := await (await Repository.around(code.root, settings)).commit("HEAD"):
+            ends = Compared(base=head, base_name="", head=head, head_name="", commits=0)
+            code = evolve(code, compared=evolve(ends, uncommitted="working"))
+    spec = steps.directory.find(question.provider, question.harness).spec
+    visibility = Visibility(
+        await trio.to_thread.run_sync(Exclusions, settings, code.root),
+        listed_as(question.provider, spec),
+        admitted=request.admitted,
+        withheld=request.withheld,
+    )
+    room = FRAME_BYTES + code.pieces[0].cost + budget
+    seconds = min(_CONTEXT_SECONDS, (question.timeout or 0) / 3)
+    (related,) = await related_to(
+        settings,
+        ReviewRequest(),
+        code,
+        [code.pieces],
+        (),
+        room,
+        visibility=visibility,
+        seconds=seconds,
+    )
+    return [piece for piece in related.pieces if piece.path != request.file.path]
 
 
 async def _ask(
