@@ -23,6 +23,7 @@ PARTS = (
         "footprint",
         "overhead",
         "context",
+        "callers",
         "reader",
         "review",
         "jobs",

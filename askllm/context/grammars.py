@@ -4,7 +4,27 @@ Each pattern captures a `name`, and the whole under its kind. `owner` and `body`
 where the tree does not show them in the usual way.
 """
 
-from typing import NamedTuple
+import posixpath
+import re
+from typing import Literal, NamedTuple
+
+LAYOUT = re.compile(r"(?:#|//) .*|,(?=\s*[)\]>}])|\s+")
+
+Kind = Literal["function", "type", "value", "import", "block"]
+Role = Literal["call", "code", "definition", "string", "comment"]
+
+
+class Definition(NamedTuple):
+    """Lines count from 1, and each range holds its end."""
+
+    name: str
+    kind: Kind  # a `block`, such as Rust's `impl`, adds to a type that is defined elsewhere
+    first: int  # with its decorators
+    signature_end: int
+    last: int
+    signature: str  # without its layout: to compare, not to show
+    owner: str = ""  # the definition that it belongs to
+    is_local: bool = False  # to a function
 
 
 class Grammar(NamedTuple):
@@ -112,7 +132,7 @@ _JAVA = Grammar(
     """,
 )
 
-GRAMMARS = {
+_GRAMMARS = {
     **dict.fromkeys((".py", ".pyi"), _PYTHON),
     **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), _JAVASCRIPT),
     **dict.fromkeys((".ts", ".mts", ".cts"), _TYPESCRIPT),
@@ -121,3 +141,7 @@ GRAMMARS = {
     ".rs": _RUST,
     ".java": _JAVA,
 }
+
+
+def grammar_of(path: str) -> Grammar | None:
+    return _GRAMMARS.get(posixpath.splitext(path)[1].lower())

@@ -23,7 +23,7 @@ from askllm.core.question import EFFORTS
 from askllm.core.receipt import Omitted
 from askllm.core.requests import Caller, FileReviewRequest, ReviewerRequest
 from askllm.features.receipts import browsing_fields, browsing_note
-from askllm.features.review.one_file import FileReview, Reviewer
+from askllm.features.review.one_file import FileReview, Reviewer, StillHolds
 from askllm.pair import consent, pause, wording
 from askllm.pair.ledger import Ledger, Reply
 from askllm.pair.marker import FOLDER, MARKER, has_marker
@@ -165,8 +165,8 @@ class Review:
                 withheld=(*scope.ignore.patterns, f"/{FOLDER}/"),  # its log quotes other files
                 known_context=cached.context if cached else None,
             )
-            result: FileReview | None = await service.run(request, caller)
-        if result is None:
+            result: FileReview | StillHolds = await service.run(request, caller)
+        if isinstance(result, StillHolds):
             assert cached
             self._conclude(cached, file.is_partial, cached=True)
             return

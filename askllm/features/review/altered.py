@@ -54,7 +54,7 @@ def moved_file(path: str, was: str, policy: Policy) -> Altered:
 
 
 def old_path(piece: Piece) -> str:
-    found = re.match(r"was (.+?)(?:, (?:mode|line|the same|as staged|symbolic) .*)?$", piece.note)
+    found = re.match(r"was (.+?)(?:, (?:mode|line|the same|as staged|without) .*)?$", piece.note)
     return found[1] if found else piece.path
 
 

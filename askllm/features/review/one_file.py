@@ -86,6 +86,11 @@ class FileReview:
     context: str  # a digest of what was sent about other files
 
 
+@frozen
+class StillHolds:
+    """The caller has a verdict already, and its context is the same. Nobody was asked."""
+
+
 async def describe_reviewer(request: ReviewerRequest, steps: Steps[None]) -> Reviewer:
     question, settings = _addressed(request, steps), steps.settings
     route = question.provider, question.harness
@@ -101,8 +106,7 @@ async def describe_reviewer(request: ReviewerRequest, steps: Steps[None]) -> Rev
     )
 
 
-async def run(request: FileReviewRequest, steps: Steps[None]) -> FileReview | None:
-    """None if the caller has a verdict already, and its context is still the same."""
+async def run(request: FileReviewRequest, steps: Steps[None]) -> FileReview | StillHolds:
     started = trio.current_time()
     code = await trio.to_thread.run_sync(_whole, request.file, steps)
     plan = Plan(request=ReviewRequest(focus=_focus(request.file)), attachment=code)
@@ -110,7 +114,7 @@ async def run(request: FileReviewRequest, steps: Steps[None]) -> FileReview | No
     related = tuple(piece for piece in assignment.attachment.pieces if piece.related)
     context = evolve(code, pieces=related).digest if related else ""
     if context == request.known_context:
-        return None
+        return StillHolds()
     question, spent_on_context = assignment.question, int(trio.current_time() - started)
     assert question.timeout
     question = evolve(
