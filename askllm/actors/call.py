@@ -2,19 +2,20 @@
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import trio
 from attrs import astuple, define, evolve
 
 from askllm.actors.admission import listed_as
-from askllm.context.reader import ProjectReader
+from askllm.actors.looks import RecordingReader
 from askllm.core import limits
 from askllm.core.answer import CUT_OFF, Answer, Usage
 from askllm.core.errors import AskError, BadOutputError, TimedOutError, UnavailableError
 from askllm.core.panel import Listener, Progress, Seat
 from askllm.core.question import Question
+from askllm.core.reader import Look
 from askllm.core.receipt import Browse, Receipt
 from askllm.core.text import shortened
 from askllm.providers import events
@@ -52,14 +53,16 @@ class Call:
         self.model: str | None = None
         self.fell_back = False
         self.was_attempted = False
+        self.excused_seconds = 0.0
+        self.on_traffic: Callable[[bool], None] | None = None  # for its transcripts
         self.transcript = Transcript()
         self._reporter = _Reporter(seat_of(question), listener)
         self.browse = browse
-        self.reader: ProjectReader | None = None
+        self.reader: RecordingReader | None = None
         if browse == "filtered":
             seat = listed_as(question.provider, provider.spec)
             narrowed = evolve(question, withheld=question.withheld + provider.withheld(question))
-            self.reader = ProjectReader(provider.settings, narrowed, seat, self._reporter.reading)
+            self.reader = RecordingReader(provider.settings, narrowed, seat, self._reporter.reading)
         self._reporter.receipt = self.receipt
         self._settled = trio.Event()
         self._attempt_start = trio.current_time()
@@ -81,6 +84,10 @@ class Call:
         self._started = trio.current_time()
         self.clock.deadline = self._started + self._limit
 
+    def postpone(self, seconds: float) -> None:
+        self.excused_seconds += seconds
+        self.clock.deadline += seconds
+
     async def wait_settled(self) -> Answer | AskError:
         await self._settled.wait()
         assert self.result
@@ -99,6 +106,7 @@ class Call:
         self.model, self.was_attempted = model, True
         self._earlier_tokens = self._tokens()
         self.transcript = Transcript(self._reporter.report)
+        self.transcript.on_traffic = self.on_traffic or self.transcript.on_traffic
         self._attempt_start = trio.current_time()
         return self.transcript
 
@@ -237,6 +245,19 @@ async def receipt_ahead(question: Question, provider: Provider, browse: Browse) 
     call = Call(question, provider, browse, None)
     try:
         await call.guide()
+        return call.receipt() or Receipt(root=str(question.workspace), browse=browse)
+    finally:
+        call.abandon()
+
+
+async def receipt_if_unchanged(
+    question: Question, provider: Provider, browse: Browse, looks: Sequence[Look]
+) -> Receipt | None:
+    """The receipt of a call that made these looks, or None if any would show something else."""
+    call = Call(question, provider, browse, None)
+    try:
+        if looks and not (call.reader and await call.reader.shows_the_same(looks)):
+            return None
         return call.receipt() or Receipt(root=str(question.workspace), browse=browse)
     finally:
         call.abandon()

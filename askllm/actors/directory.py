@@ -1,7 +1,7 @@
 """Which providers exist, which route serves a seat, and which are ready."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -109,7 +109,7 @@ class Directory:
         return [found.provider for found in await self.readiness(workspace) if not found.obstacle]
 
     async def default_panel(
-        self, size: int | None = None, workspace: Path | None = None
+        self, size: int | None = None, workspace: Path | None = None, last: Collection[str] = ()
     ) -> tuple[list[Seat], list[Skipped]]:
         """The user's panel, else every ready provider, or the best `size` reviewers among them."""
         policy = self.policy(workspace)
@@ -119,9 +119,8 @@ class Directory:
         found = {entry.provider: entry.obstacle for entry in await self.readiness(workspace)}
         candidates = [name for name in found if roles[name] == "always"]
         if size:
-            candidates.sort(
-                key={p.spec.name: p.spec.review_rank for p in self.providers}.__getitem__
-            )
+            ranks = {p.spec.name: p.spec.review_rank for p in self.providers}
+            candidates.sort(key=lambda name: (name in last, ranks[name]))
         skipped = []
         for name in candidates:
             if obstacle := found[name]:
@@ -134,6 +133,12 @@ class Directory:
             Seat(name) for name in found if roles[name] == "if-alone" and not found[name]
         ]
         return seats or last_resort, skipped
+
+    async def stand_ins(self, workspace: Path, last: Collection[str]) -> list[Seat]:
+        """Who may take a default reviewer's place, best first. Nobody, if the user has a panel."""
+        if parse_seats(self._settings.text(PANEL)):
+            return []
+        return (await self.default_panel(len(self.providers), workspace, last))[0]
 
     def _permitted(self, panel: list[Seat], policy: Policy) -> tuple[list[Seat], list[Skipped]]:
         seats, skipped = [], []

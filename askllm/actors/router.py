@@ -20,6 +20,7 @@ from askllm.core.errors import (
 )
 from askllm.core.panel import Listener, Outcome, Progress
 from askllm.core.question import Question
+from askllm.core.reader import Look
 from askllm.core.settings import Settings
 from askllm.core.totals import Tally, Totals
 
@@ -39,8 +40,13 @@ class Router:
         self.on_usage: Callable[[str, str, Tally], None] = lambda provider, model, tally: None
         self._post, self._mailbox = trio.open_memory_channel[tuple[Call, trio.Event]](0)
 
-    async def consult(self, question: Question, listener: Listener | None = None) -> Outcome:
-        """A failure is an outcome like any other. Cancelling this stops the provider's work."""
+    async def consult(
+        self, question: Question, listener: Listener | None = None, looks: list[Look] | None = None
+    ) -> Outcome:
+        """A failure is an outcome like any other. Cancelling this stops the provider's work.
+
+        Each use of the reader is added to `looks`.
+        """
         seat = seat_of(question)
         call = None
         try:
@@ -49,9 +55,12 @@ class Router:
             finally:
                 if listener:
                     listener(Progress(seat, "started", context=call.receipt() if call else None))
+            if call.reader:
+                call.reader.looks = looks
             result = await self._submit(call)
             is_told = isinstance(result, Answer | NotInstalledError) or not call.was_attempted
-            outcome = Outcome(seat, result, call.elapsed_ms, None if is_told else call.receipt())
+            receipt, excused = None if is_told else call.receipt(), call.excused_seconds
+            outcome = Outcome(seat, result, call.elapsed_ms, receipt, round(excused * 1000))
         except AskError as refusal:
             outcome = Outcome(seat, refusal, 0)
         result = outcome.result

@@ -2,12 +2,14 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from weakref import WeakValueDictionary
 
 import trio
 from attrs import frozen
 
 from askllm.actors.admission import admit
 from askllm.actors.call import Call
+from askllm.actors.server_queue import ServerQueue
 from askllm.actors.turn import take_turn
 from askllm.context.policy import read_policy
 from askllm.core import limits
@@ -36,7 +38,9 @@ class Worker:
         self.provider = provider
         self._sessions = sessions
         self._post, self._mailbox = trio.open_memory_channel[Call](_CAPACITY)
-        self._slots = trio.CapacityLimiter(limits.CALLS_AT_ONCE)
+        self._slots = trio.CapacityLimiter(provider.spec.calls_at_once)
+        self._model_slots = WeakValueDictionary[str, trio.CapacityLimiter]()
+        self._server_queue = ServerQueue()
         self._taken: set[Call] = set()
         self._unread: set[Call] = set()
         self._session_turns: dict[str, trio.StrictFIFOLock] = {}
@@ -106,15 +110,22 @@ class Worker:
         try:
             with call.scope:
                 call.stop_clock()
-                async with self._in_session_order(call.question.session_id), self._slots:
+                in_order = self._in_session_order(call.question.session_id)
+                async with in_order, self._slots_for(call.question), self._slots:
                     call.start_clock()
-                    await take_turn(call, self._sessions)
+                    with self._server_queue.joined(call.postpone) as call.on_traffic:
+                        await take_turn(call, self._sessions)
                 call.finish()
         except AskError as error:
             call.fail(error)
         except Exception as bug:  # one call's bug must not cost its neighbours their answers
             call.fail(report_bug(bug, f"a {self.provider.spec.route} call"))
         self._taken.discard(call)
+
+    def _slots_for(self, question: Question) -> trio.CapacityLimiter:
+        """Each model has its own, so that two seats of one provider do not halve each other's."""
+        model = question.model or self.provider.settings.text(self.provider.spec.models.default)
+        return self._model_slots.setdefault(model, trio.CapacityLimiter(limits.CALLS_AT_ONCE))
 
     @asynccontextmanager
     async def _in_session_order(self, session_id: str | None) -> AsyncIterator[None]:

@@ -23,6 +23,7 @@ class Origin:
 
     asker: Literal["person", "agent", "program"] = "program"
     session: str = ""  # tells one terminal, or one agent's conversation, from another
+    host: str = ""  # an agent's, as the variable by which it is known
 
 
 @frozen(kw_only=True)

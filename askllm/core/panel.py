@@ -53,6 +53,7 @@ class Outcome:
     result: Answer | AskError
     duration_ms: int
     failed_with: Receipt | None = None  # what a seat had read by the time that it failed
+    excused_ms: int = 0  # of its duration, spent while its server answered our other calls
 
     @property
     def context(self) -> Receipt | None:

@@ -76,6 +76,16 @@ class Reply:
     image: Image | None = None
 
 
+@frozen
+class Look:
+    """One use of a tool: enough to make it again, and to tell whether the reply is the same."""
+
+    tool: str
+    arguments: str  # JSON
+    takes_images: bool
+    digest: str
+
+
 class Reader(Protocol):
     """It answers for one call, and only while that runs."""
 

@@ -1,6 +1,7 @@
 """Choosing who is asked, and addressing a question to each seat."""
 
-from collections.abc import AsyncIterator, Sequence
+import re
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -12,8 +13,18 @@ from askllm.context.policy import Policy
 from askllm.core.errors import InvalidInputError, NotInstalledError
 from askllm.core.panel import Seat, Skipped
 from askllm.core.question import EFFORTS, Question
+from askllm.core.requests import Caller
 from askllm.core.settings import PROVIDER, Settings
 from askllm.providers.base import Spec
+
+# By the first word of an MCP client's name, or of the variable that marks an agent's shell.
+_VENDORS = {
+    "claude": ("claude",),
+    "codex": ("codex",),
+    "gemini": ("gemini", "antigravity"),
+    "antigravity": ("gemini", "antigravity"),
+    "grok": ("grok",),
+}
 
 
 @frozen
@@ -27,12 +38,13 @@ async def choose_seats(
     named: Sequence[str | Seat] | None,
     workspace: Path,
     size: int | None = None,
+    last: Collection[str] = (),
 ) -> Seating:
     """The seats named, each once, or else the default panel. A misspelt seat stops the call."""
     skipped: list[Skipped] = []
     directory.policy(workspace)  # and so does a mistake in the project's file
     if named is None:
-        seats, skipped = await directory.default_panel(size, workspace)
+        seats, skipped = await directory.default_panel(size, workspace, last)
     else:
         seats = [Seat.parse(seat) if isinstance(seat, str) else seat for seat in named]
     if named is not None and not seats:
@@ -40,6 +52,12 @@ async def choose_seats(
     for seat in seats:
         directory.find(seat.provider, seat.harness)
     return Seating(tuple(dict.fromkeys(seats)), tuple(skipped))
+
+
+def hosts_vendors(caller: Caller) -> tuple[str, ...]:
+    """The providers whose models most likely wrote the code, and so are no second opinion."""
+    name = caller.host.name if caller.host else caller.origin.host
+    return _VENDORS.get(re.split(r"[^a-z]", name.lower())[0], ())
 
 
 async def default_seat(

@@ -49,7 +49,7 @@ async def ask_for_form(
     except BadOutputError as flaw:
         provider = steps.directory.find(question.provider, question.harness)
         limit = question.timeout or provider.settings.time_limit(provider.spec.timeout)[0]
-        if (time_left := limit - outcome.duration_ms / 1000) > 0:
+        if (time_left := limit - (outcome.duration_ms - outcome.excused_ms) / 1000) > 0:
             again = await _second_question(steps.directory, question, first, flaw)
             await steps.ask(evolve(again, timeout=time_left, needs_form=True), part, stage)
 

@@ -6,12 +6,12 @@ so the service can store it at any moment. A feature that never begins is simply
 """
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import trio
 from attrs import Factory, define, evolve, frozen
@@ -24,17 +24,21 @@ from askllm.core.errors import UnavailableError
 from askllm.core.job import Turn
 from askllm.core.panel import Listener, Outcome, Progress, Seat, Stage
 from askllm.core.question import Question
+from askllm.core.reader import Look
 from askllm.core.receipt import Browse, Receipt
 from askllm.core.requests import Caller
 from askllm.core.settings import Settings
 from askllm.core.text import well_formed
+from askllm.store.answers import Answers
 from askllm.system.tasks import gather
 
 P = TypeVar("P")
 
 
 class Conversations(Protocol):
-    """The stored jobs, as far as a follow-up needs them."""
+    """The history, as far as a follow-up or a repeated review needs it."""
+
+    answers: Answers
 
     async def recall(self, job_id: str) -> list[Turn]: ...
 
@@ -62,10 +66,13 @@ class Summary:
 class _Round:
     question: Question
     started: float = Factory(trio.current_time)
+    ended: float | None = None
     pieces: list[str] = Factory(list)
     context: Receipt | None = None  # so far
     activity: str = ""  # what the model is doing, until it writes again
     outcome: Outcome | None = None
+    looks: list[Look] = Factory(list)
+    is_call: bool = True  # False where the outcome was known without one
 
 
 class Steps(Generic[P]):
@@ -80,6 +87,7 @@ class Steps(Generic[P]):
         self.settings = settings
         self.earlier = earlier
         self.caller = caller
+        self.is_fresh = False  # the caller wants no earlier answer, nor another caller's job
         # For the service.
         self.summary: Summary | None = None
         self.planned = trio.Event()
@@ -89,6 +97,7 @@ class Steps(Generic[P]):
         self.stop_remedy = "Ask again."
         self._router = router
         self._rounds: defaultdict[tuple[Seat, int, Stage], list[_Round]] = defaultdict(list)
+        self._expected: defaultdict[Stage, Counter[Seat]] = defaultdict(Counter)
 
     async def begin(
         self,
@@ -117,13 +126,22 @@ class Steps(Generic[P]):
             workspace=code.root,
             seats=tuple(dict.fromkeys(map(seat_of, questions))),
             code=code.inventory,
-            digest=None if is_own or not questions else digest,
+            digest=None if is_own or self.is_fresh or not questions else digest,
             follows=follows if questions else None,  # a dry run is no turn
             session_id=next((question.session_id for question in questions), None),
             browse=next((question.browse for question in questions), None),
         )
         self.planned.set()
         await self.admitted.wait()
+
+    def expect(self, parts: Mapping[Seat, int], stage: Stage) -> None:
+        """About how many more parts each seat is going to be asked. Listeners are told."""
+        self._expected[stage].update(parts)
+
+    def settle(self, question: Question, outcome: Outcome, part: int, stage: Stage) -> None:
+        """A step that takes no call."""
+        this = _Round(question, outcome=outcome, is_call=False)
+        self._rounds[seat_of(question), part, stage].append(this)
 
     async def ask(self, question: Question, part: int = 0, stage: Stage = "ask") -> Outcome:
         """A failure is an outcome like any other."""
@@ -132,7 +150,7 @@ class Steps(Generic[P]):
         hear = partial(self._hear, this, part, stage, len(rounds) - 1)
         if rounds[1:]:
             hear(Progress(seat_of(question), "reset"))
-        return await self._router.consult(question, hear)
+        return await self._router.consult(question, hear, this.looks)
 
     async def ask_all(self, questions: Sequence[Question]) -> list[Outcome]:
         return await gather(partial(self.ask, question) for question in questions)
@@ -142,25 +160,70 @@ class Steps(Generic[P]):
 
         Each one's receipt has what the seat read in the rounds before it too.
         """
-        rounds = self._rounds.get((seat_of(question), part, stage)) or [_Round(question)]
+        rounds = self._of(question, part, stage) or [_Round(question)]
         return list(accumulate((one.outcome or self._cut_off(one) for one in rounds), _reading_on))
 
-    def is_waiting_for(self, seat: Seat) -> bool:
-        latest = [rounds[-1] for (whose, *_), rounds in self._rounds.items() if whose == seat]
-        return not (latest and all(one.outcome for one in latest))
+    def looks(self, question: Question, part: int, stage: Stage) -> list[Look]:
+        """What the model read, in all rounds."""
+        return [look for one in self._of(question, part, stage) for look in one.looks]
+
+    def rounds_ended(self, question: Question, part: int = 0, stage: Stage = "ask") -> int:
+        """0 while one is under way. As long as it is any other number, the outcomes stand."""
+        rounds = self._of(question, part, stage)
+        return len(rounds) if rounds and rounds[-1].outcome else 0
+
+    def time_with(self, seat: Seat) -> int:
+        """In milliseconds, from its first call to the end of its last."""
+        steps = (rounds for (whose, *_), rounds in self._rounds.items() if whose == seat)
+        calls = [one for rounds in steps for one in rounds if one.is_call]
+        end = max((one.ended or trio.current_time() for one in calls), default=0)
+        return round((end - min((one.started for one in calls), default=0)) * 1000)
+
+    def is_reused(self, question: Question, part: int = 0, stage: Stage = "ask") -> bool:
+        return any(map(_is_reused, self._of(question, part, stage)))
+
+    def waiting_for(self, seats: Sequence[Seat]) -> tuple[Seat, ...]:
+        """Of these and of any that have joined them, the seats that are not done."""
+        left = Counter[Seat]()
+        for parts in self._expected.values():
+            left.update(parts)
+        asked, busy = set(), set()
+        for (seat, *_), rounds in self._rounds.items():
+            asked.add(seat)
+            left[seat] -= not _is_reused(rounds[0])
+            if not rounds[-1].outcome:
+                busy.add(seat)
+        everyone = dict.fromkeys((*seats, *left))
+        return tuple(one for one in everyone if one in busy or one not in asked or left[one] > 0)
 
     def progress_so_far(self) -> Iterator[Progress]:
         """For a listener that comes late."""
         for (seat, part, stage), rounds in self._rounds.items():
-            last = rounds[-1]
-            news = partial(Progress, seat, part=part, stage=stage, round=len(rounds) - 1)
-            yield news("started")
+            if _is_reused(last := rounds[-1]):
+                continue
+            place = self._place(seat, part, stage, len(rounds) - 1)
+            news = partial(evolve, Progress(seat, "started", **place))
+            yield news()
             if last.pieces:
-                yield news("text", "".join(last.pieces))
+                yield news(kind="text", text="".join(last.pieces))
             if last.activity:
-                yield news("reading", activity=last.activity, context=last.context)
+                yield news(kind="reading", activity=last.activity, context=last.context)
             if last.outcome:
-                yield news("finished", outcome=last.outcome)
+                yield news(kind="finished", outcome=last.outcome)
+
+    def tell(self, progress: Progress, part: int, stage: Stage, number: int = 0) -> None:
+        if part or number or stage != "ask" or self._expected:
+            progress = evolve(progress, **self._place(progress.seat, part, stage, number))
+        for listener in self.listeners:
+            listener(progress)
+
+    def _place(self, seat: Seat, part: int, stage: Stage, number: int) -> dict[str, Any]:
+        parts = self._expected[stage]
+        counts = {"parts": parts[seat], "calls": parts.total()} if parts[seat] else {}
+        return {"part": part, "stage": stage, "round": number} | counts
+
+    def _of(self, question: Question, part: int, stage: Stage) -> list[_Round]:
+        return self._rounds.get((seat_of(question), part, stage), [])
 
     def _hear(self, this: _Round, part: int, stage: Stage, number: int, progress: Progress) -> None:
         this.context, this.activity = progress.context or this.context, progress.activity
@@ -168,9 +231,8 @@ class Steps(Generic[P]):
             this.pieces.append(progress.text)
         elif progress.kind != "reading":
             this.pieces, this.outcome = [], progress.outcome
-        progress = evolve(progress, part=part, stage=stage, round=number)
-        for listener in self.listeners:
-            listener(progress)
+            this.ended = trio.current_time() if progress.outcome else None
+        self.tell(progress, part, stage, number)
 
     def _cut_off(self, this: _Round) -> Outcome:
         question, seat = this.question, seat_of(this.question)
@@ -190,6 +252,10 @@ class Steps(Generic[P]):
             context=this.context or question.context,
         )
         return Outcome(seat, answer, took)
+
+
+def _is_reused(this: _Round) -> bool:
+    return bool(not this.is_call and this.outcome and this.outcome.answer)
 
 
 def _reading_on(earlier: Outcome, later: Outcome) -> Outcome:

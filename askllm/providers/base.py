@@ -11,6 +11,7 @@ from typing import Literal
 import trio
 from attrs import Factory, frozen
 
+from askllm.core import limits
 from askllm.core.errors import AskError, NotInstalledError
 from askllm.core.models import Models
 from askllm.core.question import Effort, Message, Question
@@ -59,6 +60,7 @@ class Spec:
     needs_trusted_folder: bool = False  # it runs only where the user has trusted it
     on_default_panel: Literal["always", "if-alone", "never"] = "always"
     review_rank: int = 100  # a review that names no seats asks the lowest that are ready
+    calls_at_once: int = limits.CALLS_AT_ONCE_IN_ALL  # of all its models together
     needs_login: bool = True
     companion: str | None = None  # a program that shows it to be installed, though no call runs it
     probe_sends_nothing: bool = False  # so the doctor reaches its server by listing the models

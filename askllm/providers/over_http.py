@@ -59,6 +59,7 @@ class HttpProvider(Provider):
         """Read one reply into `transcript`. Only a request that was turned away is sent again."""
         retries = 0
         while True:
+            transcript.on_traffic(False)
             try:
                 async with self.http.request("POST", url, body=body, headers=headers) as response:
                     if response.ok:
@@ -163,6 +164,7 @@ async def _read(
     thinking, epilogue = ThinkingFilter(), trio.CancelScope()
 
     def take(frame: bytes) -> None:
+        transcript.on_traffic(True)
         found = list(parse(frame))
         has_text = any(map(_is_output, found))
         if has_text:  # whatever the server said before, the answer was not over

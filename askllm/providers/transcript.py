@@ -37,6 +37,8 @@ class Transcript:
         self.notices: list[str] = []
         self.lacks_reader = False
         self.ending: events.Finished | events.Failed | None = None
+        # Over HTTP: is told False of each request, and True of each piece of a reply.
+        self.on_traffic: Callable[[bool], None] = lambda is_reply: None
         self._on_text = on_text
         self._text = io.StringIO(newline="")
         self._length = 0

@@ -17,6 +17,7 @@ from askllm.core.text import well_formed
 from askllm.features.brainstorm.result import Brainstorm
 from askllm.features.review.result import Review
 from askllm.service.registry import KINDS
+from askllm.store.answers import Answers
 from askllm.store.database import HISTORY, DamagedError, Database, StoreError, file_of_user
 from askllm.store.jobs import JobStore
 from askllm.store.ledger import Ledger
@@ -31,6 +32,7 @@ class History:
     def __init__(self, database: Database, retention: Retention | None = None) -> None:
         shapes = {name: kind.shape for name, kind in KINDS.items()}
         self.store = JobStore(database, shapes, retention=retention)
+        self.answers = Answers(database, self.store.retention)
         self.ledger = Ledger(database)
         self._database = database
         self._unsaved: dict[str, Job] = {}  # so that their pages can still be fetched
@@ -129,6 +131,7 @@ class History:
         """Erase all that is stored. Gives the number of jobs removed, and of those that run on."""
         counts = await self.store.clear()
         await Sessions(self._database).clear()
+        await self.answers.clear()
         await self.ledger.clear()
         await self._database.compact()
         return counts

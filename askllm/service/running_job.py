@@ -111,7 +111,7 @@ class RunningJob:
 
     async def so_far(self) -> Job:
         """The job as it would stand if it ended now."""
-        waiting = tuple(filter(self.steps.is_waiting_for, self.job.seats))
+        waiting = self.steps.waiting_for(self.job.seats)
         result = await self._caught(KINDS[self.job.kind].result(self.steps))
         return evolve(self._ended_with(result), waiting=waiting)
 

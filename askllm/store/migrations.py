@@ -82,6 +82,14 @@ STEPS: tuple[tuple[str, ...], ...] = (
         """UPDATE usage SET input_unknown = 1, output_unknown = 1
             WHERE input_tokens = 0 AND output_tokens = 0""",
     ),
+    (
+        """CREATE TABLE answers (
+            key TEXT PRIMARY KEY,  -- a digest of the question
+            kept_at REAL NOT NULL,
+            answer BLOB NOT NULL  -- JSON
+        )""",
+        "CREATE INDEX answers_by_age ON answers (kept_at)",
+    ),
 )
 
 

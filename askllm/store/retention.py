@@ -37,16 +37,17 @@ class Retention:
     def prune(self, db: sqlite3.Connection, now: float, is_spared: Callable[..., bool]) -> None:
         """`is_spared` is given a job's id and owner before that job goes for want of room."""
         sessions.prune(db, now)  # or they would stay until a session is next used
-        db.execute(
-            """DELETE FROM jobs WHERE rowid IN (
-                SELECT rowid FROM jobs WHERE started_at <= ? LIMIT ?
-            )""",
-            (self.expiry(now), _PRUNED_AT_ONCE),
-        )
+        for table, time in (("jobs", "started_at"), ("answers", "kept_at")):
+            expired = f"SELECT rowid FROM {table} WHERE {time} <= ? LIMIT ?"
+            db.execute(
+                f"DELETE FROM {table} WHERE rowid IN ({expired})",
+                (self.expiry(now), _PRUNED_AT_ONCE),
+            )
         if _sizes(db)[0] <= self.size:
             return
         # Conversations hold attached code, so they take their turn. The latest may be in use.
         oldest = """SELECT 'jobs', rowid, id, owner, started_at FROM jobs
+            UNION ALL SELECT 'answers', rowid, NULL, NULL, kept_at FROM answers
             UNION ALL SELECT 'sessions', rowid, NULL, NULL, updated_at FROM sessions
                 WHERE messages NOTNULL AND updated_at < (SELECT max(updated_at) FROM sessions)
             ORDER BY 5 LIMIT ?"""

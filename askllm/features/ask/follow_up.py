@@ -21,6 +21,7 @@ from askllm.core.question import Question
 from askllm.core.receipt import listed
 from askllm.core.requests import CodeRequest
 from askllm.features.attaching import Prepared, attach, code_of, room_for
+from askllm.features.review.result import Review
 from askllm.features.steps import Steps
 from askllm.system.folders import project_of
 
@@ -142,11 +143,11 @@ async def _gathered_again(
     """The new turn's code and then the earlier turns', and warnings of how theirs has changed."""
     found: dict[Selection, Attachment] = {}
     changed, gone = set(), set()
-    for brief, kind in ((one.brief, one.job.kind) for one in reversed(turns) if one.brief.digests):
+    for brief, job in ((one.brief, one.job) for one in reversed(turns) if one.brief.digests):
         # A job that an earlier release stored has no pin, and its `diff` is all that is known.
         selection = Selection(brief.files, None if brief.pin else brief.diff, pin=brief.pin)
         if selection not in found:
-            found[selection] = await _what_is_left(steps, new.root, selection, kind)
+            found[selection] = await _what_is_left(steps, new.root, selection, job.result)
         then, now = brief.digests, found[selection].inventory.digests
         if brief.pin and not brief.pin.compared:  # a patch's ids are only its author's word
             pieces = found[selection].pieces
@@ -170,12 +171,15 @@ async def _gathered_again(
 
 
 async def _what_is_left(
-    steps: Steps[Any], root: Path, selection: Selection, kind: str
+    steps: Steps[Any], root: Path, selection: Selection, result: object
 ) -> Attachment:
     for part in (selection, Selection(selection.files)):  # the diff's revision may be gone
         with contextlib.suppress(AskError):
-            if kind != "review":
+            if not isinstance(result, Review):
                 return await code_of(steps, root, part, missing_ok=True)
             async with collect(steps.settings, root, part, missing_ok=True) as collected:
-                return (await sift(collected)).code
+                code = (await sift(collected)).code
+            # One prompt may not hold all that was reviewed in parts.
+            quoted = {finding.place.file for finding in result.findings if finding.place}
+            return evolve(code, pieces=tuple(sorted(code.pieces, key=lambda p: p.path not in quoted)))
     return Attachment(root=root)

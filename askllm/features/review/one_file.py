@@ -38,7 +38,8 @@ from askllm.features.review.plan import Assignment, Plan
 from askllm.features.review.prompt import SCHEMA, instructions
 from askllm.features.review.related import LEAST_BUDGET, related_to
 from askllm.features.review.result import Review
-from askllm.features.review.verdict import read_answer, verdict
+from askllm.features.review.verdict import verdict
+from askllm.features.review.answers import read_answer
 from askllm.features.seating import question_for
 from askllm.features.second_ask import ask_for_form, in_form
 from askllm.features.steps import Steps
@@ -121,8 +122,7 @@ async def run(request: FileReviewRequest, steps: Steps[None]) -> FileReview | St
         question, timeout=max(question.timeout - spent_on_context, question.timeout / 2)
     )
     question, retry = await _ask(request.reviewer, question, steps)
-    report, wordings = read_answer(
-        plan, assignment, _uncut(in_form(steps, question, count_findings))
+    report, wordings = read_answer(assignment, _uncut(in_form(steps, question, count_findings))
     )
     # A quotation is from this file, unless the reviewer names a use that it was shown.
     named = {wording.file for wording in wordings}

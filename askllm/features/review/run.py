@@ -1,53 +1,54 @@
 """The review, from start to end:
 
-collect → assign → ask → read → check quotations → merge → verdict
+collect → split → add context → ask → check quotations → merge → cross-check → verdict
 """
 
-from functools import partial
-
 import trio
+from attrs import evolve
 
-from askllm.context.selection import Selection
-from askllm.core.errors import InvalidInputError
 from askllm.core.requests import ReviewRequest
-from askllm.features.attaching import code_of, selection_of, workspace_of
-from askllm.features.review.citations import check_quotations
-from askllm.features.review.merging import merge
-from askllm.features.review.opinion import count_findings
-from askllm.features.review.plan import Plan, assign
+from askllm.features.review.asking import ask_seats, cross_check
+from askllm.features.review.plan import Plan, choose_panel, plan_for
+from askllm.features.review.related import related_to
 from askllm.features.review.result import Review
-from askllm.features.review.verdict import read_answer, unasked, verdict
-from askllm.features.second_ask import ask_for_form, in_form
+from askllm.features.review.split import split
+from askllm.features.review.subject import collect_subject
+from askllm.features.review.tally import Tally
+from askllm.features.review.verdict import verdict
 from askllm.features.steps import Steps
-from askllm.system.tasks import gather
+
+_in_thread = trio.to_thread.run_sync
 
 
-async def run(request: ReviewRequest, steps: Steps[Plan]) -> Review:
-    if (request.min_confidence or 0) not in range(101):  # 0.8 would be taken for less than 1 in 100
-        raise InvalidInputError("The least confidence must be a whole number from 0 to 100.")
-    workspace = await workspace_of(request, steps)
-    code = await code_of(steps, workspace, selection_of(request) or Selection(diff="working"))
-    plan = await assign(request, steps, code)
-    await steps.begin(plan, "review", _title(plan), plan.attachment, plan.questions)
-    await gather(
-        partial(ask_for_form, steps, question, count_findings) for question in plan.questions
+async def run(request: ReviewRequest, steps: Steps[Tally]) -> Review:
+    subject = await collect_subject(request, steps)
+    request, code = subject.request, subject.code
+    panel = await choose_panel(steps, subject)
+    cut = await _in_thread(split, code.pieces, panel.part_bytes, request.max_parts)
+    related = await related_to(
+        steps.settings, request, code, cut.parts, subject.lock_files, panel.room, subject.trivial
     )
+    plan = await _in_thread(plan_for, steps.directory, subject, panel, cut, related)
+
+    tally, steps.is_fresh = Tally(plan), request.fresh
+    await steps.begin(tally, "review", _title(plan), plan.with_rest, plan.questions)
+    await ask_seats(steps, subject, plan)
+    if request.cross_check and not request.dry_run:
+        await cross_check(steps, tally, await tally.findings(steps))  # checked and merged
     return await result(steps)
 
 
-async def result(steps: Steps[Plan]) -> Review:
-    plan = steps.plan
-    if plan.request.dry_run:
-        return verdict(plan, [unasked(plan, each) for each in plan.assignments], [])
-    read = [
-        read_answer(plan, each, in_form(steps, each.question, count_findings))
-        for each in plan.assignments
-    ]
-    findings = []
-    if wordings := [wording for _, said in read for wording in said]:
-        checked = await check_quotations(steps.settings, plan.attachment, wordings)
-        findings = await trio.to_thread.run_sync(merge, checked)
-    return verdict(plan, [report for report, _ in read], findings)
+async def result(steps: Steps[Tally]) -> Review:
+    heard = await steps.plan.so_far(steps)
+    review = verdict(
+        steps.plan.plan,
+        heard.reports,
+        heard.findings,
+        unread=heard.unread,
+        warnings=heard.warnings,
+        has_gaps=heard.has_gaps,
+    )
+    return evolve(review, estimate=heard.estimate)
 
 
 def _title(plan: Plan) -> str:

@@ -1,21 +1,17 @@
-"""From each reviewer's answer to its report, and from the findings to the review's verdict."""
+"""From the seats' reports and their findings to the review's verdict."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from attrs import evolve
 
 from askllm.context.attachment import Hazard
-from askllm.context.secrets import redact
-from askllm.core.answer import Answer
-from askllm.core.errors import AskError, BadOutputError
+from askllm.core.gate import IGNORABLE, SEVERITIES, Gate
 from askllm.core.models import family_of
-from askllm.core.panel import Outcome
 from askllm.core.receipt import Reason, Receipt
 from askllm.core.text import shortened
 from askllm.features.review.merging import rank
-from askllm.features.review.opinion import read_opinion
-from askllm.features.review.plan import Assignment, Plan
+from askllm.features.review.plan import Plan
 from askllm.features.review.result import (
     ASKLLM,
     Place,
@@ -26,7 +22,6 @@ from askllm.features.review.result import (
     Wording,
 )
 
-_RESPONSE_CHARS = 20_000
 _LINE_CHARS = 400
 _UNEXPECTED: dict[Reason, str] = {
     "outside": "Outside the workspace",
@@ -49,83 +44,6 @@ _HAZARDS = {
 }
 
 
-def unasked(plan: Plan, assignment: Assignment) -> SeatReport:
-    known = set(plan.attachment.omitted)
-    return SeatReport(
-        seat=assignment.seat,
-        status="failed" if assignment.refusal else "not-asked",
-        error=assignment.refusal,
-        missed=tuple(entry for entry in assignment.attachment.omitted if entry not in known),
-        warnings=assignment.question.warnings,
-        browse=assignment.browse,
-    )
-
-
-def read_answer(
-    plan: Plan, assignment: Assignment, outcome: Outcome
-) -> tuple[SeatReport, list[Wording]]:
-    report = evolve(unasked(plan, assignment), status="failed", duration_ms=outcome.duration_ms)
-    if own := outcome.context:
-        report = evolve(report, browse=own.browse, read=own.read, refused=own.refused)
-    answer = outcome.result
-    if isinstance(answer, AskError):
-        return evolve(report, error=answer, warnings=()), []
-    report = evolve(report, model=answer.model, usage=answer.usage, warnings=answer.warnings)
-    try:
-        payload = read_opinion(answer.text)
-    except BadOutputError as flaw:
-        cut_off = BadOutputError("The review was cut off.", "Try again with less code.")
-        error = BadOutputError(_clean(flaw.cause), flaw.remedy)
-        error = error if answer.status == "complete" else cut_off
-        return evolve(report, error=error, response=_kept(answer)), []
-    opinion = payload.value
-    wordings = [
-        Wording(
-            seat=report.seat,
-            severity=claim.severity,
-            confidence=claim.confidence,
-            title=_clean(claim.title),
-            evidence=_clean(claim.evidence),
-            recommendation=_clean(claim.recommendation),
-            file=claim.file,
-            line=claim.line,
-        )
-        for claim in dict.fromkeys(opinion.findings)  # a small model repeats itself
-    ]
-    whole = answer.status == "complete" and not (report.missed or payload.gaps)
-    return evolve(
-        report,
-        status="complete" if whole else "partial",
-        summary=_clean(opinion.summary),
-        finding_count=len(wordings),
-        response=_kept(answer) if payload.gaps else None,
-        warnings=(*report.warnings, *map(_clean, (*payload.gaps, *payload.warnings))),
-    ), wordings
-
-
-def _kept(answer: Answer) -> str:
-    return shortened(_clean(answer.text), _RESPONSE_CHARS)
-
-
-def _clean(text: str) -> str:
-    """A CLI can read a key from the project by itself, and a review is often posted in public."""
-    return redact(text).text
-
-
-def _with_dissent(finding: ReviewFinding, reports: list[SeatReport]) -> ReviewFinding:
-    """Silence counts only from a seat that saw the file."""
-    if not (place := finding.place):
-        return finding
-    silent = (
-        report.seat
-        for report in reports
-        if report.reviewed
-        and report.seat not in finding.reported_by
-        and all(entry.path != place.file for entry in report.missed)
-    )
-    return evolve(finding, not_reported_by=tuple(silent))
-
-
 def own_finding(hazard: Hazard) -> ReviewFinding:
     title, advice = _HAZARDS[hazard.kind]
     shown = shortened(hazard.code, _LINE_CHARS)
@@ -144,15 +62,27 @@ def own_finding(hazard: Hazard) -> ReviewFinding:
     return ReviewFinding(wordings=(wording,), citation="verified", place=place)
 
 
-def verdict(plan: Plan, reports: list[SeatReport], findings: list[ReviewFinding]) -> Review:
-    code, status, least = plan.attachment, _status(plan, reports), plan.request.min_confidence
-    findings = [_with_dissent(finding, reports) for finding in findings]
+def verdict(
+    plan: Plan,
+    reports: Sequence[SeatReport],
+    findings: Sequence[ReviewFinding],
+    *,
+    unread: Iterable[str] = (),
+    warnings: Iterable[str] = (),
+    has_gaps: bool = False,
+) -> Review:
+    """`unread` is the files of which the seats left something, though they were sent it.
+
+    `has_gaps` tells of a seat that was replaced, whose own status says too little.
+    """
+    request, code, status = plan.request, plan.attachment, _status(plan, reports, has_gaps)
     findings = sorted([*map(own_finding, dict.fromkeys(code.hazards)), *findings], key=rank)
-    shown = [finding for finding in findings if finding.confidence >= (least or 0)]
-    warnings = [*code.warnings, *plan.warnings, *kinship_warnings(reports)]
-    warnings += _omission_warnings(code.receipt, reports)
+    shown = [one for one in findings if one.confidence >= (request.min_confidence or 0)]
+    warnings = [*code.warnings, *warnings, *kinship_warnings(reports)]
+    warnings += _omission_warnings(code.receipt)
     if code.receipt.sent and not reports:
         warnings.append("No provider is ready. Set one up; `askllm doctor` says how.")
+    fail_on = next((one for one in SEVERITIES if one == request.fail_on), None)
     return Review(
         status=status,
         context=code.receipt,
@@ -162,10 +92,19 @@ def verdict(plan: Plan, reports: list[SeatReport], findings: list[ReviewFinding]
         hidden=len(findings) - len(shown),
         warnings=tuple(dict.fromkeys(warnings)),
         suggested_diff=code.branch_base if status == "empty" else None,
+        parts=len(plan.parts),
+        unread=tuple(dict.fromkeys((*unread, *_unsent(code.receipt)))),
+        trivial=plan.trivial,
+        gate=Gate(fail_on, tuple(one for one in IGNORABLE if one in (request.ignore or ()))),
     )
 
 
-def _omission_warnings(receipt: Receipt, reports: list[SeatReport]) -> list[str]:
+def _unsent(receipt: Receipt) -> list[str]:
+    """What needed a review, and went to nobody."""
+    return [e.path for e in receipt.omitted if e.by_change or e.reason in ("size", "unreadable")]
+
+
+def _omission_warnings(receipt: Receipt) -> list[str]:
     warnings = []
     if hidden := tuple(entry for entry in receipt.omitted if entry.by_change):
         paths = evolve(receipt, omitted=hidden).name_omitted()
@@ -173,29 +112,24 @@ def _omission_warnings(receipt: Receipt, reports: list[SeatReport]) -> list[str]
             f"The change itself excluded these from review, by a rule or a mark that it adds: "
             f"{paths}. Read them yourself."
         )
-    # Otherwise a seat's own warnings say so.
-    if receipt.left_out_for_size and all(report.error and not report.model for report in reports):
-        warnings.append(
-            f"Too large to send: {receipt.name_omitted('size')}. "
-            "Name a part of it, as in `path:1-2000`."
-        )
     for reason, cause in _UNEXPECTED.items():
         if paths := receipt.name_omitted(reason):
             warnings.append(f"{cause}, so not reviewed: {paths}.")
     return warnings
 
 
-def _status(plan: Plan, reports: list[SeatReport]) -> Status:
+def _status(plan: Plan, reports: Sequence[SeatReport], has_gaps: bool) -> Status:
     receipt = plan.attachment.receipt
-    unseen = any(e.by_change or e.reason in ("size", "unreadable") for e in receipt.omitted)
-    if not (receipt.sent or unseen or plan.attachment.hazards):
+    unsent = _unsent(receipt)
+    if not (receipt.sent or unsent or plan.attachment.hazards or plan.trivial):
         return "empty"
     if plan.request.dry_run:
         return "dry-run"
     if receipt.sent and not any(report.reviewed for report in reports):
         return "failed"
-    whole = all(report.status == "complete" for report in reports)
-    return "complete" if whole and not unseen else "partial"
+    replaced = {report.replaces for report in reports}
+    whole = all(report.status == "complete" for report in reports if report.seat not in replaced)
+    return "complete" if whole and not (unsent or has_gaps) else "partial"
 
 
 def kinship_warnings(seats: Iterable[SeatReport]) -> list[str]:

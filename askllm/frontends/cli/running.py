@@ -120,10 +120,10 @@ def files_in(folder: Path | None, files: Sequence[str] | None) -> list[str]:
 
 
 def _origin(environ: Mapping[str, str]) -> Origin:
-    conversation = next(filter(None, map(environ.get, _CONVERSATIONS)), None)
-    mark = next((name for name in _AGENT_MARKS if environ.get(name) == "1"), None)
-    if agent := conversation or mark:
-        return Origin("agent", ascii(agent)[1:-1])
+    holder = next(filter(environ.get, _CONVERSATIONS), "")
+    mark = next((name for name in _AGENT_MARKS if environ.get(name) == "1"), "")
+    if host := holder or mark:
+        return Origin("agent", ascii(environ.get(holder, mark))[1:-1], host)
     return Origin("person", terminal_session())
 
 

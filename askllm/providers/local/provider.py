@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
-import trio
 
 from askllm.core import models
 from askllm.core.errors import NotInstalledError
@@ -46,6 +45,7 @@ class Local(Provider):
         options=frozenset({"sessionId"}),
         replays_sessions=True,
         on_default_panel="if-alone",
+        calls_at_once=1,
         needs_login=False,
         downloads_model=True,
         secrets=("HF_TOKEN",),
@@ -56,7 +56,6 @@ class Local(Provider):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self.pool = Pool[Child](self, Limits(idle_processes=1), keeps=self.keeps_processes)
-        self._turn = trio.StrictFIFOLock()
 
     def is_offered(self) -> bool:
         return importlib.util.find_spec("mistralrs") is not None
@@ -82,7 +81,7 @@ class Local(Provider):
         recipe = Recipe(argv, partial(open_child, command))
         thinking = ThinkingFilter()
         # A turn that is cancelled ends the process, which is the only way to stop it in mid-answer.
-        async with self._turn, self.pool.borrow(recipe, _wait_listening) as loan:
+        async with self.pool.borrow(recipe, _wait_listening) as loan:
             await loan.process.send(msgspec.json.encode(request) + b"\n")
             await read_turn(
                 loan.process,

@@ -107,7 +107,10 @@ async def test_a_host_that_stops_reading_is_held_back_and_loses_no_reply(world):
         ("An answer", f"{limits.ANSWER_CHARS:,} characters"),
         ("A line from a provider", f"{limits.LINE_BYTES // 2**20} MiB"),
         ("A provider's error message", f"{limits.ERROR_CHARS:,} characters"),
-        ("Calls that run at once", f"{limits.CALLS_AT_ONCE} per provider"),
+        (
+            "Calls that run at once",
+            f"{limits.CALLS_AT_ONCE} per model, {limits.CALLS_AT_ONCE_IN_ALL} per provider",
+        ),
         ("Calls that wait", f"{limits.QUEUED_CALLS} per provider"),
         ("Collecting a call's code, with that wait", f"{limits.COLLECTING_SECONDS} s"),
         (
@@ -131,8 +134,7 @@ async def test_a_review_is_fitted_to_the_embedded_models_window(world):
     async with world.connect(ASK_LOCAL_MODEL=str(model)) as llm:
         request = ReviewRequest(providers=("local",), files=("*.py",), dry_run=True)
         job = await llm.service.submit(request, Caller.here())
-        (assignment,) = llm.service._running[job.id].steps.plan.assignments
-    question = assignment.question
-    assert question.context.sent
-    assert question.context.left_out_for_size
-    assert len(question.prompt.encode()) < 2 * 8192
+        assignments = llm.service._running[job.id].steps.plan.plan.assignments
+    questions = [each.question for each in assignments]
+    assert len({sent.path for one in questions for sent in one.context.code}) == 20
+    assert max(len(one.prompt.encode()) for one in questions) < 2 * 8192

@@ -1,0 +1,92 @@
+"""The two steps that call a model: every seat reviews every part, and checks the others' claims.
+
+A default seat that runs out of quota gives way to another.
+"""
+
+from functools import partial
+
+import trio
+from attrs import evolve
+
+from askllm.core.errors import AskError, QuotaError
+from askllm.core.panel import Seat
+from askllm.features.review.calls import SURE_TO_RECUR, PartCall, ask_all, without_reused
+from askllm.features.review.cross_check import count_verdicts, inquiries
+from askllm.features.review.opinion import count_findings, read_opinion
+from askllm.features.review.plan import Assignment, Plan, assign, reviewer_for
+from askllm.features.review.result import ReviewFinding
+from askllm.features.review.subject import Subject
+from askllm.features.review.tally import Tally
+from askllm.features.seating import hosts_vendors
+from askllm.features.steps import Steps
+
+
+async def ask_seats(steps: Steps[Tally], subject: Subject, plan: Plan) -> None:
+    if plan.request.dry_run:  # which still has to know how many calls it would make
+        await without_reused(steps, _calls(plan.assignments), "ask")
+        return
+    choosing = trio.Lock()  # two seats must not get the same stand-in
+
+    async def ask(assignments: list[Assignment]) -> None:
+        await ask_all(steps, _calls(assignments), count_findings, "ask", give_way, _has_no_gaps)
+
+    async def give_way(seat: Seat) -> None:
+        failed = _failures(steps, plan, seat)
+        # A stand-in that cannot work at all passes the place on too.
+        stands_in = any(one.replaces for one in plan.reviewers if one.seat == seat)
+        causes = SURE_TO_RECUR if stands_in else QuotaError
+        if plan.request.providers is None and any(isinstance(e, causes) for e in failed.values()):
+            async with choosing:
+                assignments = await _stand_in(steps, subject, plan, seat, list(failed))
+            await ask(assignments)
+
+    await ask(list(plan.assignments))
+
+
+async def cross_check(steps: Steps[Tally], tally: Tally, findings: list[ReviewFinding]) -> None:
+    """What one seat alone reported goes to another that has answered."""
+    plan = tally.plan
+    errors = {one.seat: _failures(steps, plan, one.seat).values() for one in plan.reviewers}
+    able = [
+        one for one in plan.reviewers if len(errors[one.seat]) < len(plan.assignments_of(one.seat))
+    ]
+    able.sort(key=lambda one: any(isinstance(e, SURE_TO_RECUR) for e in errors[one.seat]))
+    seats = {one.seat: one.template for one in able}
+    parts = [part.code + part.related for part in plan.parts]
+    tally.inquiries = await inquiries(steps, findings, seats, parts, plan.attachment)
+    calls = [PartCall(one.part, one.question) for one in tally.inquiries]
+    await ask_all(steps, calls, count_verdicts, "check")
+
+
+def _calls(assignments: list[Assignment]) -> list[PartCall]:
+    return [PartCall(each.part, each.question, each.gist) for each in assignments]
+
+
+def _has_no_gaps(text: str) -> bool:
+    return not read_opinion(text).gaps
+
+
+def _failures(steps: Steps[Tally], plan: Plan, seat: Seat) -> dict[int, AskError]:
+    """By part."""
+    firsts = ((a.part, steps.outcomes(a.question, a.part)[0]) for a in plan.assignments_of(seat))
+    return {part: outcome.error for part, outcome in firsts if outcome.error}
+
+
+async def _stand_in(
+    steps: Steps[Tally], subject: Subject, plan: Plan, seat: Seat, parts: list[int]
+) -> list[Assignment]:
+    """Adds the next seat that is ready to the plan, and gives its work. There may be none."""
+    directory, taken = steps.directory, {one.seat for one in plan.reviewers}
+    for candidate in await directory.stand_ins(subject.code.root, hosts_vendors(steps.caller)):
+        if candidate in taken:
+            continue
+        try:
+            reviewer = await reviewer_for(steps, subject, candidate)
+            directory.check(reviewer.template)
+        except AskError:
+            continue
+        work = await trio.to_thread.run_sync(partial(assign, directory, plan, reviewer, parts))
+        plan.reviewers.append(evolve(reviewer, replaces=seat))
+        plan.assignments.extend(work)
+        return work
+    return []
