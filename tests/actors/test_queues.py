@@ -11,7 +11,6 @@ from tests.actors import scripted
 from tests.actors.scripted import LIMIT, question, router_of
 
 
-
 def server(at_once):
     """The prompt is the seconds that each request takes."""
     slots = trio.Semaphore(at_once)

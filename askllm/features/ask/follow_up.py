@@ -181,5 +181,7 @@ async def _what_is_left(
                 code = (await sift(collected)).code
             # One prompt may not hold all that was reviewed in parts.
             quoted = {finding.place.file for finding in result.findings if finding.place}
-            return evolve(code, pieces=tuple(sorted(code.pieces, key=lambda p: p.path not in quoted)))
+            return evolve(
+                code, pieces=tuple(sorted(code.pieces, key=lambda p: p.path not in quoted))
+            )
     return Attachment(root=root)

@@ -32,6 +32,7 @@ from askllm.core.question import Effort, Question
 from askllm.core.receipt import Compared
 from askllm.core.requests import EditedFile, FileReviewRequest, ReviewerRequest, ReviewRequest
 from askllm.features.attaching import attach, room_for
+from askllm.features.review.answers import read_answer
 from askllm.features.review.citations import check_quotations
 from askllm.features.review.opinion import count_findings
 from askllm.features.review.plan import Assignment, Plan
@@ -39,7 +40,6 @@ from askllm.features.review.prompt import SCHEMA, instructions
 from askllm.features.review.related import LEAST_BUDGET, related_to
 from askllm.features.review.result import Review
 from askllm.features.review.verdict import verdict
-from askllm.features.review.answers import read_answer
 from askllm.features.seating import question_for
 from askllm.features.second_ask import ask_for_form, in_form
 from askllm.features.steps import Steps
@@ -122,8 +122,7 @@ async def run(request: FileReviewRequest, steps: Steps[None]) -> FileReview | St
         question, timeout=max(question.timeout - spent_on_context, question.timeout / 2)
     )
     question, retry = await _ask(request.reviewer, question, steps)
-    report, wordings = read_answer(assignment, _uncut(in_form(steps, question, count_findings))
-    )
+    report, wordings = read_answer(assignment, _uncut(in_form(steps, question, count_findings)))
     # A quotation is from this file, unless the reviewer names a use that it was shown.
     named = {wording.file for wording in wordings}
     uses = (piece for piece in related if piece.related == "uses" and piece.path in named)

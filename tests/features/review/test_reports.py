@@ -3,7 +3,6 @@
 import json
 import re
 from pathlib import Path
-from types import SimpleNamespace
 
 import jsonschema
 import pytest
@@ -18,11 +17,13 @@ from askllm.core.question import Question
 from askllm.core.receipt import Compared, Omitted
 from askllm.core.requests import ReviewRequest
 from askllm.features.receipts import receipt_text
+from askllm.features.review.answers import read_answer, unasked
+from askllm.features.review.citations import check_quotations
 from askllm.features.review.plan import Assignment, Plan
 from askllm.features.review.report import SCHEMA, review_fields, review_markdown, review_text
 from askllm.features.review.result import Review
-from askllm.features.review.run import result
 from askllm.features.review.sarif import review_sarif
+from askllm.features.review.verdict import verdict
 from askllm.features.review.wording import review_record
 from askllm.frontends.cli.terminal.review import print_review
 from askllm.store import codec
@@ -48,10 +49,14 @@ async def concluded(said=None, *, dry_run=False, seat=Seat("ollama"), **facts): 
     if isinstance(said, str):
         usage = Usage(provider="ollama", model="m", duration_ms=1)
         said = Answer(provider="ollama", text=said, model=seat.model or "m", usage=usage)
-    seats = (Assignment(seat, question, code),) if said else ()
-    plan = Plan(request=ReviewRequest(dry_run=dry_run), attachment=code, assignments=seats)
-    outcomes = [Outcome(seat, said, 1)]
-    return await result(SimpleNamespace(plan=plan, settings=None, outcomes=lambda *_: outcomes))
+    plan = Plan(request=ReviewRequest(dry_run=dry_run), attachment=code)
+    if not said:
+        return verdict(plan, [], [])
+    assignment = Assignment(seat, question, code)
+    if dry_run:
+        return verdict(plan, [unasked(assignment)], [])
+    report, wordings = read_answer(assignment, Outcome(seat, said, 1))
+    return verdict(plan, [report], await check_quotations(None, code, wordings))
 
 
 def about(**changes):
