@@ -5,8 +5,20 @@ language's own tools resolve: run `python -m benchmarks.references` once.
 Another CALLERS_SEED draws others.
 """
 
+import os
+import random
 import re
+import shutil
+import statistics
+from functools import partial
 
+import pytest
+
+from benchmarks import measure
+from benchmarks.context import real_code
+from benchmarks.measure import interleaved, report, report_at_most, scratch_world
+from benchmarks.references import CREDITS, FOLDER, references
+from tests.context.project import Project
 from tests.features.review.scene import script
 
 _FUNCTIONS = 12  # of each language
@@ -37,8 +49,8 @@ def _lines_in(prompt):
 
 
 async def _review(client, project, **more):
-    arguments = {"providers": ["grok@xai-api"], "workspace": str(project.root), "fresh": True}
-    return await client.call("review", **arguments, **more)
+    arguments = {"providers": ["grok@xai-api"], "workspace": project.root, "fresh": True}
+    return await client.review(**arguments, **more)
 
 
 async def _prompt(client, project):
@@ -68,15 +80,13 @@ async def _changes(client, world, language):
     return rows
 
 
-def _report(label, rows, **more):
+def _summary(rows):
     reached, stale, sizes = zip(*rows, strict=True)
     share, whole = sum(reached) / sum(stale), sum(row[0] == row[1] for row in rows)
-    measured = (
+    return (
         f"{share:.1%} of {sum(stale):,}; all of them in {whole} of {len(rows)} changes; "
         f"largest prompt {max(sizes) / 1000:.1f} KB"
     )
-    met = share >= _SHARE and max(sizes) < _PROMPT_BYTES
-    report(label, measured, *(() if more else ("95%, under 20 KB", met)), **more)
 
 
 def _large_change(world, count):
@@ -104,7 +114,7 @@ async def main():
             projects = {"large": count, "small": count // 10}
             jobs = {
                 name: partial(
-                    _review, client, _large_change(world, size), diff="HEAD^!", dryRun=True
+                    _review, client, _large_change(world, size), diff="HEAD^!", dry_run=True
                 )
                 for name, size in projects.items()
             }
@@ -118,5 +128,7 @@ async def main():
             rows = []
             for language, credit in CREDITS.items():
                 rows += (own := await _changes(client, world, language))
-                _report(f"{language}: {credit}", own, detail=False)
-            _report("Stale callers that reach the model, in five languages", rows)
+                report(f"{language}: {credit}", _summary(own))
+            reached, stale, sizes = zip(*rows, strict=True)
+            met = sum(reached) >= _SHARE * sum(stale) and max(sizes) < _PROMPT_BYTES
+            report("Stale callers that reach the model", _summary(rows), "95%, under 20 KB", met)

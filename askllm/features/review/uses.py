@@ -27,6 +27,7 @@ from askllm.features.review.altered import Altered, Versions, module_of
 
 LIKELY = 4  # the least score of a use that probably means the definition
 
+_NEAR = 40  # lines
 _MOST_NAMES = 2000
 _MOST_FILES = 1000  # that are read
 _FILES_FOR_A_BODY = 4
@@ -208,7 +209,7 @@ class _Index:
             score = _likeness(one, mention, line, is_own, has_namesake)
             if score is None:
                 continue
-            use = Use(one, file, mention, closeness + score)
+            use = Use(one, file, mention, closeness + score + _by_owner(one, file, mention))
             if mention.line not in best or use.score > best[mention.line].score:
                 best[mention.line] = use
         return best.values()
@@ -253,7 +254,7 @@ def _likeness(
         return -6 if role == "comment" else -4 + 3 * (module_of(one.was) in line)
     if one.how != "removed or renamed" and (role == "code" and _IMPORT.match(line.lstrip())):
         return None if not one.breaks else -3
-    score = {"call": 2, "code": 1, "definition": -1}[role] + _is_distinctive(one.name)
+    score = {"call": 2, "code": 1, "definition": -2}[role] + _is_distinctive(one.name)
     if receiver and receiver in _hints(one):
         return score + 3
     if not one.old.owner or one.old.is_local:
@@ -267,6 +268,17 @@ def _likeness(
     if has_namesake and (receiver is None or receiver in _OWN) and role != "definition":
         return score - 3
     return score + 1
+
+
+def _by_owner(one: Altered, file: File, mention: Mention) -> int:
+    """Among many methods of one name, a receiver's type tends to be named just above."""
+    if not (one.old and one.old.owner and mention.receiver is not None):
+        return 0
+    owner, receiver = one.old.owner, mention.receiver.lower().strip("_")
+    above = reversed(file.lines[max(0, mention.line - _NEAR) : mention.line])
+    distance = next((at for at, line in enumerate(above) if owner in line[:1000]), None)
+    nearness = 0 if distance is None else 3 if distance < _NEAR // 4 else 2
+    return nearness + 2 * (len(receiver) > 2 and receiver in owner.lower())
 
 
 def _hints(one: Altered) -> Collection[str]:
