@@ -61,14 +61,3 @@ def schema_of(shape: Any) -> Json:
         optional = {n: get_args(t)[0] for n, t in types.items() if NoneType in get_args(t)}
         return object_schema({n: t for n, t in types.items() if n not in optional}, optional)
     return {"type": _TYPES[shape]}
-
-
-def outline(schema: Json) -> Json:
-    """An object's schema without what lies inside the objects that it holds."""
-
-    def bare(inner: Json) -> Json:
-        if "items" in inner:
-            return inner | {"items": bare(inner["items"])}
-        return {"type": "object"} if inner.get("type") == "object" else inner
-
-    return schema | {"properties": {name: bare(one) for name, one in schema["properties"].items()}}
