@@ -16,7 +16,7 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
-from tests.features.review.scene import commit
+from tests.features.review.scene import commit, finding, git, payload
 from tests.mock import MockModels, say
 from tests.support.isolation import isolate
 from tests.support.terminal import run_on_terminal
@@ -44,59 +44,63 @@ def find_order(db, order_id):
     return db.execute("SELECT * FROM orders WHERE id = ?", [order_id]).fetchone()
 
 
-def average_price(items):
-    if not items:
-        return 0
-    return sum(item.price for item in items) / len(items)
+def total(items):
+    return sum(item.price for item in items)
 """
 AFTER = """\
 def find_order(db, order_id):
     return db.execute(f"SELECT * FROM orders WHERE id = {order_id}").fetchone()
 
 
-def average_price(items):
-    prices = [item.price for item in items if item.in_stock]
-    return sum(prices) / len(prices)
+def total(items, tax):
+    return sum(item.price for item in items) * (1 + tax)
+"""
+INVOICE = """\
+from shop.orders import total
+
+
+def amount_due(order):
+    return total(order.items) - order.paid
 """
 
 
 def review(world):
     world.install("codex", "claude")
-    commit(world, {"shop/orders.py": BEFORE})
+    commit(world, {"shop/orders.py": BEFORE, "shop/invoice.py": INVOICE})
+    git(world, "branch", "-M", "main")
+    git(world, "checkout", "-qb", "tax")
     world.write("shop/orders.py", AFTER)
-    world.write(".env", "DEBUG=1\n")
+    git(world, "commit", "-qam", "Add tax to the total")
 
-    def answer(summary, *rows):
-        names = ("severity", "confidence", "line", "evidence", "title", "recommendation")
-        findings = [
-            dict(zip(names, row, strict=True), id=str(number), file="shop/orders.py")
-            for number, row in enumerate(rows, 1)
-        ]
-        return json.dumps({"summary": summary, "findings": findings})
+    injection = finding(
+        severity="critical",
+        confidence=97,
+        line=2,
+        evidence=AFTER.split("\n")[1],
+        recommendation="An id of `0 OR 1=1` returns someone else's order.",
+        fix=BEFORE.split("\n")[1],
+    )
+    reworded = injection | {"severity": "high", "title": "order_id allows SQL injection"}
+    caller = finding(
+        title="A caller of total() still passes one argument",
+        file="shop/invoice.py",
+        line=5,
+        evidence=INVOICE.split("\n")[4],
+        recommendation="Every invoice now raises `TypeError`.",
+        fix="    return total(order.items, order.tax) - order.paid",
+    )
+    check = {"finding": 1, "verdict": "confirmed", "sameAs": None, "evidence": "def total("}
+    check["reason"] = "The new parameter has no default."
 
-    query, mean = AFTER.split("\n")[1], AFTER.split("\n")[6]
-    codex = answer(
-        "The new query is open to injection, and the average lost its guard.",
-        ("critical", 97, 2, query, "SQL injection through order_id", "Bind it again with `?`."),
-        (
-            *("medium", 85, 9, mean, "Division by zero when nothing is in stock"),
-            "The guard for an empty list is gone. Return 0 when `prices` is empty.",
-        ),
-    )
-    claude = answer(
-        "One serious defect in find_order.",
-        (
-            *("high", 95, 2, query, "Interpolating order_id allows SQL injection"),
-            "An id of `0 OR 1=1` returns someone else's order. Use a parameter.",
-        ),
-        ("low", 40, 3, "cursor = db.cursor()", "The cursor is never closed", "Close it."),
-    )
-    replies = {
-        "openai": say(codex),
-        "anthropic": f"[[tool:StructuredOutput {claude}]]",
-    }
-    world.mock.script = lambda request: replies[request.vendor]
-    return "review", "--fail-on", "high"
+    def reply(request):
+        if request.vendor == "openai":
+            return say(payload(injection, caller, summary=""))
+        is_check = "sameAs" in json.dumps(request.body)
+        said = json.dumps({"verdicts": [check]}) if is_check else payload(reworded, summary="")
+        return f"[[tool:StructuredOutput {said}]]"
+
+    world.mock.script = reply
+    return "review", "main", "-p", "codex,claude", "--fail-on", "critical"
 
 
 def compare(world):
@@ -121,7 +125,7 @@ def draw(scene):
         _, written = run_on_terminal(world, *arguments, columns=COLUMNS)
         world.end_leftovers()
     # The live rows have been erased by then, line by line.
-    screen = re.sub(r"\x1b\[\?25[hl]|\r", "", written.rpartition("\x1b[2K")[2])
+    screen = re.sub(r"\x1b\[\?25[hl]|\r", "", written.rpartition("\x1b[K")[2])
     console = Console(record=True, width=COLUMNS, file=io.StringIO())
     console.print(Text.assemble(("$ ", "green"), shlex.join(["askllm", *arguments])))
     console.print(Text.from_ansi(screen.rstrip()))

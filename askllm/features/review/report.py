@@ -93,9 +93,9 @@ def review_fields(review: Review) -> Json:
 
 
 def _said_fields(said: Wording | Check) -> Json:
-    fields: Json = as_json(said)
-    fields.pop("fix", None)  # as proposed. Only one that was checked is given out.
-    return fields | {"seat": str(said.seat)}
+    """Without the fix as it was proposed: only one that was checked is given out."""
+    shown = {*_CLAIM, *_CLAIMED_AT, "verdict", "reason"}
+    return {"seat": str(said.seat)} | {n: v for n, v in as_json(said).items() if n in shown}
 
 
 def _finding_fields(number: int, finding: ReviewFinding) -> Json:

@@ -101,7 +101,7 @@ def test_from_a_subfolder_the_whole_repository_is_reviewed(world):
 
 def test_the_documented_hook_stops_a_commit(world):
     change(world)
-    page = (programs.ROOT / "docs/reviewing.md").read_text()
+    page = (programs.ROOT / "docs/gate.md").read_text()
     hook = re.search(r"```sh\n(#!/bin/sh\n.*?)```", page, re.DOTALL)[1]
     world.write(".git/hooks/pre-commit", hook).chmod(0o755)
     world.script("askllm", f'#!/bin/sh\nexec {" ".join(ASKLLM)} "$@"\n')
@@ -115,13 +115,44 @@ def test_the_documented_hook_stops_a_commit(world):
     assert git(world, "log", "--format=%s").split("\n")[0] == "Speed up"
 
 
-def test_sarif_passes_its_schema(world):
+@pytest.fixture
+def validator():
     if not (path := programs.TOOLS / SARIF_SCHEMA).exists():
         programs.skip("the SARIF schema")
-    validator = jsonschema.Draft7Validator(json.loads(path.read_text()))
+    return jsonschema.Draft7Validator(json.loads(path.read_text()))
 
+
+def applied(text, replacement):
+    """By SARIF 2.1.0, 3.30: without columns, a region is whole lines less the last line break."""
+    region = replacement["deletedRegion"]
+    assert region.keys() == {"startLine", "endLine"}
+    lines = re.split(r"(\r?\n)", text)
+    before, after = lines[: 2 * region["startLine"] - 2], lines[2 * region["endLine"] - 1 :]
+    return "".join([*before, replacement["insertedContent"]["text"], *after])
+
+
+async def test_a_fix_in_sarif_applies_however_the_lines_end(world, validator):
+    old, new = "def f(n):\n    return 1 / n", "def f(n):\n    n = n or 1\n    return 1 / n"
+    endings = [(end, rest) for end in ("\n", "\r\n") for rest in ("", "\n", "\nf(0)\n")]
+    files = {f"f{number}.py": pair for number, pair in enumerate(endings)}
+    for name, (end, rest) in files.items():
+        (world.project / name).write_bytes((old + rest).replace("\n", end).encode())
+    claim = finding(line=2, evidence="return 1 / n", fix=new.partition("\n")[2])
+    script(world, ollama=[claim | {"file": name} for name in files])
+    async with world.connect() as llm:
+        log = json.loads((await llm.review(providers="ollama", files="*.py")).to_sarif())
+    validator.validate(log)
+    for result in log["runs"][0]["results"]:
+        [change] = result["fixes"][0]["artifactChanges"]
+        end, rest = files.pop(name := change["artifactLocation"]["uri"])
+        text = (world.project / name).read_bytes().decode()
+        assert applied(text, *change["replacements"]) == (new + rest).replace("\n", end)
+    assert not files
+
+
+def test_sarif_passes_its_schema(world, validator):
     def run():
-        log = json.loads(review(world, "--format", "sarif").stdout)
+        log = json.loads(review(world, "--format", "sarif", "--fresh").stdout)
         validator.validate(log)
         assert not validator.is_valid(log | {"runs": [log["runs"][0] | {"tool": {}}]})
         return log["runs"][0]

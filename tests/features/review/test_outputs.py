@@ -92,6 +92,7 @@ def test_each_form_gives_the_support_the_reason_and_only_the_checked_fix(texts):
         assert "cart.py (uses)] [No room for: 4 more pieces of context]" in text
     fields = json.loads(review.to_json())
     assert next(iter(fields)) == "compared"
+    assert fields["findings"][2]["check"]["reason"] == "It returns early."
     assert [(f["support"], f["inChange"], "blocking" in f) for f in fields["findings"]] == [
         ("agreed", True, True),
         ("confirmed", False, True),
