@@ -17,9 +17,8 @@ def test_the_api_example(world, mock):
     clean = '{"findings": [], "summary": "Fine."}'
     mock.script = lambda request: f"[[say:{clean if 'format' in request.body else 'Yes'}]]"
     done = world.run_program([sys.executable, "-c", python_in("scripting.md")])
-    assert done.stdout.splitlines() == ["complete Yes", "ollama Yes", "grok Yes", "complete 0"], (
-        done
-    )
+    printed = ["complete Yes", "ollama Yes", "grok Yes", "True Review complete: no findings."]
+    assert done.stdout.splitlines() == printed, done
 
 
 async def test_the_example_provider(world, monkeypatch):
