@@ -3,26 +3,22 @@
 import re
 import sys
 import textwrap
-from itertools import takewhile
 
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
-from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
 from askllm.core.text import inert, seconds, shortened
 from askllm.features.review import wording as words
-from askllm.features.review.result import Place, Review, ReviewFinding, SeatReport
+from askllm.features.review.result import Review, ReviewFinding, SeatReport
 from askllm.frontends.cli.remedies import reworded
 from askllm.frontends.cli.terminal.answer import dim_lines, markdown
+from askllm.frontends.cli.terminal.code import code_listing, diff_listing
 from askllm.frontends.cli.terminal.rows import MARKS
 
 _COLOURS = {"critical": "magenta", "high": "red", "medium": "yellow", "low": "blue"}
 _WIDEST = 110  # longer lines of prose are hard to follow
-_CODE_LINES = 12
-_FIX_LINES = 40
-_DIFF_STYLES = {"-": "red", "+": "green", " ": "dim"}
 _SUPPORT_STYLES = {"agreed": "green", "confirmed": "green", "single": "", "disputed": "yellow"}
 _CHECK_MARKS = {
     "confirmed": Text("✓", "green"),
@@ -62,6 +58,7 @@ def _head(review: Review) -> RenderableType:
     if gate:
         is_open = review.status == "dry-run" and not review.blocking
         rows.append(_line(gate, "" if is_open else f"bold {'green' if review.passed else 'red'}"))
+    rows += [Text()] * bool(review.seats)
     for report in review.seats:
         facts = filter(None, (report.model, report.duration_ms and seconds(report.duration_ms)))
         heading = Text.assemble(_line(str(report.seat), "bold"), " ")
@@ -89,13 +86,15 @@ def _finding(review: Review, number: int, finding: ReviewFinding) -> RenderableT
     claimed = Text(inert(shortened(finding.lead.evidence, _RESPONSE_CHARS)), "dim")
     body: list[RenderableType] = [_facts(review, finding)]
     if place and place.code:
-        body.append(_code(place, colour))
+        body.append(code_listing(place, colour))
     elif claimed.plain.strip():
         body.append(_hanging(Text("?", "yellow"), claimed))
     body.append(markdown(finding.lead.recommendation))
     for other in finding.wordings[1:]:
         title = _line(f"{other.seat} ({other.severity}): {other.title}", "dim")
-        body.append(_hanging(Text("✓", "green"), Group(title, markdown(other.recommendation))))
+        is_new = other.recommendation != finding.lead.recommendation
+        more = [markdown(other.recommendation)] if is_new else []
+        body.append(_hanging(Text("✓", "green"), Group(title, *more)))
     if check := finding.check:
         title = _line(f"{words.check_title(finding)}.", "bold")
         said = [Text.assemble(title, " ", _line(shortened(check.reason, _RESPONSE_CHARS)))]
@@ -104,7 +103,7 @@ def _finding(review: Review, number: int, finding: ReviewFinding) -> RenderableT
             said.append(Text(quoted.strip("\n"), "dim"))
         body.append(_hanging(_CHECK_MARKS[check.verdict], Group(*said)))
     if diff := words.fix_diff(finding):
-        body.append(_hanging(Text("Fix", "bold"), _diff(diff)))
+        body.append(_hanging(Text("Fix", "bold"), diff_listing(diff)))
     heading = _hanging(Text.assemble((f"{number}. ", "bold"), badge), _line(finding.title, "bold"))
     return Group(heading, Padding(Group(*body), (0, 0, 0, 3)))
 
@@ -121,54 +120,6 @@ def _facts(review: Review, finding: ReviewFinding) -> Text:
     for note in words.standing(review, finding):
         facts.append(_line(note, "not dim bold red" if note == "blocks" else ""))
     return Text(" · ", "dim").join(facts)
-
-
-def _diff(diff: list[tuple[str, str]]) -> RenderableType:
-    shown = diff[:_FIX_LINES]
-    marks = "".join(mark for mark, _ in shown)
-    code = textwrap.dedent("\n".join(inert(line).expandtabs(4) for _, line in shown)).split("\n")
-    lines = [Text(line, _DIFF_STYLES[mark]) for mark, line in zip(marks, code, strict=False)]
-    for pair in re.finditer(r"(?<!-)-\+(?!\+)", marks):
-        _stress_difference(*lines[pair.start() : pair.end()])
-    grid = Table.grid(padding=(0, 1))
-    grid.add_column(no_wrap=True)
-    grid.add_column(overflow="fold")
-    for mark, line in zip(marks, lines, strict=False):
-        grid.add_row(Text(mark, _DIFF_STYLES[mark]), line)
-    if more := len(diff) - len(shown):
-        grid.add_row(Text("⋮", "dim"), Text(f"{more} more lines, which --json has", "dim"))
-    return grid
-
-
-def _stress_difference(old: Text, new: Text) -> None:
-    start = _common_start(old.plain, new.plain)
-    end = _common_start(old.plain[start:][::-1], new.plain[start:][::-1])
-    for line in (old, new):
-        line.stylize("bold", start, len(line) - end)
-
-
-def _common_start(a: str, b: str) -> int:
-    return sum(takewhile(bool, map(str.__eq__, a, b)))
-
-
-def _code(place: Place, colour: str) -> RenderableType:
-    """The real lines, not the model's copy of them."""
-    shown = place.code[:_CODE_LINES]
-    code = textwrap.dedent("\n".join(inert(text).expandtabs(4) for _, text in shown))
-    syntax = Syntax("", Syntax.guess_lexer(place.file), theme="ansi_dark")
-    grid = Table.grid(padding=(0, 1))
-    grid.add_column(justify="right", no_wrap=True)
-    grid.add_column(overflow="fold")
-    lines = syntax.highlight(code).split("\n", allow_blank=True)
-    for (number, _), line in zip(shown, lines, strict=False):
-        line.no_wrap, line.justify = False, "default"
-        if place.line <= number <= place.end_line:
-            grid.add_row(Text(f"{number} {'-' if place.removed else '┃'}", colour), line)
-        elif line.plain.strip():
-            grid.add_row(Text(f"{number} │", "dim"), Text(line.plain, "dim"))
-    if place.end_line > shown[-1][0]:
-        grid.add_row(Text("⋮", "dim"), Text(f"to line {place.end_line}", "dim"))
-    return grid
 
 
 def _response(report: SeatReport) -> RenderableType:
