@@ -99,7 +99,10 @@ def receipt_text(receipt: Receipt, *, answered: bool = True, with_place: bool = 
     lists = {
         "Compared": [compared_text(receipt.compared)] if receipt.compared else [],
         title: sent,
-        "With context": [f"{path} ({kind})" for path, kind in _related(receipt)],
+        "With context": [
+            "the intent" if kind == "intent" else f"{path} ({kind})"
+            for path, kind in _related(receipt)
+        ],
         "No room for": _unfitted(receipt),
         "Left out": _omitted(receipt),
         "Redacted": _redacted(receipt),

@@ -30,7 +30,8 @@ def print_blocked(review: Review) -> None:
 def _findings(review: Review) -> tuple[list[str], list[str]]:
     if not (blocking := words.numbered_blocking(review)):
         return [], []
-    causes = [f"askllm: blocked by {counted(len(blocking), 'finding')} of {words.bar(review)}:"]
+    count = counted(len(blocking), "finding")
+    causes = [f"askllm: blocked by {count} ({words.bar(review)}):"]
     for number, finding in list(blocking.items())[:_MOST_FINDINGS]:
         line = " ".join(f"{number}. {words.location(finding)} {finding.title}".split())
         causes.append(f"  {shortened(line, _LINE_CHARS)}")

@@ -111,6 +111,7 @@ def test_the_documented_hook_stops_a_commit(world):
     with pytest.raises(AssertionError, match=r"(?s)SQL injection.*git commit --no-verify"):
         git(world, "commit", "-am", "Speed up")
     script(world)
+    world.write("shop/orders.py", "def average(prices):\n    return mean(prices)\n")
     git(world, "commit", "-am", "Speed up")
     assert git(world, "log", "--format=%s").split("\n")[0] == "Speed up"
 
@@ -222,7 +223,7 @@ async def test_the_tool_gives_the_whole_review_in_each_half(world):
     async with world.serve() as server:
         result = await server.call("review", providers=SEATS.split(","))
         script(world, xai="[[auth]]")
-        failed = await server.call("review", providers=["grok@xai-api"])
+        failed = await server.call("review", providers=["grok@xai-api"], fresh=True)
     assert not result["isError"]
     assert result.text.split("\n\n")[1] == "## Review complete: 1 finding (1 high)."
     for words in ("Possible SQL injection", "bound parameter", "does not make a finding true"):

@@ -184,7 +184,7 @@ def test_a_blocked_review_says_how_to_go_on(capsys, monkeypatch):
     disputed = found(CODEX, check=checked("disputed", "No."))
     review = reviewed(found(CODEX, CLAUDE), disputed, gate=Gate("high", ("not-found",)))
     assert last_words(review).splitlines()[1:] == [
-        "askllm: blocked by 2 findings of high or worse:",
+        "askllm: blocked by 2 findings (high or worse):",
         "  1. pay.py:2 Charges twice",
         "  2. pay.py:2 Charges twice",
         "To go on: fix them; or pass over 2 with --ignore disputed,not-found.",

@@ -159,7 +159,6 @@ def review(
         except AskError as error:  # other commands exit 1 for this, which here means a finding
             output.print_aside(f"askllm: {error}")
             return exits.PARTIAL
-        done = evolve(done, gate=evolve(done.gate, fail_on=None if fail_on == "never" else fail_on))
         _show(done, "json" if json else format, of_patch=patch is not None)
         print_blocked(done)
         return _exit_status(done)

@@ -70,7 +70,7 @@ def _stress_difference(old: Text, new: Text) -> None:
     start = _common_start(old.plain, new.plain)
     end = _common_start(old.plain[start:][::-1], new.plain[start:][::-1])
     for line in (old, new):
-        line.stylize("bold underline", start, len(line) - end)
+        line.stylize("bold", start, len(line) - end)
 
 
 def _common_start(a: str, b: str) -> int:
