@@ -161,7 +161,7 @@ def dry_run_text(receipt: Receipt, *, with_place: bool = True) -> str:
 
 
 def compared_text(compared: Compared) -> str:
-    """As in `main (1a2b3c4d5e6f) to fix (6f5e4d3c2b1a), 2 commits, with uncommitted work`."""
+    """As in `main (1a2b3c4d5e6f) to fix (6f5e4d3c2b1a), 2 commits, with the staged changes`."""
     base = _end(compared.base_name, compared.base) or "the start of the history"
     head = _end(compared.head_name, compared.head) or "no commit yet"
     if compared.uncommitted and (base == head or not compared.head):
@@ -169,7 +169,7 @@ def compared_text(compared: Compared) -> str:
         return f"{head if compared.head else base} to the {changes}, no commits"
     work = {
         "staged": "with the staged changes",
-        "working": "with uncommitted work",
+        "working": "with any uncommitted work",
         None: "without uncommitted work",
     }[compared.uncommitted]
     return f"{base} to {head}, {counted(compared.commits, 'commit')}, {work}"

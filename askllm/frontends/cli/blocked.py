@@ -21,9 +21,10 @@ def print_blocked(review: Review) -> None:
     if not causes:
         return
     if "GIT_INDEX_FILE" in os.environ:  # git sets it for the hooks of a commit
-        ways.append("or skip the hook with `git commit --no-verify`")
+        ways.append("or else skip the hook with `git commit --no-verify`")
     sys.stdout.flush()  # or in a log that holds both streams, this would come first
-    text = "\n".join(["", *causes, f"To go on: {'; '.join(ways)}."])
+    onwards = "\n  - ".join(["To go on:", *ways]) if ways[1:] else f"To go on: {ways[0]}."
+    text = "\n".join(["", *causes, onwards])
     print(inert(text), file=sys.stderr)
 
 
@@ -44,7 +45,7 @@ def _findings(review: Review) -> tuple[list[str], list[str]]:
     if doubts:
         passed_over = [str(n) for n, finding in blocking.items() if finding.doubts & doubts]
         flag = ",".join(word for word in IGNORABLE if word in {*doubts, *review.gate.ignore})
-        ways.append(f"or pass over {words.some(passed_over)} with --ignore {flag}")
+        ways[0] += f", or pass over {words.some(passed_over)} with --ignore {flag}"
     return causes, ways
 
 

@@ -51,7 +51,7 @@ def test_the_exit_status(world, ollama, arguments, status):
     assert done.returncode == status
     verdict = "Review complete" if ollama == [] else "Review incomplete"
     assert re.match(f"Compared: .*\n{verdict}", done.stdout)
-    assert ("To go on: " in done.stderr.rstrip().rpartition("\n")[2]) == bool(status)
+    assert ("To go on:" in done.stderr) == bool(status)
 
 
 @pytest.mark.parametrize(

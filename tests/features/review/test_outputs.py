@@ -187,7 +187,7 @@ def test_a_blocked_review_says_how_to_go_on(capsys, monkeypatch):
         "askllm: blocked by 2 findings (high or worse):",
         "  1. pay.py:2 Charges twice",
         "  2. pay.py:2 Charges twice",
-        "To go on: fix them; or pass over 2 with --ignore disputed,not-found.",
+        "To go on: fix them, or pass over 2 with --ignore disputed,not-found.",
     ]
     alone = reviewed(found(CODEX), gate=Gate("high"), seats=review.seats[:1])
     assert last_words(alone).endswith("To go on: fix it.\n")

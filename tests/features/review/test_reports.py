@@ -129,7 +129,7 @@ async def test_code_that_nobody_saw_makes_a_review_partial(formats, said, omitte
 async def test_every_format_names_what_was_compared(formats, said, dry_run):
     review = await concluded(said, dry_run=dry_run, compared=COMPARED, warnings=("Mind this.",))
     *texts, fields, sarif = formats(review)
-    words = "origin/main (aaaaaaaaaaaa) to fix (bbbbbbbbbbbb), 2 commits, with uncommitted work"
+    words = "origin/main (aaaaaaaaaaaa) to fix (bbbbbbbbbbbb), 2 commits, with any uncommitted work"
     for text in (*texts, sarif):
         assert (text.count(words), text.count("Mind this.")) == (1, 1)
     assert words in receipt_text(review.context)
