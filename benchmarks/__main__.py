@@ -1,6 +1,7 @@
 """Run every benchmark, or those named. The exit status is 1 if one misses a target or breaks.
 
 A benchmark is a module of this package with `async def main()`, listed in `publish.PARTS`.
+`quality` runs only when it is named first, and has a `--help` of its own.
 """
 
 import argparse
@@ -59,6 +60,8 @@ def run(options):
 
 
 if __name__ == "__main__":
+    if sys.argv[1:2] == ["quality"]:  # the one that is not cut off from the user's accounts
+        sys.exit(importlib.import_module("benchmarks.quality").run(sys.argv[2:]))
     chosen = parse(sys.argv[1:])
     isolate()
     sys.exit(run(chosen))

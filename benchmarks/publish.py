@@ -26,6 +26,7 @@ PARTS = (
         "callers",
         "reader",
         "review",
+        "parts",
         "jobs",
         "hooks",
         "doctor",

@@ -109,7 +109,8 @@ async def test_what_is_not_kept(world, mock, configure, flaw):  # noqa: F811
 async def test_a_seat_that_reads_by_itself_is_always_asked(world):
     change(world)
     install_agy(world)
-    review = await reviewed(world, providers="antigravity", focus=f"[[say:{payload()}]]")
+    allowed = {"ASK_ANTIGRAVITY_ALLOW_UNISOLATED": "1"}
+    review = await reviewed(world, providers="antigravity", focus=f"[[say:{payload()}]]", env=allowed)
     assert (review.status, review.seats[0].browse, rows(world)) == ("complete", "native", [])
 
 

@@ -73,7 +73,7 @@ async def test_database(world, mock):
         (0, [finding()], [finding(), finding(severity="low", title="No guard", line=2)]),
     ):
         script(world, xai=xai, ollama=ollama)
-        run(status, "review", "-p", SEATS, "--diff", "HEAD")
+        run(status, "review", "-p", SEATS, "--diff", "HEAD", "--fresh")
     reply()
     run(0, "ask", "-c", "Explain finding 1.")
     edit = say("**FILE: a.py:1**\n```\nOLD:\ncounter += 1\nNEW:\npass\n```")
