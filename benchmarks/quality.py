@@ -66,7 +66,7 @@ def case_of(repository, commit):
         return None
 
     def changed(*only):
-        rows = git(repository, "diff-tree", "-rz", "--numstat", *only, parents, commit)
+        rows = git(repository, "diff-tree", "-r", "-z", "--numstat", *only, parents, commit)
         cells = (os.fsdecode(row).split("\t", 2) for row in rows.split(b"\0") if row)
         return {
             path: int(added) + int(removed)
@@ -199,7 +199,8 @@ def run(argv):
     top = git(options.repository, "rev-parse", "--show-toplevel")
     repository = Path(os.fsdecode(top.removesuffix(b"\n")))
     if above := [folder for folder in repository.parents if (folder / _POLICY).exists()]:
-        raise SystemExit(f"A scratch copy would escape {above[0] / _POLICY}. Copy its rules to a clone.")
+        rules = above[0] / _POLICY
+        raise SystemExit(f"A scratch copy would escape {rules}. Use a clone that holds its rules.")
     named = [case_of(repository, commit) for commit in options.commit or ()]
     if not all(cases := named or cases_in(repository, options.count)) or not cases:
         raise SystemExit(

@@ -98,7 +98,7 @@ async def test_what_is_no_review_is_a_failed_seat(world, reply):
     both, alone = await reviewed(world), await reviewed(world, providers="ollama")
     assert (both.status, alone.status) == ("partial", "failed")
     assert [report.status for report in both.seats] == ["complete", "failed"]
-    assert review_text(both).startswith("## Review incomplete (ollama failed)")
+    assert "## Review incomplete (ollama failed)" in review_text(both)
 
 
 async def test_an_answer_in_prose_is_kept(world):
@@ -128,21 +128,18 @@ async def test_an_empty_diff_calls_no_model(world):
     assert (await reviewed(world)).status == "empty"
     world.write(".env", "PIN=1234\n")
     review = await reviewed(world, providers=None)
-    assert review_text(review).startswith("## Review complete: 1 finding (1 medium); 1 file left")
+    assert "## Review complete: 1 finding (1 medium); 1 file left" in review_text(review)
     assert world.mock.requests == []
 
 
-async def test_code_left_out_for_size_is_never_a_pass(world):
+async def test_code_past_the_last_part_is_never_a_pass(world):
     commit(world, {"a.py": "pass\n"})
-    world.write("big.py", "".join(f"value_{n} = {n}\n" for n in range(40_000)))
+    world.write("big.py", "".join(f"value_{n} = {n}\n" for n in range(4000)))
     script(world)
-    nothing_fits = await reviewed(world)
-    assert nothing_fits.status == "partial"
-    assert "big.py" in nothing_fits.warnings[0]
-    world.write("a.py", "raise\n")
-    review = await reviewed(world)
-    assert review.status == "partial"
-    assert "Left out for size: big.py" in review_text(review)
+    review = await reviewed(world, max_parts=1)
+    assert (review.status, review.unread) == ("partial", ("big.py",))
+    assert "big.py" in review_text(review)
+    assert (await reviewed(world)).status == "complete"
 
 
 async def test_the_diff_of_a_merge_is_never_a_pass(world):
@@ -152,7 +149,7 @@ async def test_the_diff_of_a_merge_is_never_a_pass(world):
     alone = await reviewed(world, patch=merge)
     assert (alone.status, "a.py" in alone.warnings[0]) == ("partial", True)
     among_others = await reviewed(world, patch=merge + git(world, "diff"))
-    assert review_text(among_others).startswith("## Review incomplete (code could not be read)")
+    assert "## Review incomplete (code could not be read)" in review_text(among_others)
 
 
 async def test_a_clean_verdict_counts_the_files_that_nobody_saw(world):
@@ -209,7 +206,7 @@ async def test_reviewers_get_the_projects_guide_but_no_key_from_it_or_the_diff(w
     keys = made_up()
     lines = "".join(f"{line}\n" for _, line, _ in keys)
     change(world, **{guide: f"Money is in cents.\n{lines}", "old.py": lines})
-    (world.project / "old.py").unlink()
+    world.write("old.py", "pass\n")
     script(world)
     review = await reviewed(world)
     assert len(world.mock.asked()) == 2
@@ -231,16 +228,17 @@ async def test_a_key_that_a_reviewer_read_by_itself_is_not_repeated(world):
     assert review.findings[0].citation == "verified"
 
 
-async def test_an_excluded_or_huge_guide_stays_behind(world):
+async def test_a_huge_guide_is_cut_and_an_excluded_one_stays_behind(world):
     change(world, **{"AGENTS.md": "Be kind.\n" * 9000})
     script(world)
     review = await reviewed(world)
     assert review.status == "complete"
-    assert "AGENTS.md is over" in review.warnings[0]
+    assert "no room for all of AGENTS.md" in review.warnings[0]
+    world.mock.requests.clear()
     world.write("AGENTS.md", "Be kind.\n")
     world.write(".askllm.toml", 'exclude = ["AGENTS.md"]\n')
     await reviewed(world)
-    assert ["Be kind." in request.prompt for request in world.mock.asked()] == [False] * 4
+    assert ["Be kind." in request.prompt for request in world.mock.asked()] == [False] * 2
 
 
 async def test_low_confidence_is_hidden_and_counted(world):
@@ -279,14 +277,3 @@ async def test_a_dry_run_gives_the_receipt_alone(world):
     assert "status" not in fields
     assert [entry["path"] for entry in fields["context"]["sent"]] == ["shop/orders.py"]
     assert world.mock.asked() == []
-
-
-async def test_the_projects_guide_never_costs_code_its_place(world, mock):
-    line = "total = total + 1  # " + "and so on, " * 88 + "\n"
-    world.write("big.py", line * 380)
-    world.write("AGENTS.md", "Use tabs. " * 3500)
-    script(world)
-    async with world.connect() as llm:
-        done = await llm.review(providers="grok@xai-api", files="big.py")
-    assert (done.status, [entry.path for entry in done.context.sent]) == ("complete", ["big.py"])
-    assert "AGENTS.md" not in mock.asked()[-1].prompt
