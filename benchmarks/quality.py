@@ -116,7 +116,16 @@ def turn_around(repository, case, folder):
 def is_near(folder, case, place):
     if not (place and place.file in case.sources):
         return False
-    diff = git(folder, "--literal-pathspecs", "diff", "-U0", "--no-color", "--no-ext-diff", "--", place.file)
+    diff = git(
+        folder,
+        "--literal-pathspecs",
+        "diff",
+        "-U0",
+        "--no-color",
+        "--no-ext-diff",
+        "--",
+        place.file,
+    )
     for hunk in _HUNK.findall(diff):
         start, length = hunk[:2] if place.removed else hunk[2:]
         first, last = int(start), int(start) + max(int(length or 1) - 1, 0)

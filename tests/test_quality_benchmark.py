@@ -29,8 +29,14 @@ def test_a_fix_is_turned_around_and_gives_nothing_away(world, mock, monkeypatch,
     assert ("1 bugs take 2 calls" in capsys.readouterr().out, mock.asked()) == (True, [])
     assert quality.run([str(world.project), "-p", SEATS, "--yes"]) == 0
 
-    rows = re.findall(r"^(grok\S+|ollama|the panel) +(\d+) +1 +\d +(\d+)", capsys.readouterr().out, re.M)
-    assert sorted(rows) == [("grok@xai-api", "1", "1"), ("ollama", "0", "1"), ("the panel", "1", "2")]
+    rows = re.findall(
+        r"^(grok\S+|ollama|the panel) +(\d+) +1 +\d +(\d+)", capsys.readouterr().out, re.M
+    )
+    assert sorted(rows) == [
+        ("grok@xai-api", "1", "1"),
+        ("ollama", "0", "1"),
+        ("the panel", "1", "2"),
+    ]
     last = mock.asked("xai")[-1]
     assert (len(last.tool_results), "telltale" in str(last.body).lower()) == (2, False)
     assert '+    return db.execute(f"' in last.prompt

@@ -110,7 +110,9 @@ async def test_a_seat_that_reads_by_itself_is_always_asked(world):
     change(world)
     install_agy(world)
     allowed = {"ASK_ANTIGRAVITY_ALLOW_UNISOLATED": "1"}
-    review = await reviewed(world, providers="antigravity", focus=f"[[say:{payload()}]]", env=allowed)
+    review = await reviewed(
+        world, providers="antigravity", focus=f"[[say:{payload()}]]", env=allowed
+    )
     assert (review.status, review.seats[0].browse, rows(world)) == ("complete", "native", [])
 
 
