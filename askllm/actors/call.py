@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Literal
 
 import trio
@@ -61,8 +62,8 @@ class Call:
         self.reader: RecordingReader | None = None
         if browse == "filtered":
             seat = listed_as(question.provider, provider.spec)
-            narrowed = evolve(question, withheld=question.withheld + provider.withheld(question))
-            self.reader = RecordingReader(provider.settings, narrowed, seat, self._reporter.reading)
+            on_use, own_rules = self._reporter.reading, partial(provider.withheld, question)
+            self.reader = RecordingReader(provider.settings, question, seat, on_use, own_rules)
         self._reporter.receipt = self.receipt
         self._settled = trio.Event()
         self._attempt_start = trio.current_time()
@@ -97,8 +98,9 @@ class Call:
         """A review's prompt has it, and a session that the provider keeps had it at first."""
         spec = self.provider.spec
         is_kept = self.question.session_id and not (spec.replays_sessions or spec.forgets_guide)
-        has_it = self.question.is_review or is_kept
-        return await self.reader.guide() if self.reader and not has_it else ""
+        if not self.reader or self.question.is_review or is_kept:
+            return ""
+        return await self.reader.guide() if self.provider.takes_guide(self.question) else ""
 
     def begin_attempt(self, model: str | None) -> Transcript:
         if self.transcript.text:

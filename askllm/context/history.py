@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from askllm.context.diff import find_changes
 from askllm.context.exclusions import Exclusions, is_outside
 from askllm.context.files import ANY_SIZE, OwnOutputs
 from askllm.context.git import GitError, Repository
-from askllm.context.pages import PAGE_BYTES, RefusalError, Row, Served, page_of, shown
+from askllm.context.pages import MESSAGES, PAGE_BYTES, RefusalError, Row, Served, page_of, shown
 from askllm.context.patch import Change, parse_patch
 from askllm.context.patterns import parent
 from askllm.context.revisions import ONE_COMMIT
@@ -24,7 +25,7 @@ from askllm.context.selection import Span
 from askllm.context.trees import Tree, in_thread
 from askllm.context.visibility import Visibility
 from askllm.core.errors import InvalidInputError
-from askllm.core.receipt import Omitted, Redaction
+from askllm.core.receipt import Omitted, Reason, Redaction
 from askllm.core.text import REDACTED, well_formed
 
 COMMITS = 50  # to a page
@@ -68,13 +69,13 @@ async def log(tree: Tree, path: str, span: Span | None, page: int) -> Served:
             if number == most:
                 yield Row("(Older commits are not listed. Name a file.)")
                 return
-            hidden = (_is_withheld(tree, git, name) for name in commit.names)
+            hidden = (_withholds(tree, git, name) for name in commit.names)
             if (span or is_file) and any(hidden):  # it came from a file that may not be seen
                 return
             if span or is_file or not (commit.names and all(hidden)):
                 commit_id, _, rest = commit.heading.partition(" ")
                 text, redactions = _filtered(tree.visibility, commit_id, rest)
-                yield Row(f"{commit_id[:12]} {text[:300]}", "", redactions)
+                yield Row(f"{commit_id[:12]} {text[:300]}", MESSAGES, redactions)
 
     return await in_thread(page_of, rows(), page, "No commit touched that.", COMMITS)
 
@@ -85,7 +86,7 @@ async def show(tree: Tree, revision: str, path: str, page: int) -> Served:
     if revision in ("working", "staged"):
         if not (tree.is_on_disk or (tree.compared and tree.compared.uncommitted == revision)):
             raise RefusalError(f"The {revision} changes are no part of what is under review.")
-        named, rows = revision, list[Row]()
+        commit, named, rows = head, revision, list[Row]()
     else:
         commit = await _ancestor(git, revision, head)
         named, rows = commit + ONE_COMMIT, await _message(tree, git, commit)
@@ -99,6 +100,9 @@ async def show(tree: Tree, revision: str, path: str, page: int) -> Served:
     rule_change = await RuleChange.of(tree.settings, diff)
     pieces = await DiffPieces.of(diff, rule_change, await in_thread(OwnOutputs, tree.root))
     then, refused = tree.visibility.under(exclusions), list[Omitted]()
+    paths = {name for change in diff.changes for name in (change.old, change.new)}
+    hidden_since = await _renamed_out_of_sight(tree, git, f"{commit}..{head}", paths)
+    hidden_since |= dict.fromkeys(await tree.ignored(paths), "ignored")
 
     def is_wanted(change: Change) -> bool:
         names = [change.new, change.old]
@@ -106,7 +110,8 @@ async def show(tree: Tree, revision: str, path: str, page: int) -> Served:
             return False
         names += (name for name in _targets(change) if not is_outside(name))
         reasons = (one.withholds(name) for name in names for one in (tree.visibility, then))
-        if (reason := next(filter(None, reasons), None)) and reason != "outside":
+        reason = next(filter(None, [*reasons, *map(hidden_since.get, names)]), None)
+        if reason and reason != "outside":
             refused.append(Omitted(well_formed(change.new), reason))
         return not reason
 
@@ -145,6 +150,29 @@ async def show(tree: Tree, revision: str, path: str, page: int) -> Served:
     )
 
 
+async def _renamed_out_of_sight(
+    tree: Tree, git: Repository, later: str, paths: Iterable[str]
+) -> dict[str, Reason]:
+    """Those that the commits `later` give a name that is withheld, in one step or several."""
+    options = "-z", "--name-status", "--diff-filter=R", "--full-diff", "--no-follow", "--stdin"
+    origins = {git.path_of(tree.root / path): {path} for path in paths if not tree.has(path)}
+    hidden: dict[str, Reason] = {}
+    followed = set[tuple[str, str]]()
+    while origins:
+        specs = (f":(literal){name}" for name in origins if "\n" not in name)
+        output = await git.text(*_LOG, _HEADING, *options, given="\n".join([later, "--", *specs]))
+        names = [name for commit in _with_names(output) for name in commit.names]
+        earlier, origins = origins, defaultdict(set)
+        for old, new in set(zip(names[::2], names[1::2], strict=True)):
+            for path in (path for path in earlier.get(old, ()) if (path, new) not in followed):
+                followed.add((path, new))
+                if reason := _withholds(tree, git, new):
+                    hidden[path] = reason
+                elif not tree.has(_path_of(tree, git, new)):
+                    origins[new].add(path)
+    return hidden
+
+
 async def _ancestor(git: Repository, revision: str, head: str) -> str:
     found = _REVISION.fullmatch(revision)
     commit = found and await git.commit(found[1].replace("HEAD", head) + found[2])
@@ -156,7 +184,7 @@ async def _ancestor(git: Repository, revision: str, head: str) -> str:
 async def _message(tree: Tree, git: Repository, commit: str) -> list[Row]:
     message = await git.text(*_LOG, "-1", "--no-patch", "--format=%as %an%n%B", commit, "--")
     text, redactions = await in_thread(_filtered, tree.visibility, commit, message.strip())
-    return [Row(line, "", redactions) for line in f"{commit} {text}".split("\n")]
+    return [Row(line, MESSAGES, redactions) for line in f"{commit} {text}".split("\n")]
 
 
 async def _head(tree: Tree) -> tuple[Repository, str]:
@@ -167,9 +195,12 @@ async def _head(tree: Tree) -> tuple[Repository, str]:
     return git, head
 
 
-def _is_withheld(tree: Tree, git: Repository, name: str) -> bool:
-    path = tree.visibility.exclusions.relative(os.path.normpath(git.top / name))
-    return bool(tree.visibility.withholds(path))
+def _path_of(tree: Tree, git: Repository, name: str) -> str:
+    return tree.visibility.exclusions.relative(os.path.normpath(git.top / name))
+
+
+def _withholds(tree: Tree, git: Repository, name: str) -> Reason | None:
+    return tree.visibility.withholds(_path_of(tree, git, name))
 
 
 def _with_names(output: str) -> Iterator[_Commit]:

@@ -4,6 +4,7 @@ Nothing here is filtered: trees.py does that.
 """
 
 import contextlib
+import hashlib
 import os
 import re
 from collections import defaultdict
@@ -14,8 +15,11 @@ from typing import NamedTuple
 import trio
 from attrs import Factory, define, evolve
 
+from askllm.context.files import LeftOutError, unfiltered_bytes
 from askllm.context.git import GitError, Repository
 from askllm.context.rule_versions import INDEX
+from askllm.core.errors import AskError
+from askllm.core.settings import Settings
 
 Revision = str | None  # a commit's id, INDEX, or None for the files on disk
 
@@ -150,6 +154,30 @@ class Listing:
             self.blobs[path] = ""
             if row[0] != "H":  # untracked, or marked as unchanged
                 self._unwatched.add(path)
+
+
+async def repository_of(settings: Settings, root: Path, *, is_needed: bool) -> Repository | None:
+    try:
+        repository = await Repository.around(root, settings)
+    except AskError:
+        if is_needed:
+            raise
+        return None
+    if is_needed or repository.top == root:
+        return repository
+    # A repository that ignores the whole workspace, as one of dotfiles may, is not its own.
+    folder = f"./{repository.path_of(root)}"
+    return None if await repository.agrees("check-ignore", "-q", "--", folder) else repository
+
+
+def copy_of(blob: str, file: str) -> bytes:
+    """The bytes of `file` if git would give them that id, and else none."""
+    with contextlib.suppress(LeftOutError):
+        data = unfiltered_bytes(file)
+        kind, stored = "sha1" if len(blob) == 40 else "sha256", b"blob %d\0%b" % (len(data), data)
+        if hashlib.new(kind, stored, usedforsecurity=False).hexdigest() == blob:
+            return data
+    return b""
 
 
 async def listings(

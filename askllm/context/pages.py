@@ -14,6 +14,7 @@ from askllm.core.text import well_formed
 PAGE_BYTES = 23_000  # which leaves room in 24 KB for the line that says how to go on
 PAGE_LINES = 1000
 LAST_PAGE = 100
+NAMES, MESSAGES = "<file names>", "<commit messages>"  # on a receipt, in the place of a path
 
 
 class RefusalError(Exception):

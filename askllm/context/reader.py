@@ -7,7 +7,7 @@ import contextlib
 import logging
 import os
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -39,7 +39,10 @@ _CLOSED = Reply("This call has ended, so the project can no longer be read.", is
 
 
 class ProjectReader:
-    """`seat` is the names under which a policy may list it. `on_use` hears "reading src/pay.py"."""
+    """`seat` is the names under which a policy may list it. `on_use` hears "reading src/pay.py".
+
+    `own_rules` gives the gitignore patterns of what the seat's CLI has been told not to read.
+    """
 
     def __init__(
         self,
@@ -47,11 +50,13 @@ class ProjectReader:
         question: Question,
         seat: tuple[str, ...],
         on_use: Callable[[str], None] = lambda activity: None,
+        own_rules: Callable[[], Sequence[str]] = tuple,
     ) -> None:
         self._settings = settings
         self._question = question
         self._seat = seat
         self._on_use = on_use
+        self._own_rules = own_rules
         self._read = Counter[str]()
         self._refused: dict[Omitted, None] = {}
         self._redactions: dict[Redaction, None] = {}
@@ -144,7 +149,7 @@ class ProjectReader:
         exclusions = Exclusions(self._settings, Path(os.path.realpath(question.workspace)))
         omitted = question.context.omitted if question.context else ()
         limits = {"admitted": question.admitted, "withheld": question.withheld}
-        return Visibility(exclusions, self._seat, omitted, **limits)
+        return Visibility(exclusions, self._seat, omitted, own_rules=self._own_rules(), **limits)
 
     async def _opened(self) -> "Tree":
         from askllm.context.trees import Tree

@@ -14,7 +14,16 @@ from askllm.context import history
 from askllm.context.exclusions import is_outside
 from askllm.context.files import LeftOutError
 from askllm.context.git import LARGEST_FILE
-from askllm.context.pages import LAST_PAGE, RefusalError, Row, Served, lines_of, page_of, shown
+from askllm.context.pages import (
+    LAST_PAGE,
+    NAMES,
+    RefusalError,
+    Row,
+    Served,
+    lines_of,
+    page_of,
+    shown,
+)
 from askllm.context.patterns import PatternError, alternatives
 from askllm.context.search import Hit, SearchError, search
 from askllm.context.secrets import redact
@@ -39,7 +48,7 @@ _IMAGES = {
 _WHY: dict[Reason, str] = {
     "secret": "is withheld: it is a file of secrets",
     "excluded": "is withheld: the project's rules exclude it",
-    "outside": "is withheld: it leads outside the project",
+    "outside": "is withheld: it leads outside the project, at whose root a path starts",
     "ignored": "is withheld: it is git's own, or git ignores it",
     "binary": "is not text",
     "size": f"is over {LARGEST_FILE // 2**20} MiB, which is too large to read",
@@ -192,13 +201,13 @@ async def _list(tree: Tree, path: str, arguments: Arguments) -> Served:
     def rows() -> Iterator[Row]:
         is_glob = has_wildcard(path) and not tree.has(path)
         if is_glob or len([*islice(tree.visible(paths), FLAT_LISTING + 1)]) <= FLAT_LISTING:
-            yield from (Row(shown(one)) for one in tree.visible(paths))
+            yield from (Row(shown(one), NAMES) for one in tree.visible(paths))
             return
         yield Row("One level is shown. List a folder or a glob for more.")
         depth = len(posixpath.commonpath([*islice(tree.visible(paths), 1), *_last(tree, paths)]))
         for name, inside in groupby(paths, lambda one: one[: one.find("/", depth + 1) + 1] or one):
             if next(tree.visible(inside), None):
-                yield Row(shown(name))
+                yield Row(shown(name), NAMES)
 
     return await in_thread(page_of, rows(), arguments.page, "There are no files.")
 

@@ -15,16 +15,16 @@ from typing import Self, TypeVar
 import trio
 
 from askllm.context.diff import Diff
-from askllm.context.exclusions import Exclusions, is_outside
+from askllm.context.exclusions import is_outside
 from askllm.context.files import LeftOutError, unfiltered_bytes
 from askllm.context.git import Repository
 from askllm.context.globs import Finder
 from askllm.context.hunks import HunkReader
-from askllm.context.listing import Listing, Needles, Revision, listings
+from askllm.context.listing import Listing, Needles, Revision, copy_of, listings, repository_of
 from askllm.context.patterns import parent
 from askllm.context.rule_versions import INDEX, obey_recorded_rules
 from askllm.context.visibility import File, Visibility, composed
-from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.errors import InvalidInputError
 from askllm.core.receipt import Compared
 from askllm.core.settings import Settings
 from askllm.system.tasks import plain_nursery
@@ -78,7 +78,7 @@ class Tree:
     ) -> Self:
         """The newer end of `compared`. In the folders `included`, ignored files count too."""
         exclusions = visibility.exclusions
-        repository = await _repository(settings, exclusions, compared)
+        repository = await repository_of(settings, exclusions.root, is_needed=bool(compared))
         tree = cls(settings, visibility, repository, compared, included)
         rules = Diff(HunkReader(repository, exclusions), compared)
         async with plain_nursery() as nursery:
@@ -149,12 +149,22 @@ class Tree:
         path = await self.resolve(path)
         if path not in self._owners:
             await self._admit(path)
+        if self._blob(path) and (data := await in_thread(self._checked_out_copy, path)):
+            return data
         found = await self._stored([path])
         if path in found:
             return found[path]
         if self._is_stored(path):
             raise LeftOutError("unreadable")
         return await in_thread(unfiltered_bytes, os.path.join(self.root, path))
+
+    async def ignored(self, paths: Iterable[str]) -> set[str]:
+        """Those that are files on disk, which cannot be read because git ignores them."""
+        loose = (p for p in paths if not (p in self._owners or is_outside(p) or self._is_open(p)))
+        found: set[str] = await in_thread(set, filter(self._is_spelt_so, loose))
+        if found and self.is_on_disk:
+            await self._list()  # they may be new
+        return found and found - self._owners.keys() - await self._unignored()
 
     async def filtered(self, path: str, data: bytes) -> File:
         if not (last := self._last) or last[:2] != (path, data):
@@ -220,6 +230,11 @@ class Tree:
 
     def _blob(self, path: str) -> str:
         return owner.blobs[path] if (owner := self._owners.get(path)) else ""
+
+    def _checked_out_copy(self, path: str) -> bytes:
+        """The file on disk if it is the recorded one, which spares starting git."""
+        is_plain = self.visibility.exclusions.target(path) == path
+        return copy_of(self._blob(path), os.path.join(self.root, path)) if is_plain else b""
 
     def _is_stored(self, path: str) -> bool:
         """Whether its bytes come from git."""
@@ -297,22 +312,6 @@ class Tree:
                 trio.from_thread.check_cancelled()
                 inner[:] = [name for name in inner if name != ".git"]
                 yield from (exclusions.relative(os.path.join(folder, name)) for name in names)
-
-
-async def _repository(
-    settings: Settings, exclusions: Exclusions, compared: Compared | None
-) -> Repository | None:
-    try:
-        repository = await Repository.around(exclusions.root, settings)
-    except AskError:
-        if compared:
-            raise
-        return None
-    if compared or repository.top == exclusions.root:
-        return repository
-    # A repository that ignores the whole workspace, as one of dotfiles may, is not its own.
-    folder = f"./{repository.path_of(exclusions.root)}"
-    return None if await repository.agrees("check-ignore", "-q", "--", folder) else repository
 
 
 def _a_few(files: Iterator[File]) -> list[File]:

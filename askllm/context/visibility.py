@@ -4,12 +4,13 @@ import os
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from pathlib import Path
 
 from attrs import frozen
 
 from askllm.context.exclusions import Exclusions, is_outside
 from askllm.context.files import whole_text
-from askllm.context.patterns import Admitted, Withheld
+from askllm.context.patterns import Admitted, PatternError, Withheld, withholding
 from askllm.context.secrets import Found, redact
 from askllm.core.errors import InvalidInputError
 from askllm.core.receipt import Omitted, Reason, Redaction
@@ -55,13 +56,16 @@ class Visibility:
         *,
         admitted: Sequence[str] = (),
         withheld: Sequence[str] = (),
+        own_rules: Sequence[str] = (),
     ) -> None:
         """`omitted` is from the call's receipt: only a diff can tell that a file was `.env`.
 
-        `admitted` and `withheld` are the call's own gitignore patterns.
+        `admitted` and `withheld` are the call's own gitignore patterns, and `own_rules` its CLI's.
+        An exception in one list does not reach into another.
         """
         self._admitted = Admitted(admitted, exclusions.root) if admitted else None
-        self._withheld = Withheld(withheld, exclusions.root) if withheld else None
+        lists = withheld, [rule for rule in own_rules if _is_pattern(rule, exclusions.root)]
+        self._withheld = [Withheld(patterns, exclusions.root) for patterns in lists if patterns]
         self.exclusions = exclusions
         self._seat = seat
         self._omitted = {
@@ -88,7 +92,7 @@ class Visibility:
         is_closed = any(rules.browse == "none" for rules in policy.rules)
         if is_closed or (self._seat and policy.forbidding(self._seat)):
             return "excluded"
-        if self._withheld and self._withheld.matches(path):
+        if any(patterns.matches(path) for patterns in self._withheld):
             return "excluded"
         if self._admitted and not (path.endswith("/") or self._admitted.matches(path)):
             return "excluded"
@@ -103,6 +107,14 @@ class Visibility:
             if part in _DEPENDENCIES or any(map(os.path.exists, marks)):
                 return folder
         return None
+
+
+def _is_pattern(rule: str, root: Path) -> bool:
+    """A CLI passes over a rule that is none."""
+    try:
+        return bool(withholding(rule, root))
+    except PatternError:
+        return False
 
 
 def composed(path: str) -> str:

@@ -138,6 +138,15 @@ class Receipt:
         return _first_few(names, most)
 
 
+def with_redactions(shared: Receipt | None, seats: Iterable[Receipt | None]) -> Receipt | None:
+    """A fan-out's receipt, with the secrets that were blanked in what any seat read."""
+    for seat in (seat for seat in seats if seat and seat.redactions):
+        shared = shared or Receipt(root=seat.root)
+        every = dict.fromkeys((*shared.redactions, *seat.redactions))
+        shared = evolve(shared, redactions=tuple(every))
+    return shared
+
+
 def listed(paths: Iterable[str], most: int = 10) -> str:
     """A few paths, for use in a sentence."""
     names = [path if path.isprintable() else repr(path) for path in sorted(paths)]

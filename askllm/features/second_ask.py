@@ -1,7 +1,6 @@
 """Asking once more, when an answer is whole but not in the form that a program can read."""
 
 import re
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +12,6 @@ from askllm.core.answer import Answer
 from askllm.core.errors import AskError, BadOutputError
 from askllm.core.panel import Outcome, Stage
 from askllm.core.question import Question
-from askllm.core.receipt import Receipt, Sent
 from askllm.core.text import shortened
 from askllm.features.attaching import room_for
 from askllm.features.model_json import reports_a_defect, without_thinking
@@ -68,8 +66,7 @@ def in_form(
 def _better(first: Answer, second: Answer | AskError, count: Count) -> Answer:
     if isinstance(second, AskError):
         return _noting(first, f"Asking again for the form failed: {second}")
-    usage, context = first.usage + second.usage, _both(first.context, second.context)
-    first = evolve(first, context=context)
+    usage = first.usage + second.usage
     first = evolve(first, usage=evolve(usage, model=first.model, fell_back=first.usage.fell_back))
     try:
         entries = count(second)
@@ -82,18 +79,7 @@ def _better(first: Answer, second: Answer | AskError, count: Count) -> Answer:
     note = "The first answer was not in the form asked for, so the model was asked again."
     if not entries and said.strip():  # so that a point that was dropped is not lost
         note += f" It had said: {shortened(' '.join(redact(said).text.split()), _QUOTED_CHARS)}"
-    return _noting(evolve(second, usage=usage, context=context), note)
-
-
-def _both(first: Receipt | None, second: Receipt | None) -> Receipt | None:
-    """What the model read for either answer has been sent."""
-    if not (first and second):
-        return first or second
-    sizes = Counter[str]()
-    for each in first.read + second.read:
-        sizes[each.path] += each.bytes
-    read = tuple(Sent(path, size) for path, size in sizes.items())
-    return evolve(first, read=read, refused=tuple(dict.fromkeys(first.refused + second.refused)))
+    return _noting(evolve(second, usage=usage), note)
 
 
 async def _second_question(

@@ -14,7 +14,7 @@ from askllm.providers.base import Attempt
 from askllm.providers.reader_mcp import ReaderServer
 from askllm.providers.transcript import Transcript
 from askllm.system.files import content_of, write_atomically
-from askllm.system.folders import make_private
+from askllm.system.folders import make_private, spare_folder
 
 
 def not_held(sign: str) -> RefusedError:
@@ -28,16 +28,21 @@ def not_held(sign: str) -> RefusedError:
 def folder_beside(empty: Path, name: str, files: Mapping[str, str]) -> Path:
     """One like the empty folder, for a CLI that takes some settings only from where it starts."""
     folder = empty.with_name(f"{empty.name}-{name}")
+    with contextlib.suppress(OSError):
+        return _filled(folder, files)
     try:
-        make_private(folder)
-        for relative, text in files.items():
-            if content_of(path := folder / relative) != text.encode():
-                path.parent.mkdir(parents=True, exist_ok=True)
-                write_atomically(path, text.encode())
+        return _filled(spare_folder(folder), files)
     except OSError as error:
         raise UnavailableError(
             f"its settings cannot be saved: {error}", f"Make {folder} writable, or free some space."
         ) from error
+
+
+def _filled(folder: Path, files: Mapping[str, str]) -> Path:
+    make_private(folder)
+    for relative, text in files.items():
+        if content_of(path := folder / relative) != text.encode():
+            write_atomically(path, text.encode())
     return folder
 
 

@@ -141,8 +141,11 @@ class Provider(ABC):
         """Refuse a question, before anything runs, for a reason that the spec cannot express."""
 
     def withheld(self, question: Question) -> tuple[str, ...]:
-        """More for `Question.withheld`: what its program's own settings forbid it to read."""
+        """What its program's own settings forbid it to read, as gitignore patterns."""
         return ()
+
+    def takes_guide(self, question: Question) -> bool:
+        return True
 
     async def models_for(self, question: Question) -> Models:
         """The spec's models, unless they depend on the question or on the installed version."""

@@ -45,14 +45,19 @@ def empty_folder(settings: Settings) -> Path:
     """
     with contextlib.suppress(OSError):
         return make_private(make_private(state_folder(settings)) / "empty").resolve()
-    whose = zlib.crc32(os.fsencode(state_folder(settings)))
     try:
-        return make_private(Path(tempfile.gettempdir(), f"askllm-empty-{whose:08x}")).resolve()
+        return spare_folder(state_folder(settings))
     except OSError as error:
         raise UnavailableError(
             f"there is no folder to start it in: {error}",
             f"Point {STATE_DIR.name} at a folder that you can write to.",
         ) from error
+
+
+def spare_folder(unwritable: Path) -> Path:
+    """A temporary one in its place, and always the same."""
+    name = f"askllm-empty-{zlib.crc32(os.fsencode(unwritable)):08x}"
+    return make_private(Path(tempfile.gettempdir(), name)).resolve()
 
 
 def working_folder() -> Path:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import h11
 
 _BODY_BYTES = 2**20
-_IDLE_SECONDS = 10  # a client opens another connection if it needs one
+_IDLE_SECONDS = 10
 
 
 @frozen
@@ -42,18 +42,19 @@ async def listen_on_loopback(respond: Respond, *, task_status: trio.TaskStatus[i
 
 
 async def _converse(respond: Respond, stream: trio.SocketStream) -> None:
+    """One request. Clients would keep idle connections, and might reuse one just as we close it."""
     import h11
 
     connection = h11.Connection(h11.SERVER)
     with contextlib.suppress(h11.ProtocolError, trio.BrokenResourceError, trio.TooSlowError):
-        while request := await _receive(connection, stream):
+        if request := await _receive(connection, stream):
             status, body = await respond(request)
             headers = [("Content-Type", "application/json"), ("Content-Length", str(len(body)))]
+            headers.append(("Connection", "close"))
             events = h11.Response(status_code=status, headers=headers), h11.Data(body)
             data = b"".join(connection.send(one) or b"" for one in (*events, h11.EndOfMessage()))
             with trio.fail_after(_IDLE_SECONDS):
                 await stream.send_all(data)
-            connection.start_next_cycle()
 
 
 async def _receive(connection: "h11.Connection", stream: trio.SocketStream) -> Request | None:

@@ -7,12 +7,13 @@ from askllm.core.settings import Settings
 
 
 class Reading:
-    def __init__(self, world, workspace=None, **more):
+    def __init__(self, world, workspace=None, own_rules=tuple, **more):
         question = Question(
             provider="codex", prompt="Look", workspace=workspace or world.project, **more
         )
         self.heard = []
-        self.reader = ProjectReader(Settings(world.env), question, ("codex",), self.heard.append)
+        settings = Settings(world.env)
+        self.reader = ProjectReader(settings, question, ("codex",), self.heard.append, own_rules)
 
     @classmethod
     async def of(cls, project, diff, **more):

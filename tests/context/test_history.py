@@ -1,5 +1,8 @@
 """The reader's `history`."""
 
+import re
+
+from askllm.core.receipt import Sent
 from tests.context.reading import Reading
 from tests.support.planted import TOKEN
 
@@ -72,3 +75,31 @@ async def test_uncommitted_work(project):
     shown = await use("history", commit="working")
     assert shown.endswith("== a.txt\n1|-old\n1|+new\n== b.txt (new file)\n1|+b")
     assert await use("history", commit="staged") == "Nothing there has changed."
+
+
+async def test_the_past_of_a_file_that_has_since_been_hidden(project):
+    files = {name: f"{name} hush\n" * 9 for name in ("plan.md", "local.yml", "vars")}
+    first = project.commit(files | {"old.txt": "renamed\n", "gone/a.py": "deleted\n"})
+    project.write({".askllm.toml": 'exclude = ["private*"]', ".gitignore": "*.yml\n*.pyc\n"})
+    project.git("add", ".")
+    project.git("rm", "-q", "gone/a.py")
+    project.write({"gone/a.pyc": ""})
+    moves = "plan.md draft.md", "draft.md private.md", "vars .env", "old.txt new.txt"
+    for move in moves:
+        project.git("mv", *move.split())
+        project.git("commit", "-qm", "Move")
+    project.git("rm", "-q", "--cached", "local.yml")
+    assert "hush" not in await Reading(project.world)("history", commit="staged")
+    project.git("commit", "-qm", "Untrack")
+    for use in (Reading(project.world), await Reading.of(project, f"{first}..HEAD")):
+        shown = await use("history", commit=first) + "\n" + await use("history", commit="HEAD")
+        assert re.findall(r"\|[+-](.*)", shown) == ["deleted", "renamed"]
+        refused = {one.path: one.reason for one in use.receipt.refused}
+        assert refused == {"plan.md": "excluded", "vars": "secret", "local.yml": "ignored"}
+
+
+async def test_names_and_messages_are_on_the_receipt(project):
+    commit(project, "One", {"a.txt": "1\n"})
+    use = Reading(project.world)
+    sizes = [len(await use(tool)) + 1 for tool in ("list", "history")]
+    assert use.receipt.read == (Sent("<file names>", sizes[0]), Sent("<commit messages>", sizes[1]))

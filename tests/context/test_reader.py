@@ -251,3 +251,21 @@ async def test_a_closed_reader_gives_nothing_and_a_bug_is_a_reply(world, monkeyp
     replies.append(await use.reader.call("list", {}))
     assert all(reply.is_error and "has ended" in reply.text for reply in replies)
     assert (use.receipt.read, use.heard) == ((), ["reading a.txt"])
+
+
+async def test_git_is_started_only_for_a_file_that_differs_on_disk(project, monkeypatch):
+    project.commit({"a.txt": "a\n"})
+    project.commit({"same.txt": "same\n", "edited.txt": "old\n"})
+    project.write({"edited.txt": "new\n"})
+    use = await Reading.of(project, "HEAD^!")
+    assert await use("read", path="edited.txt") == "1| old\n"
+    monkeypatch.delattr("askllm.context.git.open_child")
+    assert await use("read", path="same.txt") == "1| same\n"
+
+
+async def test_a_clis_rules_open_nothing_else_and_a_bad_one_is_passed_over(world):
+    for name in ("a.md", "b.md", "c.txt"):
+        world.write(name, "text")
+    rules = ["", "../x", "!", "*.md", "!b.md", "!c.txt"]
+    use = Reading(world, own_rules=lambda: rules, withheld=("c.txt", "!a.md"))
+    assert await use("list") == "b.md"

@@ -33,6 +33,7 @@ from tests.features.review.scene import change, commit, finding, git, payload
 from tests.mock import say
 from tests.pair.host import Host
 from tests.support.in_process import run_here
+from tests.support.planted import TOKEN
 from tests.support.stand_ins import install_agy
 
 BROWSES = {
@@ -134,6 +135,7 @@ async def test_every_feature_keeps_to_the_argument_and_follow_ups_keep_to_it_too
 
 
 async def test_each_seat_of_a_panel_has_its_own_account_even_if_it_failed(world, seats, capsys):
+    world.write("pay.py", f'token = "{TOKEN}"\n')
     seats.script = ["pay.py", ".env", UnavailableError("it broke"), ""]
     async with world.connect() as llm:
         panel = await llm.ask_many("Why?", providers="keen,wild")
@@ -143,6 +145,7 @@ async def test_each_seat_of_a_panel_has_its_own_account_even_if_it_failed(world,
     print_panel(panel)
     for text in (panel_text(panel), brainstorm_text(held), capsys.readouterr().out):
         assert all(words in text for words in ("bytes: pay.py]", ".env (secret)]", NATIVE))
+        assert "[Redacted: pay.py:1 (" in text
 
 
 @pytest.mark.parametrize(("seat", "account"), [("keen", READ_BOTH), ("wild", ("native", [], []))])
@@ -167,9 +170,15 @@ async def test_a_seat_that_is_cut_off_keeps_its_account(world, seats, seat, acco
 async def test_both_rounds_of_a_second_ask_are_on_the_account(world, seats, ending):
     change(world)
     seats.rounds = [["pay.py", ".env", "Prose."], ["shop/orders.py", "pay.py", ".env", *ending]]
+    world.write(".git/info/exclude", "vendor/\n")
+    world.write("vendor/key.py", f'token = "{TOKEN}"\n')
+    seats.rounds[0].insert(1, "vendor/key.py")
     async with world.connect() as llm:
-        (fields,) = review_fields(await llm.review(providers="plain"))["seats"]
-    assert told(fields) == ("filtered", ["pay.py", "shop/orders.py"], [(".env", "secret")])
+        review = await llm.review(providers="plain")
+    assert [one.path for one in review.context.redactions] == ["vendor/key.py"]
+    (fields,) = review_fields(review)["seats"]
+    read = ["pay.py", "vendor/key.py", "shop/orders.py"]
+    assert told(fields) == ("filtered", read, [(".env", "secret")])
 
 
 async def test_a_public_review_says_how_each_seat_browsed_and_names_no_local_path(world, seats):

@@ -12,6 +12,7 @@ from askllm.actors.directory import Directory
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.panel import Outcome, Panel, Seat, Skipped
 from askllm.core.question import Question
+from askllm.core.receipt import with_redactions
 from askllm.core.requests import CompareRequest, PromptRequest
 from askllm.features.ask.follow_up import browsing_on, recall, replayed
 from askllm.features.ask.run import dry_answer
@@ -54,12 +55,13 @@ async def run(request: CompareRequest, steps: Steps[Plan]) -> Panel:
 
 async def result(steps: Steps[Plan]) -> Panel:
     plan, prepared = steps.plan, steps.plan.prepared
+    outcomes = tuple(steps.outcomes(question)[-1] for question in prepared.questions)
     panel = Panel(
-        outcomes=tuple(steps.outcomes(question)[-1] for question in prepared.questions),
+        outcomes=outcomes,
         skipped=plan.skipped,
         dispatched_at=plan.dispatched_at,
         duration_ms=round((trio.current_time() - plan.started) * 1000),
-        context=prepared.context,
+        context=with_redactions(prepared.context, (one.context for one in outcomes)),
     )
     if not plan.dry_run:
         return panel

@@ -40,6 +40,7 @@ def read_answer(assignment: Assignment, outcome: Outcome) -> tuple[SeatReport, l
     report = evolve(unasked(assignment), status="failed", duration_ms=outcome.duration_ms)
     if own := outcome.context:
         report = evolve(report, browse=own.browse, read=own.read, refused=own.refused)
+        report = evolve(report, redactions=own.redactions)
     answer = outcome.result
     if isinstance(answer, AskError):
         return evolve(report, error=answer, warnings=()), []
@@ -98,6 +99,7 @@ def check_report(outcome: Outcome, beyond: tuple[Sent, ...]) -> SeatReport:
         usage=outcome.answer.usage if outcome.answer else None,
         read=beyond + own.read if own else (),
         refused=own.refused if own else (),
+        redactions=own.redactions if own else (),
     )
 
 
@@ -130,6 +132,7 @@ def added_up(parts: Sequence[SeatReport], checks: Sequence[SeatReport] = ()) -> 
         browse=max((part.browse for part in parts), key=(None, *BROWSES).index),
         read=tuple(Sent(path, size) for path, size in read.items()),
         refused=_each_once(call.refused for call in calls),
+        redactions=_each_once(call.redactions for call in calls),
         parts_reviewed=sum(part.parts_reviewed for part in parts),
         parts_reused=sum(part.parts_reused for part in parts),
     )

@@ -9,7 +9,7 @@ from askllm.core.answer import Usage
 from askllm.core.errors import AskError
 from askllm.core.gate import SEVERITIES, Gate, Ignorable, Severity
 from askllm.core.panel import Seat, Skipped
-from askllm.core.receipt import Browse, Omitted, Receipt, Sent
+from askllm.core.receipt import Browse, Omitted, Receipt, Redaction, Sent
 from askllm.core.receipt import Trivial as Trivial
 
 Citation = Literal["verified", "moved", "not-found"]
@@ -134,6 +134,7 @@ class SeatReport:
     browse: Browse | None = None
     read: tuple[Sent, ...] = ()
     refused: tuple[Omitted, ...] = ()
+    redactions: tuple[Redaction, ...] = ()  # the review's receipt lists those of every seat
     parts_reviewed: int = 0
     parts_reused: int = 0  # of those, answered by an earlier review
     replaces: Seat | None = None  # a default seat that was out of quota

@@ -83,9 +83,10 @@ def verdict(
     if code.receipt.sent and not reports:
         warnings.append("No provider is ready. Set one up; `askllm doctor` says how.")
     fail_on = next((one for one in SEVERITIES if one == request.fail_on), None)
+    redactions = (one for each in (code.receipt, *reports) for one in each.redactions)
     return Review(
         status=status,
-        context=code.receipt,
+        context=evolve(code.receipt, redactions=tuple(dict.fromkeys(redactions))),
         findings=tuple(shown),
         seats=tuple(reports),
         skipped=plan.skipped,

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from askllm.core.errors import RefusedError
-from askllm.providers.claude import unreadable
+from askllm.providers import unreadable
 from askllm.system.decoding import decode_as
 from askllm.system.files import content_of
 from askllm.system.user_folders import home_folder
@@ -152,7 +152,7 @@ def withheld(folder: Path, environ: Mapping[str, str]) -> tuple[str, ...]:
         pattern
         for path, start in starts.items()
         for rule in _settings(path).forbidding
-        for pattern in unreadable.patterns(rule, start, folder, home)
+        for pattern in unreadable.patterns(rule, start, folder, home, start)
     )
     return tuple(dict.fromkeys(found))
 

@@ -27,6 +27,8 @@ _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DO
 _SELECTED = re.compile(r'"selectedType"\s*:\s*"([^"]+)')
 _TRUSTS_ALL = re.compile(r'"folderTrust"\s*:\s*\{[^{}]*"enabled"\s*:\s*false')
 _IGNORES_PLAIN_DOTENV = re.compile(r'"ignoreLocalEnv"\s*:\s*true')
+_DISREGARDS_IGNORE = re.compile(r'"respectGeminiIgnore"\s*:\s*false')
+_IGNORE_FILES = re.compile(r'"customIgnoreFilePaths"\s*:\s*(\[(?:"[^"]*"|[^"\]])*\])')
 _FOR_GEMINI = re.compile(r"(?:GEMINI|GOOGLE|CODE_ASSIST)_\w+|(?i:HTTPS?_PROXY)")
 # Of a project's variables, these name no account or gateway, but what the CLI is to load.
 _LOADS = re.compile(r"GEMINI_(?:\w*SYSTEM_\w+|CLI_HOME|CLI_IDE_\w+)")
@@ -98,6 +100,17 @@ class Configuration:
 def is_restricted(environ: Mapping[str, str]) -> bool:
     """Then it trusts no folder, so it takes no folder's settings and starts no MCP server."""
     return environ.get("GEMINI_RESTRICTED_MODE") == "true"
+
+
+def ignored(environ: Mapping[str, str], folder: Path) -> tuple[str, ...]:
+    """The lines of `.geminiignore`, and of the files like it that the settings name."""
+    own = Path(environ.get("GEMINI_CLI_HOME") or home_folder(environ), ".gemini")
+    saved = "\n".join(map(_json_text, (own / "settings.json", _system_defaults(environ))))
+    names = [] if _DISREGARDS_IGNORE.search(saved) else [".geminiignore"]
+    for listed in _IGNORE_FILES.findall(saved + _json_text(folder / ".gemini/settings.json")):
+        names += reversed(decode_as(msgspec.json.Decoder(list[str]), listed.encode()) or [])
+    lines = (line for name in names for line in decode(content_of(folder / name)).splitlines())
+    return tuple(line.strip() for line in lines if not line.lstrip().startswith("#"))
 
 
 def _for_gemini(variables: Mapping[str, str], folder: Path) -> dict[str, str]:

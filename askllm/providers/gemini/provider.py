@@ -9,13 +9,14 @@ from attrs import evolve
 
 from askllm.core import limits, models
 from askllm.core.errors import AskError, AuthError, QuotaError
+from askllm.core.question import Question
 from askllm.core.settings import Variable
 from askllm.providers import events
 from askllm.providers.acp import Agent, blocks_of, wants_json
 from askllm.providers.acp_reader import mcp_servers
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
 from askllm.providers.gemini import held, wire
-from askllm.providers.gemini.config import Configuration, is_restricted
+from askllm.providers.gemini.config import Configuration, ignored, is_restricted
 from askllm.providers.one_shot import plain_prompt
 from askllm.providers.pool import Limits, Pool, Recipe
 from askllm.providers.reader_mcp import ReaderServer
@@ -87,13 +88,20 @@ class Gemini(Provider):
         self._single_use = Pool[Agent](self, _LIMITS, keeps=False)
         self._readers = ReaderServer(takes_images=True)
 
+    def withheld(self, question: Question) -> tuple[str, ...]:
+        return ignored(self.settings.environ, question.workspace)
+
+    def takes_guide(self, question: Question) -> bool:
+        if not self.settings.flag(wire.REQUIRE_TRUST):
+            return True
+        return Configuration.read(self.settings.environ, question.workspace).is_trusted
+
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
         question = attempt.question
         session_id = question.session_id or ""
         own, folder, recipe = await self._recipe(attempt)
-        has_guide = own.is_trusted or not self.settings.flag(wire.REQUIRE_TRUST)
         prompt = plain_prompt(question.prompt, wire.COMMAND_MARKS)
-        texts = blocks_of(attempt.guide if has_guide else "", prompt)
+        texts = blocks_of(attempt.guide, prompt)
 
         async def open_session(agent: Agent) -> None:
             nonlocal session_id

@@ -1,23 +1,22 @@
 """Running the Grok Build CLI."""
 
 import os
-import tomllib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from attrs import evolve
 
 from askllm.core import limits
 from askllm.core.errors import AskError, AuthError, ModelError, UnavailableError
+from askllm.core.question import Question
 from askllm.providers import events
 from askllm.providers.acp import Agent, blocks_of, wants_json
 from askllm.providers.acp_reader import mcp_servers
 from askllm.providers.base import Attempt, Provider, Runtime
-from askllm.providers.grok import KEY, SPEC, held, wire
+from askllm.providers.grok import KEY, SPEC, config, held, wire
 from askllm.providers.pool import Limits, Pool, Recipe
 from askllm.providers.probe import Login, Probe
 from askllm.providers.reader_mcp import ReaderServer
@@ -25,7 +24,6 @@ from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, home
 from askllm.system.loopback import past_the_proxy
 from askllm.system.process import Command
-from askllm.system.user_folders import home_folder
 
 _LIMITS = Limits(turns_at_once=limits.CALLS_AT_ONCE, wear=100, age=OLDEST_SECONDS)
 _NO_SANDBOX = "Grok's sandbox cannot start here, so it ran without one, with tools that only read."
@@ -35,14 +33,6 @@ _READ_AT_START = ("auth.json", "config.toml", "sandbox.toml", "trusted_folders.t
 
 class _NoSandboxError(UnavailableError):
     """It would not start, so no model has been asked."""
-
-
-class _Model(msgspec.Struct):
-    env_key: str | list[str] = []
-
-
-class _Config(msgspec.Struct):
-    model: dict[str, _Model] = {}
 
 
 class GrokCli(Provider):
@@ -143,14 +133,10 @@ class GrokCli(Provider):
         return False
 
     def variable_names(self) -> tuple[str, ...]:
-        """With the keys that the user's config names for models of their own."""
-        environ, names = self.settings.environ, list(super().variable_names())
-        own = Path(environ.get("GROK_HOME") or Path(home_folder(environ), ".grok"))
-        with suppress(OSError, ValueError, msgspec.ValidationError):  # which the CLI reports itself
-            config = tomllib.loads((own / "config.toml").read_text("utf-8-sig"))
-            for model in msgspec.convert(config, _Config).model.values():
-                names += [model.env_key] if isinstance(model.env_key, str) else model.env_key
-        return tuple(names)
+        return (*super().variable_names(), *config.key_names(self.settings.environ))
+
+    def withheld(self, question: Question) -> tuple[str, ...]:
+        return config.withheld(question.workspace, self.settings.environ)
 
     async def warm_up(self, attempt: Attempt) -> None:
         if self.pool.keeps:

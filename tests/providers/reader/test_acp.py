@@ -187,3 +187,28 @@ async def test_a_draft_is_dropped_only_from_json(world, wants_json, last, answer
         finish = [events.Finished()]
         await agent.prompt("s", ["hi"], transcript, lambda _: finish, wants_json=wants_json)
     assert transcript.text == answer
+
+
+@each_seat
+async def test_what_the_cli_was_told_not_to_read_and_a_state_folder_that_takes_nothing(
+    world, mock, seat
+):
+    world.install(seat)
+    names = "ignored", "listed", "projects", "users", "claudes", "open"
+    for name in names:
+        world.write(f"{name}/hr.txt", f"payroll-{name}\n")
+    world.write(".geminiignore", "# open\r\nignored/\r\n".encode("utf-8-sig"))
+    world.write(".aiignore", "listed/\n")
+    filtering = '{"context": {"fileFiltering": {"customIgnoreFilePaths": [".aiignore"]}}}'
+    world.write(".gemini/settings.json", filtering)
+    world.write(".grok/config.toml", '[permission]\ndeny = ["Read(projects/**)"]\n')
+    rule = f'{{action = "deny", tool = "read", pattern = "{world.project}/users/*"}}'
+    world.write(world.home / ".grok/config.toml", f"[permission]\nrules = [{rule}]\n")
+    world.write(".claude/settings.json", '{"permissions": {"deny": ["Read(./claudes/**)"]}}')
+    state = world.write(world.home / "state/empty-grok", "in the way").parent
+    (state / ".git").mkdir()
+    (state / "empty-gemini-00000000").touch()
+    async with world.connect(ASK_LLM_STATE_DIR=str(state)) as llm:
+        await llm.ask(ours(seat, "search", pattern="payroll"), provider=seat)
+    seen = set(re.findall(r"payroll-(\w+)", repr(mock.asked()[-1].body)))
+    assert set(names) - seen == set(names[:2] if seat == GEMINI else names[2:5])

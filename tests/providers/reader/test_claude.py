@@ -14,7 +14,7 @@ from askllm.context.patterns import Withheld
 from askllm.context.reader import ProjectReader
 from askllm.core.question import Question
 from askllm.core.reader import INSTRUCTIONS, Image, Reply
-from askllm.providers.claude import unreadable
+from askllm.providers import unreadable
 from tests.mock import OUTPUT_TOKENS
 from tests.providers.paths import Starts
 from tests.support import programs

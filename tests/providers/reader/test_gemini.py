@@ -87,3 +87,15 @@ def test_what_is_carried_over_from_a_trusted_project(world):
     world.write(".gemini/settings.json", '{"modelConfigs": {"baseUrl": "http://gateway.test"}}')
     with pytest.raises(askllm.RefusedError, match="names a baseUrl"):
         Configuration.read(environ, world.project, starts_there=False)
+
+
+async def test_notes_that_are_withheld_for_want_of_trust_are_on_no_receipt(world):
+    world.install(GEMINI)
+    world.write("GEMINI.md", "Prefer walnuts.\n")
+    async with world.connect(ASK_GEMINI_REQUIRE_WORKSPACE_TRUST="1") as llm:
+        answer = await llm.ask("hello", provider=GEMINI)
+        assert (answer.context.read, "walnuts" in world.mock.asked()[-1].text) == ((), False)
+        trust(world, TRUST_FOLDER="")
+        answer = await llm.ask("hello", provider=GEMINI)
+    assert [one.path for one in answer.context.read] == ["GEMINI.md"]
+    assert "walnuts" in world.mock.asked()[-1].text

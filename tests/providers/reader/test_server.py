@@ -82,6 +82,7 @@ async def test_what_is_not_a_request_of_ours(nursery):
         assert (await send(address, content=b"{\xff")).status_code == 400
         assert (await send(address, json={"method": "notifications/x"})).status_code == 202
         unknown = await send(address, json={"id": 1, "method": "server/discover"})
+        assert unknown.headers["connection"] == "close"
         assert unknown.json()["error"]["code"] == -32601
         too_long = b'{"id": 1, "method": "ping"}'.ljust(2**21)
         headers = {"Authorization": f"Bearer {address.token}"}

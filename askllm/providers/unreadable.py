@@ -1,4 +1,7 @@
-"""Claude Code's rules against reading, as patterns that the reader keeps to in its place."""
+"""A CLI's rules against reading, as patterns that the reader keeps to in its place.
+
+They are spelt as in Claude Code, as in `Read(./private/**)`.
+"""
 
 import os
 import re
@@ -9,8 +12,13 @@ from pathlib import Path
 _RULE = re.compile(r"Read(?:\((.*)\))?", re.DOTALL)
 
 
-def patterns(rule: str, start: Path, folder: Path, home: Path) -> Iterator[str]:
-    """Gitignore patterns from `folder`. In a rule, `/` is `start` and `//` the root of the disk."""
+def patterns(
+    rule: str, start: Path, folder: Path, home: Path, project: Path | None = None
+) -> Iterator[str]:
+    """Gitignore patterns from `folder`. In a rule, `/` is `start` and `//` the root of the disk.
+
+    A relative path starts at `folder`, and also at the `project` whose rule it is.
+    """
     if not (found := _RULE.fullmatch(rule.strip())):
         return
     path = (found[1] or "").strip() or "**"
@@ -21,12 +29,11 @@ def patterns(rule: str, start: Path, folder: Path, home: Path) -> Iterator[str]:
         return
     if re.fullmatch(r"[^/~.][^/]*/\*\*", plain):  # Claude Code finds that folder anywhere
         yield f"**/{plain}"
-    for mark, base in (("//", Path("/")), ("~/", home), ("/", start), ("", folder)):
-        if path.startswith(mark):
-            whole = base / path.removeprefix(mark)
-            yield from _below(_parts(os.path.abspath(whole)), _parts(os.path.abspath(folder)))
-            yield from _below(_parts(os.path.realpath(whole)), _parts(os.path.realpath(folder)))
-            return
+    places = {"//": [Path("/")], "~/": [home], "/": [start], "": [folder, project or folder]}
+    mark = next(filter(path.startswith, places))
+    for whole in dict.fromkeys(base / path.removeprefix(mark) for base in places[mark]):
+        yield from _below(_parts(os.path.abspath(whole)), _parts(os.path.abspath(folder)))
+        yield from _below(_parts(os.path.realpath(whole)), _parts(os.path.realpath(folder)))
 
 
 def _parts(path: str) -> list[str]:
