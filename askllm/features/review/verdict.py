@@ -83,7 +83,7 @@ def verdict(
     if code.receipt.sent and not reports:
         warnings.append("No provider is ready. Set one up; `askllm doctor` says how.")
     fail_on = next((one for one in SEVERITIES if one == request.fail_on), None)
-    redactions = (one for each in (code.receipt, *reports) for one in each.redactions)
+    redactions = [*code.receipt.redactions, *(one for seat in reports for one in seat.redactions)]
     return Review(
         status=status,
         context=evolve(code.receipt, redactions=tuple(dict.fromkeys(redactions))),

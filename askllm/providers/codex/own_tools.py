@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import sys
 import tempfile
 import time
 from collections.abc import Mapping
@@ -15,6 +16,7 @@ from attrs import evolve
 from askllm.core.errors import AskError, NotInstalledError, RefusedError, UnavailableError
 from askllm.core.reader import SERVER
 from askllm.core.settings import Settings
+from askllm.providers import unreadable
 from askllm.providers.codex.config import Table, as_arguments
 from askllm.providers.failures import ended_early
 from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, home
@@ -22,6 +24,8 @@ from askllm.system.decoding import ANY_JSON, decode_as
 from askllm.system.files import content_of, write_atomically
 from askllm.system.folders import state_folder
 from askllm.system.process import Command, capture
+from askllm.system.toml_file import read_toml
+from askllm.system.user_folders import home_folder
 
 # No setting removes `apply_patch`, whose errors tell whether a file has a given line, even in the
 # read-only sandbox. Without an environment it has no files to look at, and nor has any other tool.
@@ -53,6 +57,8 @@ _CHECK_SETTINGS: Table = {
 _CHECK_SECONDS = 20
 _REJECTED = (1, 2)  # its exit status for a setting, and for a flag
 _SYSTEM_CONFIGS = [Path("/etc/codex", name) for name in ("config.toml", "managed_config.toml")]
+_MANAGED = "C:/ProgramData/OpenAI/Codex" if sys.platform == "win32" else "/etc/codex"
+REQUIREMENTS = Path(_MANAGED, "requirements.toml")
 # A tool is named in a heading if JavaScript calls it, and in a list if it must be looked up.
 _NAMED = re.compile(r"^### `?(\w+)|^- (\w+):", re.MULTILINE)
 _FORBIDDEN = re.compile(r"exec_command|\w*shell\w*|view_image|spawn_agent|web__run|mcp__\w+")
@@ -65,6 +71,16 @@ def not_held(cause: str, error_type: type[AskError] = RefusedError) -> AskError:
         "Update askllm, or install a release of Codex that it knows. "
         "ASK_LLM_BROWSE=native lets Codex use them.",
     )
+
+
+def withheld(folder: Path, environ: Mapping[str, str]) -> tuple[str, ...]:
+    """What the company forbids its own tools to read."""
+    match read_toml(REQUIREMENTS):
+        case {"permissions": {"filesystem": {"deny_read": list(paths)}}}:
+            places = Path("/"), folder, Path(home_folder(environ))
+            rules = (f"Read({path})" for path in paths)
+            return tuple(one for rule in rules for one in unreadable.patterns(rule, *places))
+    return ()
 
 
 async def settings_for(prompt: str, command: Command) -> Table:

@@ -90,6 +90,9 @@ class Codex(Provider):
                 "codex takes `includeDirs` only on a session's first call, so leave it out here."
             )
 
+    def withheld(self, question: Question) -> tuple[str, ...]:
+        return own_tools.withheld(question.workspace, self.settings.environ)
+
     def variable_names(self) -> tuple[str, ...]:
         with suppress(AskError):  # which a call reports
             return (*super().variable_names(), *self._config().variables)

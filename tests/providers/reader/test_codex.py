@@ -270,3 +270,15 @@ async def test_codex_that_cannot_reach_the_reader_answers_and_says_so(world, moc
     assert (answer.text, answer.context.browse) == ("ok", "none")
     assert "read nothing" in answer.warnings[0]
     assert [offered(request) for request in mock.asked()] == [HARMLESS[WITH_JAVASCRIPT]]
+
+
+async def test_what_a_company_forbids_codex_to_read(world, mock, monkeypatch):
+    world.install("codex")
+    for name in ("staff/hr.txt", "src/hr.pay", "src/hr.txt"):
+        world.write(name, "payroll\n")
+    denied = json.dumps([f"{world.project}/staff", f"{world.project}/**/*.pay", "~/.ssh"])
+    rules = world.write(world.home / "rules.toml", f"permissions.filesystem.deny_read = {denied}")
+    monkeypatch.setattr("askllm.providers.codex.own_tools.REQUIREMENTS", rules)
+    async with world.connect() as llm:
+        await llm.ask(ours("exec", "search", pattern="payroll"), provider="codex")
+    assert re.findall(r"[\w/]+\.\w+(?=:1)", mock.asked()[-1].tool_results[0]) == ["src/hr.txt"]
