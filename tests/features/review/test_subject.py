@@ -1,4 +1,4 @@
-"""What of a change needs reading, and by which defaults. Git is real, and no model is asked."""
+"""What of a change needs reading, and by which defaults. Git is real."""
 
 import json
 
@@ -14,6 +14,7 @@ from askllm.core.settings import Settings
 from askllm.features.review.subject import subject_in
 from tests.context.project import Project, bodies, reasons
 from tests.context.test_nothing_slips import TOKEN
+from tests.features.review.scene import script
 
 POEM = "".join(f"line {number}\n" for number in range(30))
 PLOT = "iVBORw0K" + "AAAA" * 50_000
@@ -67,6 +68,24 @@ async def test_a_file_that_was_moved_without_git_is_a_rename_too(project):
     assert [(one.was, one.path) for one in found.trivial if one.was] == [("a.py", "x.py")]
     assert set(bodies(found.code)) == {"b.sh", "y.sh", "c.py", "z.py"}
     assert reasons(found.code) == {".env": "secret", "e.txt": "secret"}
+
+
+async def test_renames_alone_cost_a_call_only_if_an_old_name_is_in_use(project, world, mock):
+    project.commit({"cart.py": "a = 1\n", "spare.py": "b = 2\n", "shop.py": "import cart\n"})
+    script(world)
+    async with world.connect() as llm:
+        project.git("mv", "spare.py", "unused.py")
+        done = await llm.review(providers="grok@xai-api")
+        assert (done.status, trivial(done), mock.requests) == (
+            "complete",
+            {"unused.py": "rename"},
+            [],
+        )
+        project.git("mv", "cart.py", "basket.py")
+        done = await llm.review(providers="grok@xai-api")
+    assert (done.status, trivial(done)) == ("complete", {"unused.py": "rename"})
+    sent = [(one.path, one.related) for one in done.context.sent]
+    assert sent == [("basket.py", None), ("shop.py", "uses")]
 
 
 FAR = "a\n" * 9  # so that a hunk does not show where the string begins
