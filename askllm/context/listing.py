@@ -119,9 +119,14 @@ class Listing:
         rows.update(_MATCH.findall(bytes(pending)))
         skipped = len(f"{self.revision}:") if self.revision else 0
         found: defaultdict[str, set[str]] = defaultdict(set)
-        for name, word in rows:
-            is_wide = b"\0" in word or word.startswith((b"\xff", b"\xfe"))
-            found["" if is_wide else os.fsdecode(word)].add(self._path(os.fsdecode(name[skipped:])))
+
+        def sort() -> None:
+            for name, word in rows:
+                is_wide = b"\0" in word or word.startswith((b"\xff", b"\xfe"))
+                path = self._path(os.fsdecode(name[skipped:]))
+                found["" if is_wide else os.fsdecode(word)].add(path)
+
+        await trio.to_thread.run_sync(sort)
         return found, {*found.pop("", ()), *self._unwatched, *self.cleaned}
 
     @property

@@ -114,14 +114,17 @@ class Versions:
             yield moved_file(piece.path, was, piece.policy)
         if not self.before.strip():
             return
-        old, new = _by_name(self._definitions(self.before)), _by_name(self.definitions)
+        new, marks = _by_name(self.definitions), marks_of(piece)
+        old = new if self._keeps_to_bodies() else _by_name(self._definitions(self.before))
         edited = {chain[0] for chain in self._beyond_locals()}
         gone = {name for owner, name in old.keys() - new.keys()} - {name for _, name in new}
         for (owner, name), versions in old.items():
             now = new.get((owner, name), [])
             signatures = {one.signature for one in now}
             how: How
-            if lost := [one for one in versions if one.signature not in signatures]:
+            lost = [one for one in versions if one.signature not in signatures]
+            # A syntax error elsewhere can hide a definition from the parser.
+            if _touched(marks["-"], lost) or (lost and _touched(marks["+"], now)):
                 # One overload of several may have been renamed.
                 how = "new signature" if len(now) >= len(versions) else "removed or renamed"
             elif edited.intersection(now):
@@ -136,6 +139,22 @@ class Versions:
             if _NAME.fullmatch(name) and not (name.startswith("__") and how == "new body"):
                 yield Altered(name, how, piece.path, was, piece.policy, one, (*now, None)[0])
 
+    def _keeps_to_bodies(self) -> bool:
+        """Whether every changed line is plainly inside a function, which spares a second parse."""
+        functions = [one for one in self.definitions if one.kind == "function" and not one.is_local]
+        ends, lines = [one.signature_end for one in functions], self.after.lines
+        for run in self.piece.runs:
+            previous = 0
+            for line in run:
+                if line.mark != " " and line.text.strip():
+                    at = bisect.bisect_right(ends, previous) - 1
+                    if at < 0 or previous > functions[at].last:
+                        return False
+                    if _indent(line.text) <= _indent(lines[functions[at].first - 1]):
+                        return False
+                previous = previous if line.mark == "-" else line.number
+        return True
+
     def _beyond_locals(self) -> Iterator[list[Definition]]:
         for chain in self.around(self.piece):
             if outer := [one for one in chain if not one.is_local]:
@@ -149,13 +168,25 @@ class Versions:
         return syntax.guessed_definitions(text)
 
 
-def holder(altered: Altered, marks: dict[str, list[int]]) -> bool:
-    """Whether a piece with these sorted numbers of "+" and "-" lines makes the alteration."""
-    for one, numbers in ((altered.old, marks["-"]), (altered.new, marks["+"])):
-        at = bisect.bisect_left(numbers, one.first) if one else len(numbers)
-        if one and at < len(numbers) and numbers[at] <= one.last:
-            return True
-    return False
+def marks_of(piece: Piece) -> dict[str, list[int]]:
+    """The numbers of its "+" lines and of its "-" lines, in order."""
+    lines = piece.lines
+    return {mark: sorted(line.number for line in lines if line.mark == mark) for mark in "+-"}
+
+
+def is_made_by(altered: Altered, marks: dict[str, list[int]]) -> bool:
+    return _touched(marks["-"], [altered.old]) or _touched(marks["+"], [altered.new])
+
+
+def _touched(numbers: list[int], definitions: Sequence[Definition | None]) -> bool:
+    return any(
+        bisect.bisect_left(numbers, one.first) < bisect.bisect_right(numbers, one.last)
+        for one in filter(None, definitions)
+    )
+
+
+def _indent(text: str) -> int:
+    return len(text) - len(text.lstrip())
 
 
 def _by_name(definitions: list[Definition]) -> dict[tuple[str, str], list[Definition]]:

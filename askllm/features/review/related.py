@@ -19,7 +19,14 @@ from askllm.context.visibility import File, Visibility
 from askllm.core.errors import AskError
 from askllm.core.requests import ReviewRequest
 from askllm.core.settings import Settings
-from askllm.features.review.altered import Altered, Versions, holder, is_deleted, moved_file
+from askllm.features.review.altered import (
+    Altered,
+    Versions,
+    is_deleted,
+    is_made_by,
+    marks_of,
+    moved_file,
+)
 from askllm.features.review.excerpts import Excerpts
 from askllm.features.review.guides import Guide, at_base, intent_of, rules_of, shared_out
 from askllm.features.review.result import Trivial
@@ -154,13 +161,11 @@ def _uses_by_part(
     places = defaultdict(list)
     for at, part in enumerate(parts):
         for piece in part:
-            lines = piece.lines
-            marks = {m: sorted(line.number for line in lines if line.mark == m) for m in "+-"}
-            places[piece.path].append((at, marks))
+            places[piece.path].append((at, marks_of(piece)))
     shares: list[list[Found]] = [[] for _ in parts]
     for altered, found in uses:
         holding = places[altered.path]
-        chosen = {at for at, marks in holding if holder(altered, marks)}
+        chosen = {at for at, marks in holding if is_made_by(altered, marks)}
         # A file that is in no part was left unread, unless it has only moved.
         for at in chosen or [at for at, _ in holding[:1]] or [0] * (altered.old is None):
             shares[at].append(found)

@@ -91,7 +91,7 @@ async def find_uses(
     """One for each of `altered`. Lines that the change adds are no such uses."""
     wanted = sorted(altered, key=lambda one: not one.breaks)[:_MOST_NAMES]
     index = _Index(tree, changed)
-    await index.fill({word for one in wanted for word in (one.name, *_hints(one))}, wanted)
+    await index.fill(wanted)
     most = max(10, 2 * _MOST_FILES // (1 + sum(one.breaks for one in wanted)))
     chosen = await in_thread(lambda: {id(one): index.likeliest(one, most) for one in wanted})
     names = defaultdict[str, set[str]](set)
@@ -134,11 +134,25 @@ class _Index:
     _near: dict[str, dict[str, list[str]]] = Factory(dict)
     passed_over: set[str] = Factory(set)  # withheld, or no text
 
-    async def fill(self, words: set[str], altered: Sequence[Altered]) -> None:
-        tree, pattern = self._tree, _any_of(tuple(sorted(words)))
+    async def fill(self, altered: Sequence[Altered]) -> None:
+        """What can have users only nearby, or is not worth a search, is found in changed files."""
+        self._files = {path: one.after for path, one in self._changed.items() if one.is_whole}
+        if far := [one for one in altered if _is_worth_a_search(one)]:
+            await self._search(far)
+
+        def note() -> None:
+            pattern = _any_of(_words(altered))
+            for path, file in self._files.items():
+                for word in {*re.findall(pattern, file.text.encode(errors="replace"))}:
+                    self._holding[os.fsdecode(word)].add(path)
+
+        await in_thread(note)
+
+    async def _search(self, altered: Sequence[Altered]) -> None:
+        tree, words = self._tree, _words(altered)
         unsearched = set() if tree.listings else set(await tree.paths())
         for listing in tree.listings:
-            found, rest = await listing.words(pattern.decode())
+            found, rest = await listing.words(_any_of(words).decode())
             unsearched |= rest
             for word, paths in found.items():
                 self._holding[word] |= paths - self._changed.keys()
@@ -148,8 +162,7 @@ class _Index:
             (path for path in unsearched - self._changed.keys() if _family(path) in families),
             key=lambda path: (posixpath.dirname(path) not in folders, path),
         )
-        self._files = {p: v.after for p, v in self._changed.items() if v.is_whole}
-        room, needles = _READ_BYTES, _Words(tuple(sorted(words)))
+        room, needles = _READ_BYTES, _Words(words)
         async with contextlib.aclosing(
             read_files(tree, others[:_UNSEARCHED_FILES], needles)
         ) as files:
@@ -158,18 +171,11 @@ class _Index:
                 if (room := room - len(file.text)) < 0:
                     break
 
-        def note() -> None:
-            for path, file in self._files.items():
-                for word in {*re.findall(pattern, file.text.encode(errors="replace"))}:
-                    self._holding[os.fsdecode(word)].add(path)
-
-        await in_thread(note)
-
     def likeliest(self, one: Altered, most: int) -> tuple[list[str], int]:
         """The files to read for it, and how many there are that might use it."""
         trio.from_thread.check_cancelled()
         holding = self._holding[one.name]
-        if one.old and (one.old.is_local or (one.old.kind == "import" and not _re_exports(one))):
+        if _is_private(one):
             holding = holding & {one.path}
         hinted = {path for hint in _hints(one) for path in holding & self._holding[hint]}
         beside = self._by_folder(one.name).get(posixpath.dirname(one.was), [])
@@ -288,8 +294,19 @@ def _hints(one: Altered) -> Collection[str]:
     return {module, one.old.owner if one.old else folder} - {"", one.name}
 
 
-def _re_exports(one: Altered) -> bool:
-    return posixpath.basename(one.was).startswith("__init__.")
+def _words(altered: Iterable[Altered]) -> tuple[str, ...]:
+    return tuple(sorted({word for one in altered for word in (one.name, *_hints(one))}))
+
+
+def _is_private(one: Altered) -> bool:
+    """To its file. What a package's `__init__` imports, it exports."""
+    exports = posixpath.basename(one.was).startswith("__init__.")
+    return bool(one.old and (one.old.is_local or (one.old.kind == "import" and not exports)))
+
+
+def _is_worth_a_search(one: Altered) -> bool:
+    """The callers of a `get` whose body has changed are lost among its namesakes."""
+    return not _is_private(one) and (one.breaks or len(one.name) > 4)
 
 
 def _is_distinctive(name: str) -> bool:

@@ -61,6 +61,12 @@ async def test_a_use_that_the_change_left_behind_is_shown(project, ending, befor
     assert "new body" not in piece.note
 
 
+async def test_a_syntax_error_does_not_pass_for_a_removal(project):
+    project.commit({"pay.py": f"x = 1\n{PAY}"})
+    project.write({"pay.py": f"x = ([\n{PAY}"})
+    assert not shown(await context(project))
+
+
 async def test_uses_come_from_the_tree_under_review(project):
     project.write({"pay.py": RENAMED})
     patch = project.git("diff")
