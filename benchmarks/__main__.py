@@ -9,6 +9,7 @@ import importlib
 import sys
 import time
 import traceback
+from pathlib import Path
 
 import pytest
 import trio
@@ -26,7 +27,10 @@ def parse(argv):
     how = parser.add_mutually_exclusive_group()
     how.add_argument("--save", action="store_true", help="renew results.json and the docs")
     how.add_argument("--quick", action="store_true", help="too few samples to mean anything")
+    parser.add_argument("--matcher-data", type=Path, help="comments to score the matcher on")
     options = parser.parse_args(argv)
+    if options.matcher_data and not options.matcher_data.is_file():
+        parser.error(f"{options.matcher_data} is no file. benchmarks/matcher.py says what to give.")
     if unknown := [name for name in options.parts if name not in publish.PARTS]:
         parser.error(f"no part is called {unknown[0]}. Choose from {', '.join(publish.PARTS)}.")
     return options
@@ -48,7 +52,7 @@ def run_part(name):
 
 
 def run(options):
-    measure.QUICK = options.quick
+    measure.QUICK, measure.MATCHER_DATA = options.quick, options.matcher_data
     missed = []
     for name in options.parts or USUAL:
         figures = run_part(name)

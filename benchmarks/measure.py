@@ -15,6 +15,7 @@ from tests.support.world import World
 
 FIGURES = []  # of the part that is running
 QUICK = False
+MATCHER_DATA = None  # a path
 
 
 @frozen

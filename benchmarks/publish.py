@@ -24,7 +24,7 @@ PARTS = (
         "overhead",
         "context",
         "callers",
-        "reader",
+        "reader", "matcher",
         "review",
         "parts",
         "jobs",
