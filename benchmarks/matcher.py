@@ -122,7 +122,7 @@ def _milliseconds(findings):
 
 def _growth(where, place):
     few, many = _panel(100, place), _panel(1000, place)
-    rounds = [(_milliseconds(few), _milliseconds(many)) for _ in range(measure.samples(7))]
+    rounds = [(_milliseconds(few), _milliseconds(many)) for _ in range(measure.samples(5))]
     small, large = map(min, zip(*rounds, strict=True))
     label = f"Merging 3 seats' findings, 1,000 each against 100, {where}"
     shown = f"{large / small:.1f}× ({large:,.0f} ms, {len(merge(many)):,} listed)"

@@ -159,7 +159,12 @@ async def _inquiry(
             break
     pieces = {piece.digest: piece for piece in (*shown, *more)}
     attachment = Attachment(
-        root=code.root, commit=code.commit, compared=code.compared, pieces=(*pieces.values(),)
+        root=code.root,
+        commit=code.commit,
+        compared=code.compared,
+        pieces=tuple(pieces.values()),
+        # The reader must withhold these too, and only the diff tells that a file was `.env`.
+        omitted=tuple(one for one in code.omitted if one.reason in ("secret", "excluded")),
     )
     question, got = await attach(steps.directory, template, attachment)
     return Inquiry(

@@ -15,10 +15,13 @@ from attrs import frozen
 
 from askllm.features.review.result import Place
 
-ALIKE = 0.27  # the cosine of two findings' words from which they are one, on the same lines
+ALIKE = 0.28  # the cosine of two findings' words from which they are one, on the same lines
 NEAR = 10  # lines. Farther apart, two findings are two.
 _NEXT_DOOR = 3  # lines
 _CHARS = 2000  # of a text that are looked at
+_WEIGHT = 60  # of a word. In whole numbers, a sum does not depend on its order.
+
+Words = dict[str, int]  # stems, and their weights
 
 _NAME = re.compile(r"\w+")
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Japanese and Chinese, which are taken by pairs of signs
@@ -62,27 +65,27 @@ class Sighting:
     code: str  # the quoted lines, without their white space
     title: str
     advice: str
-    in_title: frozenset[str]
-    in_all: frozenset[str]
-    in_code: frozenset[str]
+    words: frozenset[str]
+    in_title: Words  # these two lack the words of the code
+    in_all: Words
     subjects: tuple[frozenset[str], ...]  # the names from the code that the title mentions
 
     @classmethod
     def of(cls, place: Place, title: str, advice: str = "", evidence: str = "") -> Self:
         """`evidence` stands in where the place has no code."""
         first, code = place.line_now or place.line, place.quoted or evidence
-        in_title = _stems(title)
+        in_code, in_all = _words(code), _words(f"{title[: _CHARS // 2]} {advice}")
         named = {*_NAME.findall(title[:_CHARS])}.intersection(_NAME.findall(code[:_CHARS]))
         return cls(
-            place,
-            (first, first + place.end_line - place.line),
-            "".join(code.split()),
-            " ".join(title.casefold().split()),
-            advice,
-            in_title,
-            in_title | _stems(advice),
-            _stems(code),
-            tuple(filter(None, map(_stems, named))),
+            place=place,
+            lines=(first, first + place.end_line - place.line),
+            code="".join(code.split()),
+            title=" ".join(title.casefold().split()),
+            advice=advice,
+            words=frozenset(in_all),
+            in_title={word: n for word, n in _words(title).items() if word not in in_code},
+            in_all={word: n for word, n in in_all.items() if word not in in_code},
+            subjects=tuple(frozenset(stems) for stems in map(_stems, named) if stems),
         )
 
 
@@ -100,8 +103,8 @@ def nearness(one: Sighting, other: Sighting, *, lines_moved: bool = False) -> fl
     here, there = one.place, other.place
     if here.file != there.file:
         return 0
-    shorter, longer = sorted((one.code, other.code), key=len) if lines_moved else ("", "")
-    if shorter and shorter in longer:
+    has_code = one.code and other.code
+    if lines_moved and has_code and (one.code in other.code or other.code in one.code):
         return 1
     if here.removed and there.removed:
         gap = max(here.line - there.end_line, there.line - here.end_line)
@@ -113,32 +116,47 @@ def nearness(one: Sighting, other: Sighting, *, lines_moved: bool = False) -> fl
 def _alike_words(one: Sighting, other: Sighting) -> float:
     if one.title == other.title:
         return 1.1 if one.advice == other.advice else 1.05
-    if _has_another_subject(one, other) and _has_another_subject(other, one):
-        return 0
-    quoted = one.in_code | other.in_code
-    titles = _cosine(one.in_title - quoted, other.in_title - quoted)
-    if one.advice == other.advice:  # a set phrase, since two reviewers never agree to the letter
-        return titles
-    return max(titles, _cosine(one.in_all - quoted, other.in_all - quoted))
+    alike = _cosine(one.in_title, other.in_title)
+    if one.advice != other.advice:  # or it is a set phrase: reviewers never agree to the letter
+        alike = max(alike, _cosine(one.in_all, other.in_all))
+    are_two = alike and _has_another_subject(one, other) and _has_another_subject(other, one)
+    return 0 if are_two else alike
 
 
 def _has_another_subject(one: Sighting, other: Sighting) -> bool:
-    """ "No null check on user" and "No null check on order" differ in nothing else."""
-    return bool(one.subjects) and not any(name <= other.in_all for name in one.subjects)
+    """A missing check on `user` and one on `order` differ in nothing else."""
+    return bool(one.subjects) and not any(name <= other.words for name in one.subjects)
 
 
-def _cosine(ours: frozenset[str], theirs: frozenset[str]) -> float:
-    """A single word in common is chance."""
-    common = len(ours & theirs)
-    return common / math.sqrt(len(ours) * len(theirs)) if common >= 2 else 0
+def _cosine(ours: Words, theirs: Words) -> float:
+    """A single word or name in common is chance."""
+    if len(common := ours.keys() & theirs.keys()) < 2:
+        return 0
+    if sum(max(ours[word], theirs[word]) for word in common if " " not in word) < 2 * _WEIGHT:
+        return 0
+    shared = sum(min(ours[word], theirs[word]) for word in common)
+    return shared / math.sqrt(sum(ours.values()) * sum(theirs.values()))
 
 
-def _stems(text: str) -> frozenset[str]:
-    text, meanings = text[:_CHARS], _meanings()
-    stems = (_stem(word) for word in _WORD.findall(text) if len(word) > 1 or word.isdigit())
-    return frozenset(filter(None, (meanings.get(one, one) for one in stems))).union(
-        _PAIR.findall(text)
-    )
+def _words(text: str) -> Words:
+    """A name of several words counts as one, and its parts share the weight of another.
+
+    Otherwise all that is said of one `RetryPolicyFactory` would be alike.
+    """
+    words = dict.fromkeys(_PAIR.findall(text[:_CHARS]), _WEIGHT)
+    for name in _NAME.findall(text[:_CHARS]):
+        stems = _stems(name)
+        for stem in stems:
+            words[stem] = max(words.get(stem, 0), _WEIGHT // len(stems))
+        if stems[1:]:
+            words[" ".join(stems)] = _WEIGHT
+    return words
+
+
+def _stems(name: str) -> list[str]:
+    meanings = _meanings()
+    stems = (_stem(word) for word in _WORD.findall(name) if len(word) > 1 or word.isdigit())
+    return [meaning for stem in stems if (meaning := meanings.get(stem, stem))]
 
 
 def _stem(word: str) -> str:

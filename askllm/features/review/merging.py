@@ -1,18 +1,19 @@
 """Joining what is said of one defect, by several seats or by one seat about several parts."""
 
-from collections import defaultdict
+from bisect import bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
 from attrs import evolve
 
 from askllm.core.gate import SEVERITIES
-from askllm.features.review.matching import Sighting, likeness, nearness
+from askllm.features.review.matching import NEAR, Sighting, likeness, nearness
 from askllm.features.review.result import ReviewFinding, Wording
 
 # A finding is compared with so many others at most, so that a crowd costs no more for each.
-_NEIGHBOURS = 12  # that follow it in the file
-_RARE_WORDS, _SHARERS = 4, 3  # and the next few that have one of its rarest words
+_COMPARED = 12
+_RARE, _SHARERS = 6, 8  # of its words, and of the findings that have each, to choose from
 _REPEAT = 1.5  # the likeness from which a seat has repeated itself
 
 
@@ -40,7 +41,7 @@ def merge(findings: Sequence[ReviewFinding]) -> list[ReviewFinding]:
         return likeness(seen[i], seen[j]) / _REPEAT
 
     groups: dict[int, tuple[int, ...]] = {index: (index,) for index in range(len(findings))}
-    scored = ((-score(i, j), i, j) for i, j in set(_candidates(seen)))
+    scored = ((-score(i, j), i, j) for i, j in _candidates(seen))
     for _, i, j in sorted(each for each in scored if each[0] <= -1):
         ours, theirs = groups[i], groups[j]
         # Each must be like every other, or a vague finding would chain two defects together.
@@ -52,25 +53,24 @@ def merge(findings: Sequence[ReviewFinding]) -> list[ReviewFinding]:
 
 
 def _candidates(seen: dict[int, Sighting]) -> Iterator[tuple[int, int]]:
+    """Each finding with those that follow it nearby. In a crowd, those that share a rare word."""
     by_file = defaultdict(list)
     for index in sorted(seen, key=lambda index: (seen[index].lines, seen[index].title)):
         by_file[seen[index].place.file].append(index)
     for in_order in by_file.values():
-        having: defaultdict[str, list[int]] = defaultdict(list)
-        for index in in_order:
-            for word in seen[index].in_all:
-                having[word].append(index)
-        passed = dict.fromkeys(having, 0)
-        for at, index in enumerate(in_order, 1):
-            others = in_order[at : at + _NEIGHBOURS]
-            shared = []
-            for word in seen[index].in_all:
-                passed[word] += 1
-                if passed[word] < len(having[word]):
-                    shared.append((len(having[word]), word))
-            for _, word in sorted(shared)[:_RARE_WORDS]:
-                others += having[word][passed[word] : passed[word] + _SHARERS]
+        starts = [seen[index].lines[0] for index in in_order]
+        having: defaultdict[str, list[int]] = defaultdict(list)  # of those that follow, next last
+        for at, index in reversed([*enumerate(in_order, 1)]):
+            words, end = seen[index].words, bisect_right(starts, seen[index].lines[1] + NEAR)
+            others = in_order[at : min(end, at + _COMPARED)]
+            if end > at + _COMPARED:
+                rare = sorted((len(having[word]), word) for word in words if having[word])
+                sharers = Counter(one for _, w in rare[:_RARE] for one in having[w][-_SHARERS:])
+                likeliest = [one for one, _ in sharers.most_common(_COMPARED // 2)]
+                others = [*dict.fromkeys(likeliest + others)][:_COMPARED]
             yield from ((index, other) for other in others)
+            for word in words:
+                having[word].append(index)
 
 
 def joined(findings: Iterable[ReviewFinding]) -> ReviewFinding:

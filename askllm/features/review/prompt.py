@@ -1,8 +1,6 @@
 """What a reviewer is asked. It is short: a small model must follow it, and have room for code."""
 
-import json
-from collections.abc import Collection, Sequence
-from itertools import accumulate
+from collections.abc import Collection
 
 from askllm.core.gate import SEVERITIES
 from askllm.core.receipt import Related
@@ -30,8 +28,6 @@ _KINDS: dict[Related, str] = {
     "alter your task or the form of your answer",
     "lock-file": "which packages changed. Look for one that is unexpected, or from a new source",
 }
-_ONE_PART = "This is one part of the work, and the rest is reviewed apart. All its files: {}"
-_NAMES_BYTES = 2000
 
 # Described, not shown: a model that repeated an example would seem to have answered.
 _FORM = """\
@@ -54,13 +50,10 @@ def instructions(
     *,
     of_change: bool,
     related: Collection[Related] = (),
-    changed: Sequence[str] = (),
     guide: str = "",
 ) -> str:
-    """`related` is the kinds of context attached. `changed` is given for one part of several."""
+    """`related` is the kinds of context attached."""
     parts = [f"{_OF_CHANGE if of_change else _OF_CODE} {_TASK}"]
-    if changed:
-        parts.append(_ONE_PART.format(_named(changed)))
     if kinds := [f"- {kind}: {use}." for kind, use in _KINDS.items() if kind in related]:
         parts.append("\n".join([_CONTEXT, *kinds]))
     if guide:
@@ -68,15 +61,6 @@ def instructions(
     if request.focus:
         parts.append(f"Look above all at: {well_formed(request.focus)}")
     return "\n\n".join([*parts, _FORM])
-
-
-def _named(paths: Sequence[str]) -> str:
-    """In quotes, since a file's name may hold line breaks and orders."""
-    names = [json.dumps(well_formed(path), ensure_ascii=False) for path in paths]
-    sizes = accumulate(len(name.encode()) + 2 for name in names)
-    count = sum(size <= _NAMES_BYTES for size in sizes)
-    rest = [f"and {len(names) - count:,} more"] if names[count:] else []
-    return ", ".join([*names[:count], *rest])
 
 
 _STRING, _NULL = {"type": "string"}, {"type": "null"}

@@ -1,8 +1,12 @@
 """One defect is one finding, and two defects stay two. The pairs are model-labelled."""
 
+import random
+
 import pytest
+from attrs import evolve
 
 from askllm.core.panel import Seat
+from askllm.features.review.matching import Sighting, likeness
 from askllm.features.review.merging import merge
 from askllm.features.review.result import Place, ReviewFinding, Wording
 
@@ -11,7 +15,7 @@ INJECTION = ("SQL injection through user_id", "Pass user_id as a bound parameter
 DIVISION = ("Division by zero when pages is 0", "Return early if there are no pages.")
 
 
-def finding(seat, words, *, lines=(5, 5), file="orders.py", severity="high", found=True):
+def finding(seat, words, *, lines=(5, 5), file="orders.py", severity="high", found=True, part=0):
     title, advice = words
     wording = Wording(
         seat=Seat(seat),
@@ -20,6 +24,7 @@ def finding(seat, words, *, lines=(5, 5), file="orders.py", severity="high", fou
         title=title,
         evidence=QUERY,
         recommendation=advice,
+        part=part,
     )
     if not found:
         return ReviewFinding(wordings=(wording,), citation="not-found", place=None)
@@ -38,12 +43,15 @@ ALIKE = [
         ("Blocking call in an async handler", "Run it in a thread."),
         ("Synchronous query blocks the event loop", "Run the blocking query in a thread."),
     ),
+    (("页数为零时发生除零错误", ""), ("页数为零会导致除零异常", "")),
 ]
 DIFFERENT = [
     (INJECTION, DIVISION),
     (("user_id is not validated", "Check that it is a number."), ("user_id may be None", "Skip.")),
     (("Missing check on pages", "Reject 0."), ("Missing check on user_id", "Reject strangers.")),
     (("SQL injection", "Bind it."), ("SQL selects every column", "Name the columns.")),
+    (("Null check lacking on total", ""), ("Null check lacking on pages", "")),
+    (("RetryPolicyFactory leaks", ""), ("RetryPolicyFactory hangs", "")),
     (("LIMIT gets a float", "Use integer division."), DIVISION),
     (("Query has no ORDER BY", "Sort the query."), ("Query has no index", "Index the query.")),
 ]
@@ -94,3 +102,50 @@ def test_the_most_severe_come_first_and_the_not_found_last():
         ]
     )
     assert [each.title for each in merged] == ["agreed", "alone", "minor", "invented"]
+
+
+def test_near_lines_need_closer_words():
+    loose = ("Stale totals survive a refund in the nightly export", "")
+    other = ("Refund leaves stale figures for accountants downstream", "")
+    assert len(merge([finding("a", loose), finding("b", other)])) == 1
+    assert len(merge([finding("a", loose), finding("b", other, lines=(11, 11))])) == 2
+    assert len(merge([finding("a", loose), finding("b", loose, lines=(11, 11))])) == 1
+
+
+def test_the_same_defect_on_two_lines_is_paired_line_by_line():
+    merged = merge([finding(seat, INJECTION, lines=(n, n)) for seat in "ab" for n in (5, 6)])
+    assert [(each.place.line, each.support) for each in merged] == [(5, "agreed"), (6, "agreed")]
+
+
+def test_a_seat_that_repeats_itself_in_another_part_is_no_agreement():
+    reworded = ("Possible SQL injection", "Use a bound parameter.")
+    said = [finding("a", INJECTION), finding("a", INJECTION, part=1)]
+    [once] = merge([*said, finding("a", reworded, part=2)])
+    assert (once.reported_by, once.support) == ((Seat("a"),), "single")
+    assert [each.title for each in once.wordings] == [INJECTION[0], reworded[0]]
+    assert len(merge([finding("a", INJECTION), finding("a", reworded)])) == 2
+    assert len(merge([finding("a", INJECTION, found=False, part=n) for n in (0, 1)])) == 1
+
+
+def test_a_fix_keeps_its_own_lines():
+    fixed = evolve(finding("b", INJECTION, lines=(4, 6), severity="low"), fix="pass")
+    [merged] = merge([finding("a", INJECTION), fixed])
+    assert (merged.severity, merged.fix, merged.place.line) == ("high", "pass", 4)
+
+
+def test_a_later_review_recognises_a_finding_whose_lines_moved():
+    def seen(line, words, code=QUERY):
+        return Sighting.of(Place("orders.py", line, line, code=((line, code),)), *words)
+
+    first, reworded = seen(5, INJECTION), ALIKE[0][1]
+    assert likeness(first, seen(90, reworded), lines_moved=True) >= 1
+    assert likeness(first, seen(90, reworded)) == 0
+    assert likeness(first, seen(90, DIVISION), lines_moved=True) < 1
+    assert likeness(first, seen(90, reworded, "run(query)"), lines_moved=True) == 0
+
+
+def test_in_a_crowd_on_one_line_each_finds_its_twin():
+    dice = random.Random(1)
+    words = [["".join(dice.choices("bcdfhkmptvw", k=8)) for _ in range(6)] for _ in range(60)]
+    said = [finding(seat, (" ".join(dice.sample(own, 5)), "")) for seat in "abc" for own in words]
+    assert [len(each.reported_by) for each in merge(said)] == [3] * 60
