@@ -113,16 +113,18 @@ def _panel(count, place):
     ]
 
 
-def _milliseconds(findings):
+def _milliseconds(findings, times):
+    """Of CPU. Both sizes run for as long, or the short one would dodge collections and noise."""
     gc.collect()
     started = time.process_time()
-    merge(findings)
-    return (time.process_time() - started) * 1000
+    for _ in range(times):
+        merge(findings)
+    return (time.process_time() - started) * 1000 / times
 
 
 def _growth(where, place):
     few, many = _panel(100, place), _panel(1000, place)
-    rounds = [(_milliseconds(few), _milliseconds(many)) for _ in range(measure.samples(5))]
+    rounds = [(_milliseconds(few, 10), _milliseconds(many, 1)) for _ in range(measure.samples(3))]
     small, large = map(min, zip(*rounds, strict=True))
     label = f"Merging 3 seats' findings, 1,000 each against 100, {where}"
     shown = f"{large / small:.1f}× ({large:,.0f} ms, {len(merge(many)):,} listed)"

@@ -78,7 +78,8 @@ class Fixer:
         if not (found := self._quoted(wording, place, old)):
             return None
         quotation, start, end = found
-        fix = _bare(fix, old, quotation, has_numbers=quotation.strip() not in wording.evidence)
+        has_numbers = any(map(NUMBERED.match, wording.evidence.split("\n")))
+        fix = _bare(fix, old, quotation, has_numbers=has_numbers)
         if not fix.strip() or _is_unsafe(fix, old):
             return None
         new = _whole_lines(_indented(fix, quotation, old), old, start, end)

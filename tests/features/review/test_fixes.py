@@ -88,7 +88,7 @@ def test_the_rest_of_the_line_stays_once(evidence, fix, lines):
         (LAST, "check(xs)\n# ... as before"),
         (LAST, 'return "[REDACTED]"'),
         (LAST, 'return "\x1b[2J\u202e"'),
-        (LAST, f'return "{made_up("github")}"'),
+        (LAST, f'return "sk-ant-api03-{made_up()[0][2]}"'),
         ("def mean(xs,", "def mean(xs, n,"),
         (f"if total > len(xs):\n...\n{LAST}", "return 0"),
         ("total = sum(xs)", "total = fsum(xs)"),
@@ -118,7 +118,7 @@ def test_the_line_tells_twins_apart_but_not_within_it():
         ("a.json", '{\n  "port": 80,\n  "a": 1\n}', '"port": 80', '"port": 8', '"port": NaN', None),
         ("a.toml", "a = 1\nport = 8080\n", "port = 8080", "port = 8", "a = 2", "port = 8"),
         ("a.yml", "a:\n  - run: make\n", "- run: make", "- run: test", "- run: [", "  - run: test"),
-        ("a.sh", "rm -rf $DIR/x\n", "$DIR/x", '"$DIR"/x', '"$DIR/x', 'rm -rf "$DIR"/x'),
+        ("a.sh", "rm -rf $DIR/x\n", "-rf $DIR/x", '-rf "$DIR"/x', '-rf "$DIR/x', 'rm -rf "$DIR"/x'),
         ("a.rb", "save(order)\n", "save(order)", "save!(order)", "whatever", "save!(order)"),
         # It did not parse before, and must afterwards.
         ("a.py", "print(total\n", "print(total", "print(total)", "print(sum", "print(total)"),
