@@ -71,8 +71,9 @@ def _scores(judged):
 
 def _best_threshold(pairs):
     """By F-0.5: to join two defects is worse than to list one twice."""
+    sighting = matching.Vocabulary().sighting
     alike = [
-        (matching.likeness(*(matching.Sighting.of(it.place, it.title) for it in both)), same)
+        (matching.likeness(*(sighting(it.place, it.title) for it in both)), same)
         for *both, same in pairs
     ]
 

@@ -1,6 +1,7 @@
 """The one matcher: whether two findings are one defect, by place and words. In doubt they are two.
 
-    likeness(Sighting.of(place, title, advice), Sighting.of(...)) >= 1
+    sighting = Vocabulary().sighting
+    likeness(sighting(place, title, advice), sighting(...)) >= 1
 
 Names from the quoted code are no likeness, since two defects on one line share those too.
 benchmarks/matcher.py scores it.
@@ -9,7 +10,6 @@ benchmarks/matcher.py scores it.
 import functools
 import math
 import re
-from typing import Self
 
 from attrs import frozen
 
@@ -65,28 +65,47 @@ class Sighting:
     code: str  # the quoted lines, without their white space
     title: str
     advice: str
-    words: frozenset[str]
+    words: tuple[str, ...]
     in_title: Words  # these two lack the words of the code
     in_all: Words
-    subjects: tuple[frozenset[str], ...]  # the names from the code that the title mentions
+    subjects: tuple[tuple[str, ...], ...]  # the names from the code that the title mentions
 
-    @classmethod
-    def of(cls, place: Place, title: str, advice: str = "", evidence: str = "") -> Self:
+
+class Vocabulary:
+    """Makes sightings. Findings share most of their words, and it takes each apart only once."""
+
+    def __init__(self) -> None:
+        self._stems = functools.cache(_stems)
+
+    def sighting(self, place: Place, title: str, advice: str = "", evidence: str = "") -> Sighting:
         """`evidence` stands in where the place has no code."""
         first, code = place.line_now or place.line, place.quoted or evidence
-        in_code, in_all = _words(code), _words(f"{title[: _CHARS // 2]} {advice}")
+        in_code, in_all = self._words(code), self._words(f"{title[: _CHARS // 2]} {advice}")
         named = {*_NAME.findall(title[:_CHARS])}.intersection(_NAME.findall(code[:_CHARS]))
-        return cls(
+        return Sighting(
             place=place,
             lines=(first, first + place.end_line - place.line),
             code="".join(code.split()),
             title=" ".join(title.casefold().split()),
             advice=advice,
-            words=frozenset(in_all),
-            in_title={word: n for word, n in _words(title).items() if word not in in_code},
+            words=tuple(in_all),
+            in_title={word: n for word, n in self._words(title).items() if word not in in_code},
             in_all={word: n for word, n in in_all.items() if word not in in_code},
-            subjects=tuple(frozenset(stems) for stems in map(_stems, named) if stems),
+            subjects=tuple(filter(None, map(self._stems, named))),
         )
+
+    def _words(self, text: str) -> Words:
+        """A name of several words counts as one, and its parts share the weight of another.
+
+        Otherwise all that is said of one `RetryPolicyFactory` would be alike.
+        """
+        words = dict.fromkeys(_PAIR.findall(text[:_CHARS]), _WEIGHT)
+        for stems in map(self._stems, _NAME.findall(text[:_CHARS])):
+            for stem in stems:
+                words[stem] = max(words.get(stem, 0), _WEIGHT // len(stems) or 1)
+            if stems[1:]:
+                words[" ".join(stems)] = _WEIGHT
+        return words
 
 
 def likeness(one: Sighting, other: Sighting, *, lines_moved: bool = False) -> float:
@@ -125,7 +144,7 @@ def _alike_words(one: Sighting, other: Sighting) -> float:
 
 def _has_another_subject(one: Sighting, other: Sighting) -> bool:
     """A missing check on `user` and one on `order` differ in nothing else."""
-    return bool(one.subjects) and not any(name <= other.words for name in one.subjects)
+    return bool(one.subjects) and not any(map({*other.words}.issuperset, one.subjects))
 
 
 def _cosine(ours: Words, theirs: Words) -> float:
@@ -138,25 +157,10 @@ def _cosine(ours: Words, theirs: Words) -> float:
     return shared / math.sqrt(sum(ours.values()) * sum(theirs.values()))
 
 
-def _words(text: str) -> Words:
-    """A name of several words counts as one, and its parts share the weight of another.
-
-    Otherwise all that is said of one `RetryPolicyFactory` would be alike.
-    """
-    words = dict.fromkeys(_PAIR.findall(text[:_CHARS]), _WEIGHT)
-    for name in _NAME.findall(text[:_CHARS]):
-        stems = _stems(name)
-        for stem in stems:
-            words[stem] = max(words.get(stem, 0), _WEIGHT // len(stems))
-        if stems[1:]:
-            words[" ".join(stems)] = _WEIGHT
-    return words
-
-
-def _stems(name: str) -> list[str]:
+def _stems(name: str) -> tuple[str, ...]:
     meanings = _meanings()
     stems = (_stem(word) for word in _WORD.findall(name) if len(word) > 1 or word.isdigit())
-    return [meaning for stem in stems if (meaning := meanings.get(stem, stem))]
+    return tuple(filter(None, (meanings.get(stem, stem) for stem in stems)))
 
 
 def _stem(word: str) -> str:

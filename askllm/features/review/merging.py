@@ -8,7 +8,7 @@ from itertools import product
 from attrs import evolve
 
 from askllm.core.gate import SEVERITIES
-from askllm.features.review.matching import NEAR, Sighting, likeness, nearness
+from askllm.features.review.matching import NEAR, Sighting, Vocabulary, likeness, nearness
 from askllm.features.review.result import ReviewFinding, Wording
 
 # A finding is compared with so many others at most, so that a crowd costs no more for each.
@@ -25,8 +25,9 @@ def merge(findings: Sequence[ReviewFinding]) -> list[ReviewFinding]:
         where = finding.place or (said.file, said.evidence)
         distinct.setdefault((said.seat, said.title, said.recommendation, where), finding)
     findings = list(distinct.values())
+    sighting = Vocabulary().sighting
     seen = {
-        index: Sighting.of(one.place, one.title, one.lead.recommendation, one.lead.evidence)
+        index: sighting(one.place, one.title, one.lead.recommendation, one.lead.evidence)
         for index, one in enumerate(findings)
         if one.place
     }

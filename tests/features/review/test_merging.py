@@ -6,7 +6,7 @@ import pytest
 from attrs import evolve
 
 from askllm.core.panel import Seat
-from askllm.features.review.matching import Sighting, likeness
+from askllm.features.review.matching import Vocabulary, likeness
 from askllm.features.review.merging import merge
 from askllm.features.review.result import Place, ReviewFinding, Wording
 
@@ -135,7 +135,7 @@ def test_a_fix_keeps_its_own_lines():
 
 def test_a_later_review_recognises_a_finding_whose_lines_moved():
     def seen(line, words, code=QUERY):
-        return Sighting.of(Place("orders.py", line, line, code=((line, code),)), *words)
+        return Vocabulary().sighting(Place("orders.py", line, line, code=((line, code),)), *words)
 
     first, reworded = seen(5, INJECTION), ALIKE[0][1]
     assert likeness(first, seen(90, reworded), lines_moved=True) >= 1

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from askllm.context.attachment import Attachment, Piece
 from askllm.features.review.citations import Sources
-from askllm.features.review.matching import Sighting, nearness
+from askllm.features.review.matching import Vocabulary, nearness
 
 DIFF = """\
 1| def pay(order):
@@ -32,7 +32,7 @@ def placed(code, evidence, file=None):
 def test_a_removed_line_and_its_replacement_are_one_place():
     code = sources(("pay.py", DIFF, None))
     old, new, other = (
-        Sighting.of(code.cite(evidence, "pay.py", None, {})[1], "")
+        Vocabulary().sighting(code.cite(evidence, "pay.py", None, {})[1], "")
         for evidence in ("fee = order.total * RATE", "order.total // RATE", "audit(order)")
     )
     assert (nearness(old, new), nearness(old, other)) == (1, 0.75)
