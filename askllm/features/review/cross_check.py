@@ -36,6 +36,7 @@ __all__ = ["Inquiry", "count_verdicts", "inquiries", "with_checks"]
 
 _AROUND = (25, 3)  # lines to either side of a finding, and in a small window
 _REASON_CHARS = 2000
+_TELLING = 12  # characters; a shorter line is in any file
 
 
 @frozen(kw_only=True, eq=False)
@@ -60,6 +61,7 @@ class _Checker:
     vendor: str
     names: tuple[str, ...]  # under which a policy may list it
     files: Mapping[str, Source]  # that it may see, of those that were quoted but not sent
+    withheld: frozenset[str]  # the names and telling lines of the sent files that it may not see
 
     def may_see(self, pieces: Iterable[Piece]) -> bool:
         return not any(piece.policy.forbidding(self.names) for piece in pieces)
@@ -86,6 +88,9 @@ async def inquiries(
     def may_check(checker: _Checker, finding: ReviewFinding) -> bool:
         if not (place := finding.place):  # it may quote anything that its author was sent
             return checker.may_see(code.pieces)
+        said = f"{finding.title}\n{finding.lead.evidence}\n{finding.lead.recommendation}"
+        if any(text in said and text not in place.quoted for text in checker.withheld):
+            return False
         if place.file in unsent:
             return place.file in checker.files
         return checker.may_see(sent[place.file])
@@ -117,7 +122,10 @@ async def _checker(
     names = listed_as(template.provider, provider.spec)
     paths = () if template.browse == "none" else unsent
     files = await whole_files(steps.settings, code, paths, names)
-    return _Checker(seat, template, vendor, names, files)
+    closed = [piece for piece in code.pieces if piece.policy.forbidding(names)]
+    lines = (line.text.strip() for piece in closed for line in piece.lines)
+    withheld = {line for line in lines if len(line) >= _TELLING} | {one.path for one in closed}
+    return _Checker(seat, template, vendor, names, files, frozenset(withheld))
 
 
 async def _inquiry(

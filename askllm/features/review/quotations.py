@@ -11,7 +11,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 from typing import Self
 
 from attrs import frozen
@@ -30,7 +30,7 @@ ELLIPSIS = re.compile(r"^\W{0,8}?(?:\.\.\.|…)\W{0,8}$|^@@ .*", re.MULTILINE)
 _TELLING = 8  # characters; a shorter quotation is on some line of any file
 _NEARBY = 200  # lines that an ellipsis may stand for
 _MATCHES = 2000
-_SCANNED = 50_000  # characters; a longer text is searched by its words
+_SCANNED = 50_000  # characters; a longer text is searched by an index
 LINE_CHARS = 400
 _CONTEXT = 1  # lines shown around a quotation
 
@@ -64,22 +64,19 @@ class Source:
 
     def _occurrences(self, piece: str) -> Iterator[int]:
         text, at = self._index[0], -1
-        if len(text) <= _SCANNED:
-            while (at := text.find(piece, at + 1)) >= 0:
-                yield at
+        if len(text) > _SCANNED and (pairs := [*_pairs(piece)]):
+            rarest, ahead = min(pairs, key=lambda each: len(self._offsets.get(each[0], ())))
+            starts = (offset - ahead for offset in self._offsets.get(rarest, ()))
+            yield from (at for at in starts if at >= 0 and text.startswith(piece, at))
             return
-        rarest = min(piece.split(), key=lambda token: len(self.offsets.get(token, ())))
-        ahead = piece.index(f" {rarest} ")
-        starts = (offset - ahead for offset in self.offsets.get(rarest, ()))
-        yield from (at for at in starts if at >= 0 and text.startswith(piece, at))
+        while (at := text.find(piece, at + 1)) >= 0:
+            yield at
 
     @cached_property
-    def offsets(self) -> dict[str, list[int]]:
-        """Of each token, where the spaces before it are."""
-        found, at = defaultdict(list), 0
-        for token in self._index[0][1:-1].split(" "):
-            found[token].append(at)
-            at += len(token) + 1
+    def _offsets(self) -> dict[int, list[int]]:
+        found = defaultdict(list)
+        for pair, at in _pairs(self._index[0]):
+            found[pair].append(at)
         return dict(found)
 
     @cached_property
@@ -128,6 +125,13 @@ def cite(
 
 def _tokens(text: str) -> str:
     return " ".join(["", *TOKEN.findall(text), ""])
+
+
+def _pairs(text: str) -> Iterator[tuple[int, int]]:
+    """A hash of each two tokens in a row, and where the space before them is."""
+    tokens = text[1:-1].split(" ")
+    starts = accumulate((len(token) + 1 for token in tokens), initial=0)
+    return zip(map(hash, pairwise(tokens)), starts, strict=False)
 
 
 def readings(evidence: str) -> Iterator[tuple[str, ...]]:

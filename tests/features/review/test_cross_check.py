@@ -147,7 +147,7 @@ async def test_another_vendor_checks_before_the_same_one(world):
 
 async def test_nobody_checks_askllm_and_a_seat_that_failed_checks_nothing(world):
     change(world)
-    asked = script(world, {"xai": [finding()], "ollama": say("No idea.")})
+    asked = script(world, {"xai": [finding()], "ollama": "[[fail:missing]]"})
     assert supports(await reviewed(world)) == [(finding()["title"], "single")]
     world.write("merged.py", "<<<<<<< HEAD\na = 1\n=======\na = 2\n>>>>>>> other\n")
     assert not asked
@@ -164,6 +164,7 @@ async def test_a_checker_gets_no_file_that_it_may_not_be_sent(world):
         finding(title="hidden A", file="vault/new.py", evidence="hidden = 2 / 0", line=1),
         finding(title="hidden B", file="vault/old.py", evidence="hidden = 1 / 0", line=1),
         finding(title="hidden C", file=None, evidence="hidden is 2 over 0"),
+        finding(title="D", recommendation="It runs after `hidden = 2 / 0`."),
         finding(title="No rows", file="report.py", evidence="print(rows[0])", line=5),
     ]
     asked = script(world, {"ollama": found}, [verdict(1, "disputed", evidence="import shop")])
@@ -172,7 +173,7 @@ async def test_a_checker_gets_no_file_that_it_may_not_be_sent(world):
     assert "hidden" not in request.prompt
     assert "1| import shop" in request.prompt
     assert "def average" in request.prompt  # the cause of what shows outside the change
-    assert [support for _, support in supports(review)] == [*["single"] * 3, "disputed"]
+    assert [support for _, support in supports(review)] == [*["single"] * 4, "disputed"]
     assert "report.py" in [one.path for one in review.seats[0].read]
 
 
