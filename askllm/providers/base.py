@@ -61,6 +61,7 @@ class Spec:
     on_default_panel: Literal["always", "if-alone", "never"] = "always"
     review_rank: int = 100  # a review that names no seats asks the lowest that are ready
     calls_at_once: int = limits.CALLS_AT_ONCE_IN_ALL  # of all its models together
+    validates_answer: bool = False  # against `output_schema` afterwards, and drops one that differs
     needs_login: bool = True
     companion: str | None = None  # a program that shows it to be installed, though no call runs it
     probe_sends_nothing: bool = False  # so the doctor reaches its server by listing the models

@@ -27,7 +27,7 @@ from askllm.features.review.quotations import (
 )
 from askllm.features.review.result import Place, Wording
 
-_LONGEST = 20_000  # characters of a fix
+_LONGEST = 20_000  # characters of a fix, and of what it replaces
 _PARSED = 10_000_000  # characters for all the fixes to one file, since each parses it whole
 
 _FENCE = re.compile(r"\s*+```[^`\n]*+\n(.*?)\n?[ \t]*```\s*+", re.DOTALL)
@@ -73,7 +73,7 @@ class Fixer:
         lines, fix = self._lines, wording.fix or ""
         old = "\n".join(lines[place.line - 1 : place.end_line])
         as_shown = "\n".join(shortened(line, LINE_CHARS) for line in old.split("\n"))
-        if place.removed or as_shown != place.quoted or len(fix) > _LONGEST:
+        if place.removed or as_shown != place.quoted or max(len(fix), len(old)) > _LONGEST:
             return None
         if not (found := self._quoted(wording, place, old)):
             return None

@@ -36,7 +36,7 @@ from askllm.features.review.answers import read_answer
 from askllm.features.review.citations import check_quotations
 from askllm.features.review.opinion import count_findings
 from askllm.features.review.plan import Assignment, Plan
-from askllm.features.review.prompt import SCHEMA, instructions
+from askllm.features.review.prompt import instructions, schema_for
 from askllm.features.review.related import LEAST_BUDGET, related_to
 from askllm.features.review.result import Review
 from askllm.features.review.verdict import verdict
@@ -172,7 +172,7 @@ def _addressed(request: ReviewerRequest, steps: Steps[None]) -> Question:
         fallback_model=request.fallback_model,
         timeout=request.timeout or settings.time_limit(spec.timeout)[0],
         ephemeral=True,
-        output_schema=SCHEMA,
+        output_schema=schema_for(spec),
     )
     if spec.name == "codex":
         model = model or models.PAIR_CODEX

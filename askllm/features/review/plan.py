@@ -20,7 +20,7 @@ from askllm.core.receipt import Browse, Omitted
 from askllm.core.requests import ReviewRequest
 from askllm.core.settings import Settings
 from askllm.features.attaching import room_for
-from askllm.features.review.prompt import SCHEMA, instructions
+from askllm.features.review.prompt import instructions, schema_for
 from askllm.features.review.related import Related
 from askllm.features.review.result import Trivial
 from askllm.features.review.split import PART_BYTES, Split
@@ -137,6 +137,7 @@ async def choose_panel(steps: Steps[Any], subject: Subject) -> Panel:
 
 async def reviewer_for(steps: Steps[Any], subject: Subject, seat: Seat) -> Reviewer:
     request, code, directory = subject.request, subject.code, steps.directory
+    spec = directory.find(seat.provider, seat.harness).spec
     template = Question(
         provider="",
         prompt=_instructions(request, code, get_args(receipt.Related)),
@@ -147,10 +148,10 @@ async def reviewer_for(steps: Steps[Any], subject: Subject, seat: Seat) -> Revie
         tree=code.compared,
         is_review=True,
         ephemeral=True,
-        output_schema=SCHEMA,
+        output_schema=schema_for(spec),
     )
     template = question_for(directory, seat, template)
-    allowed = listed_as(seat.provider, directory.find(seat.provider, seat.harness).spec)
+    allowed = listed_as(seat.provider, spec)
     room = await room_for(directory, template)
     # The same whatever the list holds, so that one more file does not move every part's bounds.
     for_names = min(NAMES_BYTES, max(room, 0) // 10)

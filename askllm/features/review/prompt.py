@@ -1,12 +1,14 @@
 """What a reviewer is asked. It is short: a small model must follow it, and have room for code."""
 
+import copy
 from collections.abc import Collection
 
 from askllm.core.gate import SEVERITIES
 from askllm.core.receipt import Related
 from askllm.core.requests import ReviewRequest
 from askllm.core.text import well_formed
-from askllm.features.model_json import closed_object
+from askllm.features.model_json import Fields, closed_object
+from askllm.providers.base import Spec
 
 _OF_CHANGE = """\
 Review the attached change. Report every defect that it brings in, here or in code that relies on \
@@ -84,3 +86,11 @@ SCHEMA = closed_object(
     },
     summary=_STRING,
 )
+
+
+def schema_for(spec: Spec) -> Fields:
+    """Strict modes require every key. Where it is checked afterwards, `fix` may be left out."""
+    schema = copy.deepcopy(SCHEMA)
+    if spec.validates_answer:
+        schema["properties"]["findings"]["items"]["required"].remove("fix")
+    return schema

@@ -78,6 +78,7 @@ _VARIABLES = (
 class Claude(Provider):
     spec = Spec(
         name="claude",
+        validates_answer=True,
         title="Claude",
         program="claude",
         models=models.CLAUDE,

@@ -147,7 +147,7 @@ async def test_another_vendor_checks_before_the_same_one(world):
 
 async def test_nobody_checks_askllm_and_a_seat_that_failed_checks_nothing(world):
     change(world)
-    asked = script(world, {"xai": [finding()], "ollama": "[[fail:missing]]"})
+    asked = script(world, {"xai": [finding()], "ollama": "[[auth]]"})
     assert supports(await reviewed(world)) == [(finding()["title"], "single")]
     world.write("merged.py", "<<<<<<< HEAD\na = 1\n=======\na = 2\n>>>>>>> other\n")
     assert not asked

@@ -11,11 +11,11 @@ from tests.features.review.scene import change, commit, finding, payload, script
 from tests.support.world import SEATS
 
 
-def test_the_schema_asks_for_the_machine_protocols_payload():
-    example = json.loads(payload(finding(), finding(file=None, line=None)))
+def test_the_schema_asks_for_the_machine_protocols_payload_and_a_fix():
+    example = json.loads(payload(finding(fix="pass"), finding(file=None, line=None, fix=None)))
     jsonschema.validate(example, SCHEMA)
     assert len(msgspec.convert(example, ReviewPayload).findings) == 2
-    assert SCHEMA["properties"]["findings"]["items"]["required"] == list(finding())
+    assert SCHEMA["properties"]["findings"]["items"]["required"] == [*finding(), "fix"]
 
 
 async def test_every_provider_that_can_is_held_to_the_schema(world):
@@ -35,7 +35,11 @@ async def test_every_provider_that_can_is_held_to_the_schema(world):
     assert [(each["strict"], each["schema"]) for each in strict] == [(True, SCHEMA)] * 2
     assert "tools" in world.mock.asked("ollama")[0].body
     tools = {tool["name"]: tool for tool in world.mock.asked("anthropic")[0].body["tools"]}
-    assert tools["StructuredOutput"]["input_schema"] == SCHEMA
+    asked_of_claude = tools["StructuredOutput"]["input_schema"]["properties"]["findings"]["items"]
+    assert (asked_of_claude["required"], "fix" in asked_of_claude["properties"]) == (
+        list(finding()),
+        True,
+    )
     for sessions in (".codex/sessions", ".claude/projects"):
         assert list(world.home.glob(f"{sessions}/**/*.jsonl")) == []
 
