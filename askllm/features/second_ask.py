@@ -34,11 +34,9 @@ _QUOTED_CHARS = 400
 _BEGUN_ENTRY = re.compile(r"""\[\s*\{\s*["']|["']severity["']\s*:""")
 
 
-async def ask_for_form(
-    steps: Steps[Any], question: Question, count: Count, part: int = 0, stage: Stage = "ask"
-) -> None:
+async def ask_for_form(steps: Steps[Any], question: Question, count: Count, part: int = 0) -> None:
     """Both rounds share the question's time limit. `in_form` gives the outcome."""
-    outcome = await steps.ask(question, part, stage)
+    outcome = await steps.ask(question, part)
     # A model that finished a cut-off answer would seem to be done.
     if not (first := outcome.answer) or first.status != "complete":
         return
@@ -49,7 +47,7 @@ async def ask_for_form(
         limit = question.timeout or provider.settings.time_limit(provider.spec.timeout)[0]
         if (time_left := limit - (outcome.duration_ms - outcome.excused_ms) / 1000) > 0:
             again = await _second_question(steps.directory, question, first, flaw)
-            await steps.ask(evolve(again, timeout=time_left, needs_form=True), part, stage)
+            await steps.ask(evolve(again, timeout=time_left, needs_form=True), part)
 
 
 def in_form(

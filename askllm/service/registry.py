@@ -16,7 +16,6 @@ from askllm.features.compare import run as compare
 from askllm.features.compare.wording import panel_record
 from askllm.features.edits import run as edits
 from askllm.features.edits.result import Proposal
-from askllm.features.review import run as review
 from askllm.features.review.result import Review
 from askllm.features.review.wording import review_record
 from askllm.features.steps import Steps
@@ -46,6 +45,12 @@ def feature_for(request: requests.Request) -> Run:
     return run
 
 
+async def _review_so_far(steps: Steps[Any]) -> Review:
+    from askllm.features.review.run import result  # only a review needs its many modules
+
+    return await result(steps)
+
+
 @frozen
 class Kind(Generic[R]):
     shape: type[R]  # a frozen attrs class with `status`, `warnings` and `job_id`
@@ -61,5 +66,5 @@ KINDS: dict[str, Kind[Any]] = {
     "edit": Kind(Proposal, edits.result, lambda proposal: proposal.answer.text),
     "compare": Kind(Panel, compare.result, panel_record),
     "brainstorm": Kind(Brainstorm, brainstorm.result, lambda held: panel_record(held.panel)),
-    "review": Kind(Review, review.result, review_record, keeps_cut_off_text=False),
+    "review": Kind(Review, _review_so_far, review_record, keeps_cut_off_text=False),
 }

@@ -13,7 +13,6 @@ from askllm.actors.directory import Directory
 from askllm.context.attachment import Attachment
 from askllm.context.collect import collect
 from askllm.context.selection import Selection
-from askllm.context.sifting import sift
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError
 from askllm.core.job import Turn
@@ -173,6 +172,8 @@ async def _gathered_again(
 async def _what_is_left(
     steps: Steps[Any], root: Path, selection: Selection, result: object
 ) -> Attachment:
+    from askllm.context.sifting import sift  # a first question need not wait for it to load
+
     for part in (selection, Selection(selection.files)):  # the diff's revision may be gone
         with contextlib.suppress(AskError):
             if not isinstance(result, Review):

@@ -44,18 +44,17 @@ async def ask_seats(steps: Steps[Tally], subject: Subject, plan: Plan) -> None:
 
 
 async def cross_check(steps: Steps[Tally], tally: Tally, findings: list[ReviewFinding]) -> None:
-    """What one seat alone reported goes to another that has answered."""
-    plan = tally.plan
-    errors = {one.seat: _failures(steps, plan, one.seat).values() for one in plan.reviewers}
-    able = [
-        one for one in plan.reviewers if len(errors[one.seat]) < len(plan.assignments_of(one.seat))
-    ]
-    able.sort(key=lambda one: any(isinstance(e, SURE_TO_RECUR) for e in errors[one.seat]))
-    seats = {one.seat: one.template for one in able}
+    """What one seat alone reported goes to another that has reviewed."""
+    plan, able = tally.plan, tally.seats_heard
+    seats = {one.seat: one.template for one in plan.reviewers if one.seat in able}
+    failures = ((seat, error) for seat in seats for error in _failures(steps, plan, seat).values())
+    spent = {seat: error for seat, error in failures if isinstance(error, SURE_TO_RECUR)}
     parts = [part.code + part.related for part in plan.parts]
-    tally.inquiries = await inquiries(steps, findings, seats, parts, plan.attachment)
-    calls = [PartCall(one.part, one.question) for one in tally.inquiries]
-    await ask_all(steps, calls, count_verdicts, "check")
+    asked = await inquiries(steps, findings, seats, parts, plan.attachment, spent.keys())
+    tally.inquiries = asked
+    await ask_all(
+        steps, [PartCall(one.part, one.question) for one in asked], count_verdicts, "check"
+    )
 
 
 def _calls(assignments: list[Assignment]) -> list[PartCall]:

@@ -6,7 +6,7 @@ A check never drops a finding.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import trio
@@ -73,6 +73,7 @@ async def inquiries(
     seats: Mapping[Seat, Question],
     parts: Sequence[Sequence[Piece]],
     code: Attachment,
+    spent: Collection[Seat] = (),  # out of quota or the like, so asked only for want of another
 ) -> list[Inquiry]:
     """`seats` have answered. `code` is all that the review sent, with its context."""
     lone = [one for one in findings if one.support == "single" and not one.is_own]
@@ -100,7 +101,7 @@ async def inquiries(
         author = checkers[finding.lead.seat]
         others = [one for one in checkers.values() if one is not author and may_check(one, finding)]
         if others:
-            checker = min(others, key=lambda one: one.vendor == author.vendor)
+            checker = min(others, key=lambda one: (one.seat in spent, one.vendor == author.vendor))
             batches[finding.lead.part, [*seats].index(checker.seat)].append(finding)
 
     in_file = defaultdict(list)

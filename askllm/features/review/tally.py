@@ -54,6 +54,11 @@ class Tally:
         self._merged: tuple[list[Wording], list[ReviewFinding]] = [], []
         self._busy = trio.Lock()  # the job and its callers ask at the same time
 
+    @property
+    def seats_heard(self) -> set[Seat]:
+        """Those that had reviewed a part when the findings were last gathered."""
+        return {seat for (seat, _), said in self._said.items() if said.report.reviewed}
+
     async def findings(self, steps: Steps["Tally"]) -> list[ReviewFinding]:
         """Read the answers → check their quotations → merge."""
         async with self._busy:

@@ -110,6 +110,26 @@ async def test_a_seat_that_cannot_sign_in_is_not_asked_about_every_part(world, m
     assert (grok.status, grok.error.kind, grok.warnings) == ("failed", "auth", ())
 
 
+@pytest.mark.parametrize("trouble", [say("No idea."), "[[quota]]"])
+async def test_a_seat_in_trouble_is_not_chosen_to_check(world, mock, trouble):
+    large_change(world, 2)
+
+    def reply(request):
+        if is_check(request):
+            return CONFIRMED
+        if request.vendor == "ollama":
+            return CLEAN if (trouble, part_of(request)) == ("[[quota]]", 0) else trouble
+        return (
+            say(payload(defect(0)))
+            if (request.model, part_of(request)) == ("grok-4.7", 0)
+            else CLEAN
+        )
+
+    mock.script = reply
+    [found] = (await reviewed(world, providers=f"{SEATS},{GROK}:grok-4.6")).findings
+    assert (found.support, found.check.seat.model) == ("confirmed", "grok-4.6")
+
+
 async def test_a_change_that_is_only_trivial_needs_no_seat(world, mock):
     commit(world, {"a.py": "pass\n", ".askllm.toml": 'providers = ["codex"]\n'})
     git(world, "mv", "a.py", "b.py")

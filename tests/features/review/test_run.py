@@ -214,7 +214,8 @@ async def test_reviewers_get_the_projects_guide_but_no_key_from_it_or_the_diff(w
         assert "Money is in cents." in request.prompt
         assert [secret for *_, secret in keys if secret[-8:] in request.prompt] == []
     for path in (guide, "old.py"):
-        listed = [each.kind for each in review.context.redactions if each.path == path]
+        in_order = sorted(review.context.redactions, key=lambda each: each.line)
+        listed = [each.kind for each in in_order if each.path == path]
         assert listed == [kind for kind, *_ in keys]
 
 
