@@ -130,6 +130,21 @@ async def test_a_seat_in_trouble_is_not_chosen_to_check(world, mock, trouble):
     assert (found.support, found.check.seat.model) == ("confirmed", "grok-4.6")
 
 
+async def test_a_secret_file_that_was_renamed_is_read_in_no_part_and_no_check(world, mock):
+    large_change(world, 2, **{".env": "PIN=battery\n"})
+    git(world, "mv", ".env", "notes.txt")
+    look = '[[tool:project_read {"path": "notes.txt"}]]'
+
+    def reply(request):
+        is_first = not is_check(request) and (request.model, part_of(request)) == ("grok-4.7", 0)
+        return look + (CONFIRMED if is_check(request) else say(payload(*[defect(0)] * is_first)))
+
+    mock.script = reply
+    await reviewed(world, providers=f"{GROK},{GROK}:grok-4.6")
+    assert [is_check(one) for one in mock.asked() if one.tool_results] == [False] * 4 + [True]
+    assert not any("battery" in str(one.body) for one in mock.asked())
+
+
 async def test_a_change_that_is_only_trivial_needs_no_seat(world, mock):
     commit(world, {"a.py": "pass\n", ".askllm.toml": 'providers = ["codex"]\n'})
     git(world, "mv", "a.py", "b.py")
