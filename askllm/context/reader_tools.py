@@ -7,7 +7,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import Any
 
 from askllm.context import history
@@ -185,8 +185,9 @@ async def _search(tree: Tree, path: str, arguments: Arguments) -> Served:
     if not arguments.pattern:
         raise RefusalError("Give the `pattern` to search for.")
     paths, page = await _selected(tree, path), arguments.page
-    hits = await search(tree, arguments.pattern, paths, MATCHES * page + 1)
-    return await in_thread(page_of, map(_row, hits), page, "No line matches.", MATCHES)
+    hits, stopped = await search(tree, arguments.pattern, paths, MATCHES * page + 1)
+    rows = chain(map(_row, hits), [Row(f"[There may be more. {stopped}]")] if stopped else [])
+    return await in_thread(page_of, rows, page, "No line matches.", MATCHES)
 
 
 def _row(hit: Hit) -> Row:

@@ -40,25 +40,32 @@ class Hit(NamedTuple):
     redactions: list[Redaction]
 
 
-async def search(tree: Tree, pattern: str, paths: Sequence[str], most: int) -> list[Hit]:
-    """The first `most` matching lines, in the order of `paths`."""
+async def search(
+    tree: Tree, pattern: str, paths: Sequence[str], most: int
+) -> tuple[list[Hit], str]:
+    """The first `most` matching lines, in the order of `paths`, and why not, if time ran out."""
     if len(pattern) > LONGEST_PATTERN:
         raise SearchError(f"The pattern is over {LONGEST_PATTERN:,} characters. Shorten it.")
     # Windows cannot start Python without SYSTEMROOT.
     env = {k: v for k, v in tree.settings.environ.items() if k in ("SYSTEMROOT", "LD_LIBRARY_PATH")}
     command = Command((sys.executable, "-I", "-S", "-W", "ignore", _MATCHER), env)
+    hits: list[Hit] = []
     with trio.move_on_after(SECONDS):
         async with open_child(command) as matcher:
-            return await _hits(matcher, tree, pattern, paths, most)
-    raise SearchError(
+            await _add_hits(hits, matcher, tree, pattern, paths, most)
+            return hits, ""
+    stopped = (
         f"The search was stopped at its limit of {SECONDS} s. "
         "Give a simpler pattern with a plain word in it, or a narrower `path`."
     )
+    if not hits:
+        raise SearchError(stopped)
+    return hits, stopped
 
 
-async def _hits(
-    matcher: Child, tree: Tree, pattern: str, paths: Sequence[str], most: int
-) -> list[Hit]:
+async def _add_hits(
+    hits: list[Hit], matcher: Child, tree: Tree, pattern: str, paths: Sequence[str], most: int
+) -> None:
     told = await _ask(matcher, json.dumps(pattern).encode())
     if "error" in told:
         raise SearchError(
@@ -66,14 +73,12 @@ async def _hits(
             "Put a backslash before a sign that stands for itself."
         )
     needles = Needles(**told) if told["words"] or told["or_foreign"] else None
-    hits: list[Hit] = []
     async with contextlib.aclosing(tree.files(paths, needles)) as batches:
         async for files in batches:
             message = msgspec.json.encode([most - len(hits), [file.text for file in files]])
             hits += await in_thread(_described, files, await _ask(matcher, message))
             if len(hits) >= most:
                 break
-    return hits
 
 
 async def _ask(matcher: Child, message: bytes) -> Any:

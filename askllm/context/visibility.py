@@ -8,6 +8,7 @@ from pathlib import Path
 
 from attrs import frozen
 
+from askllm.context.attachment import Piece
 from askllm.context.exclusions import Exclusions, is_outside
 from askllm.context.files import whole_text
 from askllm.context.patterns import Admitted, PatternError, Withheld, withholding
@@ -45,6 +46,17 @@ class File:
         return [Redaction(self.path, one.line, one.kind) for one in found]
 
 
+class OwnRules(Withheld):
+    """What a seat's CLI has been told not to read."""
+
+    def __init__(self, rules: Iterable[str], root: Path) -> None:
+        super().__init__((rule for rule in rules if _is_pattern(rule, root)), root)
+
+    def forbid(self, piece: Piece) -> bool:
+        """They hold for what askllm looked up, and not for what the user chose to send."""
+        return piece.related in ("uses", "surroundings", "rules") and self.matches(piece.path)
+
+
 class Visibility:
     """Judges by names alone, so that a verdict does not tell whether a file exists."""
 
@@ -64,8 +76,8 @@ class Visibility:
         An exception in one list does not reach into another.
         """
         self._admitted = Admitted(admitted, exclusions.root) if admitted else None
-        lists = withheld, [rule for rule in own_rules if _is_pattern(rule, exclusions.root)]
-        self._withheld = [Withheld(patterns, exclusions.root) for patterns in lists if patterns]
+        self._withheld = [Withheld(withheld, exclusions.root)] if withheld else []
+        self._withheld += [OwnRules(own_rules, exclusions.root)] if own_rules else []
         self.exclusions = exclusions
         self._seat = seat
         self._omitted = {

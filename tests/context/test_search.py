@@ -81,3 +81,11 @@ def test_every_match_holds_a_needle():
             assert any(word in text for word in words), pattern
             checked += 1
     assert checked > 200
+
+
+async def test_a_search_that_runs_out_of_time_gives_what_it_has_found(project, monkeypatch):
+    monkeypatch.setattr("askllm.context.search.SECONDS", 3)
+    project.write(PADDING | {"a.txt": "aa\n", "z.txt": "a" * 80 + "!\n"})
+    found, stopped = (await Reading(project.world)("search", pattern="([ab]+)+$")).split("\n")
+    assert found == "a.txt:1| aa"
+    assert stopped.startswith("[There may be more. The search was stopped")

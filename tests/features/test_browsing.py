@@ -29,6 +29,7 @@ from askllm.providers import events
 from askllm.providers.registry import create_providers
 from askllm.service import service
 from tests.actors.scripted import Scripted
+from tests.context.project import Project
 from tests.features.review.scene import change, commit, finding, git, payload
 from tests.mock import say
 from tests.pair.host import Host
@@ -332,3 +333,33 @@ def test_the_repl_keeps_to_browse_until_told_and_machine_tells_of_a_native_seat(
     request = {"schemaVersion": 1, "requestId": "request-1", "role": "review", "readOnly": True}
     request |= {"provider": "antigravity", "prompt": say(payload())}
     assert f"antigravity {NATIVE}" in world.run("machine", stdin=json.dumps(request)).stderr
+
+
+async def test_a_clis_own_rules_hold_for_a_reviews_context_and_its_check(world, seats, monkeypatch):
+    def withheld(provider, question):
+        return ("staff/",) if provider.spec.name == "keen" else ()
+
+    monkeypatch.setattr(Scripted, "withheld", withheld)
+    project, use = Project(world), "salary = charge_card(9000)"
+    files = {"staff/use.py": f"{use}\n", "staff/other.py": "bonus = 7000\n"}
+    project.commit(files | {"lib.py": "def charge_card(amount):\n    pass\n"})
+    project.write({"lib.py": "def bill_card(amount):\n    pass\n"})
+    found = [
+        finding(file=path, line=1, evidence=text.strip(), title=f"Wrong {text[:5]}")
+        for path, text in files.items()
+    ]
+
+    async def behave(provider, attempt, transcript):
+        seats.attempts.append(attempt)
+        return payload(*found) if provider.spec.name == "plain" else payload()
+
+    seats.behave = behave
+    async with world.connect() as llm:
+        review = await llm.review(providers="keen,plain", diff="working")
+    heard = {"keen": "", "plain": ""}
+    for attempt in seats.attempts:
+        heard[attempt.question.provider] += attempt.question.prompt
+    assert [one.citation for one in review.findings] == ["verified"] * 2
+    assert use in heard["plain"]
+    assert "bill_card" in heard["keen"]
+    assert not any(word in heard["keen"] for word in ("salary", "bonus"))

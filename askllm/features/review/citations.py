@@ -209,7 +209,11 @@ async def check_quotations(
 
 
 async def whole_files(
-    settings: Settings, code: Attachment, paths: Collection[str], seat: Iterable[str] = ()
+    settings: Settings,
+    code: Attachment,
+    paths: Collection[str],
+    seat: Iterable[str] = (),
+    own_rules: tuple[str, ...] = (),
 ) -> dict[str, Source]:
     """As the reader serves them to `seat`. The disk may hold a later version than the review's."""
     from askllm.context.trees import Tree
@@ -219,7 +223,9 @@ async def whole_files(
     if not paths:
         return found
     with contextlib.suppress(AskError):  # then only what was sent can bear a quotation out
-        visibility = Visibility(Exclusions(settings, code.root), tuple(seat), code.omitted)
+        visibility = Visibility(
+            Exclusions(settings, code.root), tuple(seat), code.omitted, own_rules=own_rules
+        )
         tree = await Tree.open(settings, visibility, code.compared)
         for path in sorted(paths):
             with contextlib.suppress(LeftOutError, ValueError):  # a path that no file can have

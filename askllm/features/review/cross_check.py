@@ -15,6 +15,7 @@ from attrs import Factory, evolve, frozen
 from askllm.actors.admission import listed_as
 from askllm.context.attachment import Attachment, Piece
 from askllm.context.secrets import redact
+from askllm.context.visibility import OwnRules
 from askllm.core.errors import AskError
 from askllm.core.models import family_of, provider_of
 from askllm.core.panel import Outcome, Seat
@@ -62,9 +63,12 @@ class _Checker:
     names: tuple[str, ...]  # under which a policy may list it
     files: Mapping[str, Source]  # that it may see, of those that were quoted but not sent
     withheld: frozenset[str]  # the names and telling lines of the sent files that it may not see
+    own_rules: OwnRules
 
     def may_see(self, pieces: Iterable[Piece]) -> bool:
-        return not any(piece.policy.forbidding(self.names) for piece in pieces)
+        return not any(
+            one.policy.forbidding(self.names) or self.own_rules.forbid(one) for one in pieces
+        )
 
 
 async def inquiries(
@@ -121,12 +125,14 @@ async def _checker(
     model = template.model or provider.settings.text(provider.spec.models.default)
     vendor = (provider_of(model) or family_of(model)) if model else template.provider
     names = listed_as(template.provider, provider.spec)
+    own_rules = provider.withheld(template)
     paths = () if template.browse == "none" else unsent
-    files = await whole_files(steps.settings, code, paths, names)
-    closed = [piece for piece in code.pieces if piece.policy.forbidding(names)]
+    files = await whole_files(steps.settings, code, paths, names, own_rules)
+    rules = OwnRules(own_rules, code.root)
+    closed = [one for one in code.pieces if one.policy.forbidding(names) or rules.forbid(one)]
     lines = (line.text.strip() for piece in closed for line in piece.lines)
     withheld = {line for line in lines if len(line) >= _TELLING} | {one.path for one in closed}
-    return _Checker(seat, template, vendor, names, files, frozenset(withheld))
+    return _Checker(seat, template, vendor, names, files, frozenset(withheld), rules)
 
 
 async def _inquiry(

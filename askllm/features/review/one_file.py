@@ -222,12 +222,13 @@ async def _context(
         if head := await (await Repository.around(code.root, settings)).commit("HEAD"):
             ends = Compared(base=head, base_name="", head=head, head_name="", commits=0)
             code = evolve(code, compared=evolve(ends, uncommitted="working"))
-    spec = steps.directory.find(question.provider, question.harness).spec
+    provider = steps.directory.find(question.provider, question.harness)
     visibility = Visibility(
         await trio.to_thread.run_sync(Exclusions, settings, code.root),
-        listed_as(question.provider, spec),
+        listed_as(question.provider, provider.spec),
         admitted=request.admitted,
         withheld=request.withheld,
+        own_rules=provider.withheld(question),
     )
     room = FRAME_BYTES + code.pieces[0].cost + budget
     seconds = min(_CONTEXT_SECONDS, (question.timeout or 0) / 3)

@@ -12,6 +12,7 @@ from askllm.actors.admission import listed_as
 from askllm.actors.directory import Directory
 from askllm.context.attachment import FRAME_BYTES, Attachment, Piece
 from askllm.context.exclusions import Exclusions
+from askllm.context.visibility import OwnRules
 from askllm.core import receipt
 from askllm.core.errors import AskError
 from askllm.core.panel import Seat, Skipped
@@ -45,6 +46,7 @@ class Reviewer:
     listed_as: tuple[str, ...]  # in a project's `providers`
     names: str  # of all the changed files that it may know of
     room: int  # in bytes, for a part and its context
+    own_rules: OwnRules
     replaces: Seat | None = None
 
 
@@ -137,7 +139,7 @@ async def choose_panel(steps: Steps[Any], subject: Subject) -> Panel:
 
 async def reviewer_for(steps: Steps[Any], subject: Subject, seat: Seat) -> Reviewer:
     request, code, directory = subject.request, subject.code, steps.directory
-    spec = directory.find(seat.provider, seat.harness).spec
+    provider = directory.find(seat.provider, seat.harness)
     template = Question(
         provider="",
         prompt=_instructions(request, code, get_args(receipt.Related)),
@@ -148,17 +150,22 @@ async def reviewer_for(steps: Steps[Any], subject: Subject, seat: Seat) -> Revie
         tree=code.compared,
         is_review=True,
         ephemeral=True,
-        output_schema=schema_for(spec),
+        output_schema=schema_for(provider.spec),
     )
     template = question_for(directory, seat, template)
-    allowed = listed_as(seat.provider, spec)
+    allowed = listed_as(seat.provider, provider.spec)
     room = await room_for(directory, template)
     # The same whatever the list holds, so that one more file does not move every part's bounds.
     for_names = min(NAMES_BYTES, max(room, 0) // 10)
     paths = await trio.to_thread.run_sync(_changed_paths, steps.settings, subject, allowed)
     names = _listing(paths, for_names)
     return Reviewer(
-        seat=seat, template=template, listed_as=allowed, names=names, room=room - for_names
+        seat=seat,
+        template=template,
+        listed_as=allowed,
+        names=names,
+        room=room - for_names,
+        own_rules=OwnRules(provider.withheld(template), code.root),
     )
 
 
@@ -212,7 +219,8 @@ def _assignment(plan: Plan, reviewer: Reviewer, number: int) -> Assignment:
     fit = partial(Attachment.fitted, budget=reviewer.room, seat=reviewer.listed_as)
     code = fit(evolve(whole, pieces=part.code, omitted=()))
     # Context that a seat may not have, or has no room for, is no gap in its review.
-    pieces = code.pieces and fit(evolve(code, pieces=code.pieces + part.related)).pieces
+    related = tuple(piece for piece in part.related if not reviewer.own_rules.forbid(piece))
+    pieces = code.pieces and fit(evolve(code, pieces=code.pieces + related)).pieces
     got = evolve(whole, pieces=pieces, omitted=omitted + code.omitted, hazards=())
     warnings = template.warnings
     if too_large := code.receipt.name_omitted("size"):

@@ -75,7 +75,11 @@ def not_held(cause: str, error_type: type[AskError] = RefusedError) -> AskError:
 
 def withheld(folder: Path, environ: Mapping[str, str]) -> tuple[str, ...]:
     """What the company forbids its own tools to read."""
-    match read_toml(REQUIREMENTS):
+    try:
+        requirements = read_toml(REQUIREMENTS)
+    except AskError:  # then Codex does not start, and says why
+        return ()
+    match requirements:
         case {"permissions": {"filesystem": {"deny_read": list(paths)}}}:
             places = Path("/"), folder, Path(home_folder(environ))
             rules = (f"Read({path})" for path in paths)
