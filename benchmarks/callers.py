@@ -90,18 +90,21 @@ def _summary(rows):
 
 
 def _large_change(world, count):
-    """One file in a hundred renames a function that three others call, and edits another."""
+    """One file in a hundred renames a function that three others call, and edits the body of another."""
     project, code = Project(world, world.project / f"files{count}"), real_code()
     paths = [f"package{n // 100}/module{n}.py" for n in range(count)]
     files = {path: "".join(next(code)) for path in paths}
     for at in range(0, count, 100):
-        files[paths[at]] = f"def settle_{at}(a):\n    pass\n\n\n{files[paths[at]]}"
+        own = f"def settle_{at}(a):\n    pass\n\n\ndef total_{at}(a):\n    return a + 1\n\n\n"
+        files[paths[at]] = own + files[paths[at]]
         for step in (1, 150, 1050):
-            files[paths[(at + step) % count]] += f"settle_{at}(1)\n"
+            files[paths[(at + step) % count]] += f"settle_{at}(total_{at}(1))\n"
+    project.git("config", "gc.auto", "0")  # it would run behind the measurement
     project.commit(files)
     for path in paths[::100]:
-        lines = files[path].replace("def settle_", "def pay_").splitlines(True)
-        project.write({path: "".join([*lines[:50], "        edited = True\n", *lines[51:]])})
+        project.write(
+            {path: files[path].replace("def settle_", "def pay_").replace("+ 1", "+ 2", 1)}
+        )
     project.git("commit", "-qam", "Rename")
     return project
 

@@ -26,7 +26,7 @@ Revision = str | None  # a commit's id, INDEX, or None for the files on disk
 _LINK, _SUBMODULE = "120000", "160000"
 _OF_ONE_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _MATCH = re.compile(rb"([^\0]*)\0([^\n]*)\n")
-_WIDE = r"^(?:\xff\xfe|\xfe\xff|\x00?(?:[ -~]\x00){4})"  # how a line of UTF-16 begins
+_WIDE = r"\x00(?:[ -~]\x00){4}.*"  # text in UTF-16. An anchor here would double git's time.
 _FILTERS = ("config", "--get-regexp", r"^filter\..*\.(clean|process)$")
 
 
@@ -122,9 +122,8 @@ class Listing:
 
         def sort() -> None:
             for name, word in rows:
-                is_wide = b"\0" in word or word.startswith((b"\xff", b"\xfe"))
                 path = self._path(os.fsdecode(name[skipped:]))
-                found["" if is_wide else os.fsdecode(word)].add(path)
+                found["" if b"\0" in word else os.fsdecode(word)].add(path)
 
         await trio.to_thread.run_sync(sort)
         return found, {*found.pop("", ()), *self._unwatched, *self.cleaned}
