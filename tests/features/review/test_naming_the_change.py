@@ -21,7 +21,9 @@ def branch(world):
 
 
 def sent(output):
-    return [entry["path"] for entry in json.loads(output)["context"]["sent"]]
+    return [
+        entry["path"] for entry in json.loads(output)["context"]["sent"] if "related" not in entry
+    ]
 
 
 def shell(world, line):
