@@ -95,8 +95,9 @@ def _large_change(world, count):
     paths = [f"package{n // 100}/module{n}.py" for n in range(count)]
     files = {path: "".join(next(code)) for path in paths}
     for at in range(0, count, 100):
-        own = f"def settle_{at}(a):\n    pass\n\n\ndef total_{at}(a):\n    return a + 1\n\n\n"
-        files[paths[at]] = own + files[paths[at]]
+        renamed = f"def settle_{at}(a):\n    pass\n\n\n"
+        edited = f"def total_{at}(a):\n    return a + 1\n\n\n"
+        files[paths[at]] = renamed + edited + files[paths[at]]
         for step in (1, 150, 1050):
             files[paths[(at + step) % count]] += f"settle_{at}(total_{at}(1))\n"
     project.git("config", "gc.auto", "0")  # it would run behind the measurement

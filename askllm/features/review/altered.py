@@ -143,12 +143,16 @@ class Versions:
         """Whether every changed line is plainly inside a function, which spares a second parse."""
         functions = [one for one in self.definitions if one.kind == "function" and not one.is_local]
         ends, lines = [one.signature_end for one in functions], self.after.lines
+        nesting = {one.owner for one in self.definitions if one.is_local}
+        removed = "\n".join(line.text for line in self.piece.lines if line.mark == "-")
+        if syntax.guessed_definitions(removed):
+            return False
         for run in self.piece.runs:
             previous = 0
             for line in run:
                 if line.mark != " " and line.text.strip():
                     at = bisect.bisect_right(ends, previous) - 1
-                    if at < 0 or previous > functions[at].last:
+                    if at < 0 or previous > functions[at].last or functions[at].name in nesting:
                         return False
                     if _indent(line.text) <= _indent(lines[functions[at].first - 1]):
                         return False

@@ -107,7 +107,9 @@ async def find_uses(
         room = _PARSED_BYTES
         for path, file in files.items():
             trio.from_thread.check_cancelled()
-            exact = len(file.text) <= room
+            # Among many files, parsing is kept for names that have namesakes.
+            is_plain = len(files) > _BATCH and all(map(_is_distinctive, names[path]))
+            exact = len(file.text) <= room and not is_plain
             room -= len(file.text) * exact
             for mention in syntax.mentions(path, file.text, names[path], exact=exact):
                 mentions[path, mention.name].append(mention)

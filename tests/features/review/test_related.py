@@ -61,6 +61,14 @@ async def test_a_use_that_the_change_left_behind_is_shown(project, ending, befor
     assert "new body" not in piece.note
 
 
+async def test_a_nested_function_is_used_only_in_its_file(project):
+    text = "def outer():\n    def charge_card(\n        a,\n    ):\n" + "        pass\n" * 50
+    project.commit({"pay.py": f"{text}    charge_card(1)\n"})
+    project.write({"pay.py": f"{text}    charge_card(1)\n".replace("a,", "a, b,")})
+    uses = shown(await context(project))
+    assert (list(uses), "55|     charge_card(1)" in uses["pay.py"]) == (["pay.py"], True)
+
+
 async def test_a_syntax_error_does_not_pass_for_a_removal(project):
     project.commit({"pay.py": f"x = 1\n{PAY}"})
     project.write({"pay.py": f"x = ([\n{PAY}"})
