@@ -102,7 +102,7 @@ async def test_a_host_that_stops_reading_is_held_back_and_loses_no_reply(world):
         ("A tool's `prompt`", f"{limits.PROMPT_CHARS:,} characters"),
         ("Input piped to a command", f"{limits.INPUT_BYTES // 2**20} MiB"),
         ("A `machine` request", f"{MAX_BYTES // 2**20} MiB"),
-        ("Attached files and diffs", f"{BUDGET // 1000} KB"),
+        ("Attached files and diffs, except in a review", f"{BUDGET // 1000} KB"),
         ("`includeDirs`", f"{limits.INCLUDE_DIRS} folders"),
         ("An answer", f"{limits.ANSWER_CHARS:,} characters"),
         ("A line from a provider", f"{limits.LINE_BYTES // 2**20} MiB"),
