@@ -90,7 +90,7 @@ def _summary(rows):
 
 
 def _large_change(world, count):
-    """One file in a hundred renames a function that three others call, and edits the body of another."""
+    """One file in a hundred renames a function with three callers, and edits another's body."""
     project, code = Project(world, world.project / f"files{count}"), real_code()
     paths = [f"package{n // 100}/module{n}.py" for n in range(count)]
     files = {path: "".join(next(code)) for path in paths}

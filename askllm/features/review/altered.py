@@ -3,7 +3,7 @@
 import bisect
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
@@ -120,9 +120,10 @@ class Versions:
         gone = {name for owner, name in old.keys() - new.keys()} - {name for _, name in new}
         for (owner, name), versions in old.items():
             now = new.get((owner, name), [])
-            signatures = {one.signature for one in now}
+            fewer = Counter(one.signature for one in versions)
+            fewer.subtract(one.signature for one in now)
             how: How
-            lost = [one for one in versions if one.signature not in signatures]
+            lost = [one for one in versions if fewer[one.signature] > 0]
             # A syntax error elsewhere can hide a definition from the parser.
             if _touched(marks["-"], lost) or (lost and _touched(marks["+"], now)):
                 # One overload of several may have been renamed.

@@ -42,6 +42,7 @@ def shown(related, kind="uses"):
     [
         ("py", "def f_g(\n a,\n b,\n c,\n d,\n):\n pass", ("d,", "d, e,"), "x = f_g(1)"),
         ("py", "class Cart:\n def __init__(self):\n  pass", ("self", "self, a"), "x = Cart()"),
+        ("py", "if a:\n def f_g(): a\nelse:\n def f_g(): b", ("(): b", "(c): b"), "f_g()"),
         ("py", "MOST_ITEMS = 1", ("MOST", "MAX"), "print(lib.MOST_ITEMS)"),
         ("js", "export const addUp = (a) => a", ("export ", ""), "addUp(1)"),
         ("ts", "function a() {}\nexport { a as addUp }", ("addUp", "sum"), "addUp(1)"),
