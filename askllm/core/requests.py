@@ -171,6 +171,9 @@ class ReviewRequest(CodeRequest):
     intent: str | None = field(default=None, converter=_given)
     cross_check: bool = True
     fresh: bool = False  # reuse no earlier answer
+    since_last: bool = False
+    pr: str | None = field(default=None, converter=_given)  # a number, a URL or `auto`
+    post: bool = False
     dry_run: bool = False
     # With None, these and `focus` are as the project's `[review]` has them.
     min_confidence: int | None = None

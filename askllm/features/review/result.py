@@ -70,6 +70,9 @@ class ReviewFinding:
     fix: str | None = None  # whole lines, in place of those of `place`. It applies, and parses.
     in_change: bool | None = None  # None without a diff, or without a place
     check: Check | None = None
+    fingerprint: str = ""  # given when it is first seen; "" in what an earlier release stored
+    state: Literal["new", "open"] = "new"
+    dismissed_for: str | None = None  # the reason, among a review's `dismissed`
 
     @property
     def support(self) -> Support:
@@ -153,6 +156,16 @@ class Estimate:
 
 
 @frozen(kw_only=True)
+class PullRequest:
+    """The one that was reviewed, and what became of posting there."""
+
+    number: int
+    url: str
+    posted: int | None = None  # inline comments; None if nothing was to be posted
+    error: AskError | None = None  # why some or all of it was not posted
+
+
+@frozen(kw_only=True)
 class Review:
     """Check `passed`: no findings may also mean that nobody read the code."""
 
@@ -169,19 +182,26 @@ class Review:
     trivial: tuple[Trivial, ...] = ()
     gate: Gate = Factory(Gate)
     estimate: Estimate | None = None
+    # Of earlier reviews. Nobody repeated the first two, and only the code of `fixed` has changed.
+    fixed: tuple[ReviewFinding, ...] = ()
+    not_repeated: tuple[ReviewFinding, ...] = ()
+    dismissed: tuple[ReviewFinding, ...] = ()
+    unchanged: tuple[str, ...] = ()  # files that `since_last` did not ask about again
+    branch: str | None = None  # whose reviews it remembers
+    pull_request: PullRequest | None = None
     job_id: str | None = None
 
     @property
     def blocking(self) -> tuple[ReviewFinding, ...]:
         """The findings that fail the gate."""
-        gate = self.gate
-        grave = (one for one in self.findings if gate.fail_on and one.is_at_least(gate.fail_on))
+        gate, standing = self.gate, self.findings + self.not_repeated
+        grave = (one for one in standing if gate.fail_on and one.is_at_least(gate.fail_on))
         return tuple(one for one in grave if not one.doubts.intersection(gate.ignore))
 
     @property
     def passed(self) -> bool:
         """All was reviewed, and no finding fails the gate. Without a gate, there is no finding."""
-        against = self.blocking if self.gate.fail_on else self.findings
+        against = self.blocking if self.gate.fail_on else self.findings + self.not_repeated
         return self.status in ("complete", "empty") and not against
 
     # The modules that word a review import this one, and load when they are first needed.
