@@ -74,6 +74,10 @@ def _given(text: str | None) -> str | None:
     return (text or "").strip() or None
 
 
+def _reference(named: int | str | None) -> str | None:
+    return None if named is None else _given(str(named))
+
+
 def browse_argument(word: str | None) -> Browse | None:
     """The caller may be a model, which must not be able to lift the filter."""
     if word and word not in ("filtered", "none"):
@@ -172,7 +176,7 @@ class ReviewRequest(CodeRequest):
     cross_check: bool = True
     fresh: bool = False  # reuse no earlier answer
     since_last: bool = False
-    pr: str | None = field(default=None, converter=_given)  # a number, a URL or `auto`
+    pr: str | None = field(default=None, converter=_reference)  # a number, a URL or `auto`
     post: bool = False
     dry_run: bool = False
     # With None, these and `focus` are as the project's `[review]` has them.

@@ -119,6 +119,9 @@ class Client:
         max_parts: int | None = None,
         cross_check: bool = True,
         fresh: bool = False,
+        since_last: bool = False,
+        pr: int | str | None = None,
+        post: bool = False,
         fail_on: FailOn | None = None,
         ignore: str | Sequence[Ignorable] | None = None,
         effort: Effort | None = None,
@@ -132,6 +135,9 @@ class Client:
 
         `paths` narrows a diff, and `intent` says what it is meant to do. The project's `[review]`
         fills in `focus`, `min_confidence`, `max_parts`, `fail_on` and `ignore` where they are None.
+
+        `since_last` asks only about files that have changed since the branch's last review. `pr` is
+        a GitHub pull request's number or URL. With `post`, check `pull_request.error` too.
         """
         result: Review = await self._run(ReviewRequest, locals())
         return result

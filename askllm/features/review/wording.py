@@ -80,6 +80,17 @@ def gate(review: Review) -> str | None:
     return f"Gate failed: {'not all' if review.status == 'partial' else 'nothing'} was reviewed."
 
 
+def posting(review: Review) -> str | None:
+    """What became of `post`."""
+    if not (pull := review.pull_request) or (pull.posted is None and not pull.error):
+        return None
+    comments = counted(pull.posted or 0, "inline comment")
+    if pull.error:
+        after = f" after {comments}" if pull.posted else ""
+        return f"Posting to pull request {pull.number} failed{after}: {pull.error}"
+    return f"Posted to pull request {pull.number}: {comments}, and the summary."
+
+
 def bar(review: Review) -> str:
     severity = review.gate.fail_on
     return str(severity) if severity == SEVERITIES[0] else f"{severity} or worse"

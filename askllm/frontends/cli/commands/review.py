@@ -16,7 +16,7 @@ from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.gate import IGNORABLE
 from askllm.core.requests import FailOn, ReviewRequest
 from askllm.features.review.result import Review
-from askllm.features.review.wording import verdict
+from askllm.features.review.wording import posting, verdict
 from askllm.frontends.cli import exits, options, output
 from askllm.frontends.cli.blocked import print_blocked
 from askllm.frontends.cli.prompt import offered_patch, read_patch
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from askllm.frontends.cli.running import Connection
 
 _FINDING = 1
+_NOT_POSTED = 4
 _EMPTY_PATCH = "The piped patch is empty. Did the command before the pipe fail?"
 
 
@@ -64,6 +65,11 @@ def review(
     browse: options.Browse = None,
     diff: options.Diff = None,
     commit: Annotated[str | None, Parameter(help="Review this one commit.")] = None,
+    pr: Annotated[
+        str | None,
+        Parameter(help="Review this GitHub pull request: a number, a URL, or auto in Actions."),
+    ] = None,
+    post: Annotated[bool, Parameter(help="With --pr, post the review there.")] = False,
     files: options.Files = None,
     workspace: options.Workspace = None,
     paths: Annotated[
@@ -89,6 +95,9 @@ def review(
         bool, Parameter(help="Have no seat check what another one alone reported.")
     ] = False,
     fresh: Annotated[bool, Parameter(help="Ask again about code that was just reviewed.")] = False,
+    since_last: Annotated[
+        bool, Parameter(help="Ask only about files that changed since this branch's last review.")
+    ] = False,
     timeout: Annotated[
         float | None, Parameter(converter=_seconds, help="Seconds that each call may take.")
     ] = None,
@@ -116,23 +125,28 @@ def review(
 
     The project's .askllm.toml may hold defaults, under [review].
 
-    Exit status: 0 done, 1 a finding reaches --fail-on, 2 bad usage, 3 failed or incomplete.
+    Exit status: 0 done, 1 a finding reaches --fail-on, 2 bad usage, 3 failed or incomplete,
+    4 done but not posted.
     """
     from askllm.context.revisions import ONE_COMMIT
     from askllm.frontends.cli.running import Connection, files_in, named_folder, with_service
 
-    if sum(one is not None for one in (what, diff, commit)) > 1:
-        raise InvalidInputError("Name the change once: as the argument, --diff or --commit.")
+    if sum(one is not None for one in (what, diff, commit, pr)) > 1:
+        raise InvalidInputError("Name the change once: as the argument, --diff, --commit or --pr.")
+    if pr is not None and not pr.strip():  # an unset variable must not pass as a clean tree
+        raise InvalidInputError("--pr is empty.", "Give a number, a URL or auto.")
     if commit is not None:
         diff = commit.removesuffix(ONE_COMMIT) + ONE_COMMIT
     elif what == "-":
         what, diff = None, what
-    diff, patch = read_patch(diff) if what or diff or files else (None, offered_patch())
+    diff, patch = read_patch(diff) if what or diff or files or pr else (None, offered_patch())
     folder = named_folder(workspace)
     request = ReviewRequest(
         files=files_in(folder, files),
         diff=diff,
         patch=patch,
+        pr=pr,
+        post=post,
         workspace=folder,
         providers=providers,
         paths=files_in(folder, paths),
@@ -141,6 +155,7 @@ def review(
         max_parts=max_parts,
         cross_check=not no_cross_check,
         fresh=fresh,
+        since_last=since_last,
         timeout=timeout,
         fail_on=fail_on,
         ignore=None if ignore is None else [] if ignore == ["none"] else ",".join(ignore),
@@ -238,6 +253,8 @@ def _show(done: Review, form: str, *, of_patch: bool) -> None:
     print_review_as(done, form)
     if form != "text" and not output.on_terminal():  # for whoever reads the job's log
         output.print_aside(f"askllm: {verdict(done)}")
+    if done.pull_request and done.pull_request.error:
+        output.print_aside(f"askllm: {posting(done)}")
     if of_patch and done.status == "empty" and not done.context.omitted:
         output.print_aside(f"askllm: {_EMPTY_PATCH}")
 
@@ -245,4 +262,6 @@ def _show(done: Review, form: str, *, of_patch: bool) -> None:
 def _exit_status(done: Review) -> int:
     if done.blocking:
         return _FINDING
-    return exits.PARTIAL if done.status in ("partial", "failed") else 0
+    if done.status in ("partial", "failed"):
+        return exits.PARTIAL
+    return _NOT_POSTED if done.pull_request and done.pull_request.error else 0

@@ -23,12 +23,12 @@ from askllm.frontends.mcp.tool import Hints, Tool
 Seats = Annotated[
     list[str],
     msgspec.Meta(min_length=1),
-    about("Reviewers, each provider[@harness][:model]. Default: two that are ready."),
+    about("Each provider[@harness][:model]. Default: two."),
 ]
-Focus = Annotated[str, msgspec.Meta(max_length=10_000), about("What to look at most, in words.")]
+Focus = Annotated[str, msgspec.Meta(max_length=10_000), about("What to look at most.")]
 Intent = Annotated[str, msgspec.Meta(max_length=10_000), about("What the change is meant to do.")]
-Parts = Annotated[int, msgspec.Meta(ge=1), about("Of about 60 KB each. Default: 20.")]
-Percent = Annotated[int, msgspec.Meta(ge=0, le=100), about("Hide findings below this percentage.")]
+Parts = Annotated[int, msgspec.Meta(ge=1), about("Of 60 KB. Default: 20.")]
+Percent = Annotated[int, msgspec.Meta(ge=0, le=100), about("Hide findings below this.")]
 
 
 class ReviewArguments(Arguments):
@@ -41,9 +41,10 @@ class ReviewArguments(Arguments):
     max_parts: Parts | None = None
     cross_check: Annotated[bool, about("false: nobody checks a lone finding.")] | None = None
     fresh: Annotated[bool, about("Reuse no earlier answer.")] | None = None
+    since_last: Annotated[bool, about("Only files changed since the last review.")] | None = None
     workspace: Workspace | None = None
     min_confidence: Percent | None = None
-    reasoning_effort: Annotated[Effort, about("For reviewers that have one.")] | None = None
+    reasoning_effort: Effort | None = None
     dry_run: DryRun | None = None
     browse: Browse | None = None
     background: Background | None = None

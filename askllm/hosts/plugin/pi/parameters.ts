@@ -94,6 +94,7 @@ export const REVIEW = object({
   maxParts: { type: "integer", minimum: 1, description: "Of about 60 KB each. Default: 20." },
   crossCheck: flag("false: nobody checks a lone finding."),
   fresh: flag("Reuse no earlier answer."),
+  sinceLast: flag("Only files changed since the last review."),
   minConfidence: { type: "integer", minimum: 0, maximum: 100 },
   reasoningEffort: OPTIONS.codex.reasoningEffort,
   dryRun: flag("Only list what would be sent."),
