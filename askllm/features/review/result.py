@@ -163,6 +163,7 @@ class PullRequest:
     url: str
     posted: int | None = None  # inline comments; None if nothing was to be posted
     error: AskError | None = None  # why some or all of it was not posted
+    read_only: bool = False  # the error is no fault: a fork's run is never allowed to post
 
 
 @frozen(kw_only=True)
