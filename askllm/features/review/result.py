@@ -73,6 +73,7 @@ class ReviewFinding:
     fingerprint: str = ""  # given when it is first seen; "" in what an earlier release stored
     state: Literal["new", "open"] = "new"
     dismissed_for: str | None = None  # the reason, among a review's `dismissed`
+    secret: str = ""  # a few digits of a hash, which tell one secret in its lines from another
 
     @property
     def support(self) -> Support:
