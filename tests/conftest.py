@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.github import GitHub
 from tests.mock import MockModels
 from tests.support import programs, quick, real_ollama
 from tests.support.forked import ForkServer
@@ -78,6 +79,13 @@ def pytest_terminal_summary(terminalreporter):
 @pytest.fixture
 def mock():
     with MockModels() as server:
+        yield server
+
+
+@pytest.fixture
+def github():
+    """Fails any test whose calls do not fit GitHub's description of its API."""
+    with GitHub() as server:
         yield server
 
 

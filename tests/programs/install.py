@@ -12,6 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.github import schema
 from tests.support import programs, real_ollama
 
 MODEL_NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -80,6 +81,7 @@ def main():
         (manifest.stem, install_packages, [programs.TOOLS / manifest.stem, manifest.read_text()])
         for manifest in manifests
     ]
+    steps += [("GitHub's schema", schema.extract, [])]
     steps += [("the model", download_model, []), ("Ollama's model", import_into_ollama, [])]
     for name, step, arguments in steps:
         try:

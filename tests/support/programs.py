@@ -29,11 +29,14 @@ VENDOR_PROGRAMS = {
 }
 
 _SYSTEM_PROGRAMS = {"node": "the vendors' CLIs", "bwrap": "Grok's sandbox", "ollama": "Ollama"}
+_SYSTEM_PROGRAMS |= dict.fromkeys(("gh", "actionlint", "shellcheck"), "GitHub's programs")
 _WITH_NPM = "install Node 20 and npm, then run `make tools`"
 HOW_TO_GET = {
     "the vendors' CLIs": _WITH_NPM,
     "the Node reference": _WITH_NPM,
     "the SARIF schema": _WITH_NPM,
+    "GitHub's schema": _WITH_NPM,
+    "GitHub's programs": "install gh, actionlint and shellcheck, or run `.ci/run`",
     "Grok's sandbox": "install bubblewrap",
     "Pi": "run `.ci/run`, which installs Node 22 with micromamba",
     "Ollama": "install Ollama, then run `make tools` where huggingface.co can be reached",
@@ -46,6 +49,7 @@ HOW_TO_GET = {
 
 def find(name):
     folders = [*sorted(TOOLS.glob("*/node_modules/.bin")), TOOLS / "ollama" / "bin"]
+    folders.append(TOOLS / "github-cli" / "bin")
     if os.environ.get("TESTS_NEWEST"):
         folders[:0] = NEWEST.glob("*/node_modules/.bin")
     pinned = shutil.which(name, path=os.pathsep.join(map(str, folders)))
@@ -78,6 +82,6 @@ def mirror_system_programs(folder):
     folder.mkdir(exist_ok=True)
     found = {path.name: path for name in ("/bin", "/usr/bin") for path in Path(name).iterdir()}
     found |= {name: path for name in ("node", "git", "bwrap") if (path := find(name))}
-    for name in found.keys() - VENDOR_PROGRAMS - {"ollama"}:
+    for name in found.keys() - VENDOR_PROGRAMS - {"ollama", "gh"}:
         (folder / name).symlink_to(found[name])
     return folder
