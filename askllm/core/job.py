@@ -27,6 +27,19 @@ class Origin:
 
 
 @frozen(kw_only=True)
+class Outline:
+    """As much of a review as a listing shows."""
+
+    branch: str | None
+    commit: str | None
+    uncommitted: bool  # whether work on top of `commit` was in it
+    pull_request: int | None
+    outcome: str  # the verdict in a word
+    verdict: str
+    counts: Mapping[str, int]  # of findings: by severity, then by what became of earlier ones
+
+
+@frozen(kw_only=True)
 class Job:
     """While it runs, `result` is what the job would leave if it were cut off now."""
 
@@ -39,6 +52,8 @@ class Job:
     seats: tuple[Seat, ...] = ()
     waiting: tuple[Seat, ...] = ()  # the seats that a running job still waits for
     result: Any = None  # of the kind's type, or an AskError; None in a listing
+    follows: str | None = None  # of a stored job, as in its `Brief`
+    outline: Outline | None = None  # of a review in a listing
     warnings: tuple[str, ...] = ()  # about the job itself, such as that it was not saved
     fingerprint: str | None = None  # of the request and its code; known to its own process only
     is_repeat: bool = False  # the call that got this joined an earlier one

@@ -16,8 +16,8 @@ from askllm.features.compare import run as compare
 from askllm.features.compare.wording import panel_record
 from askllm.features.edits import run as edits
 from askllm.features.edits.result import Proposal
+from askllm.features.review.record import review_record
 from askllm.features.review.result import Review
-from askllm.features.review.wording import review_record
 from askllm.features.steps import Steps
 
 R = TypeVar("R")

@@ -11,12 +11,14 @@ from askllm.core.text import seconds
 from askllm.features import receipts
 from askllm.features.ask.wording import CONTEXT_SCHEMAS, JOB_SCHEMAS, error_fields
 from askllm.features.compare.wording import SKIPPED_SCHEMA, skipped_fields
+from askllm.features.review import recall_wording
 from askllm.features.review import wording as words
 from askllm.features.review.posting import for_posting
 from askllm.features.review.result import (
     Check,
     Citation,
     Estimate,
+    PullRequest,
     Review,
     ReviewFinding,
     SeatReport,
@@ -35,9 +37,16 @@ _FINDING = object_schema(
     {"id": str, **_CLAIM, "citation": Citation, "reportedBy": [str], "support": Support},
     _CLAIMED_AT
     | {"endLine": int, "removed": bool, "notReportedBy": [str]}
+    | {"fingerprint": str, "state": Literal["new", "open"]}
     | {"inChange": bool, "fix": str, "blocking": bool}
     | {"check": object_schema(dict.fromkeys(("seat", "verdict", "reason", "evidence"), str))}
     | {"wordings": [object_schema({"seat": str, **_CLAIM}, _CLAIMED_AT)]},
+)
+_GONE = object_schema(
+    {"fingerprint": str, "severity": Severity, "title": str}, _CLAIMED_AT | {"reason": str}
+)
+_PULL_REQUEST = object_schema(
+    {"number": int, "url": str}, {"posted": int, "error": str, "errorKind": str}
 )
 _SEAT = object_schema(
     {"seat": str, "provider": str, "status": str, "durationMs": int},
@@ -54,16 +63,24 @@ SCHEMA = object_schema(
     | JOB_SCHEMAS
     | {"hidden": int, "suggestedDiff": str, "compared": receipts.COMPARED_SCHEMA, "passed": bool}
     | {"gate": object_schema({"failOn": Severity, "ignore": [Ignorable]}), "estimate": Estimate}
-    | {"parts": int, "unread": [str], "moreUnread": int, "trivial": [Trivial], "moreTrivial": int},
+    | {"parts": int, "unread": [str], "moreUnread": int, "trivial": [Trivial], "moreTrivial": int}
+    | {"notRepeated": [_FINDING], "fixed": [_GONE], "dismissed": [_GONE], "branch": str}
+    | {"unchanged": [str], "moreUnchanged": int, "pullRequest": _PULL_REQUEST},
 )
 
 
 def review_fields(review: Review) -> Json:
     dry_run, blocking = review.status == "dry-run", words.numbered_blocking(review)
     unread = () if review.status == "running" else review.unread
+    standing = [
+        _finding_fields(number, finding) | ({"blocking": True} if number in blocking else {})
+        for number, finding in words.numbered(review).items()
+    ]
     return present(
         {
             "compared": as_json(review.context.compared),
+            "branch": review.branch,
+            "pullRequest": review.pull_request and _pull_request_fields(review.pull_request),
             "status": None if dry_run else review.status,
             "dryRun": dry_run or None,
             "verdict": words.verdict(review),
@@ -71,11 +88,11 @@ def review_fields(review: Review) -> Json:
             "gate": as_json(review.gate) if review.gate.fail_on else None,
             "estimate": as_json(review.estimate) if dry_run else None,
             "warnings": words.all_warnings(review) or None,
-            "findings": [
-                _finding_fields(number, finding)
-                | ({"blocking": True} if number in blocking else {})
-                for number, finding in enumerate(review.findings, 1)
-            ],
+            "findings": standing[: len(review.findings)],
+            "notRepeated": [one | {"state": "open"} for one in standing[len(review.findings) :]]
+            or None,
+            "fixed": list(map(gone_fields, review.fixed)) or None,
+            "dismissed": list(map(gone_fields, review.dismissed)) or None,
             "note": words.caveat(review),
             "suggestedDiff": review.suggested_diff,
             "hidden": review.hidden or None,
@@ -84,12 +101,27 @@ def review_fields(review: Review) -> Json:
             "moreUnread": len(unread[_MOST_PATHS:]) or None,
             "trivial": as_json(review.trivial[:_MOST_PATHS]) or None,
             "moreTrivial": len(review.trivial[_MOST_PATHS:]) or None,
+            "unchanged": list(review.unchanged[:_MOST_PATHS]) or None,
+            "moreUnchanged": len(review.unchanged[_MOST_PATHS:]) or None,
             "jobId": review.job_id,
             "seats": [_seat_fields(report) for report in review.seats],
             "skipped": skipped_fields(review.skipped),
             "context": receipts.receipt_fields(review.context),
         }
     )
+
+
+def _pull_request_fields(pull: PullRequest) -> Json:
+    fields = present({"number": pull.number, "url": pull.url, "posted": pull.posted})
+    return fields | (error_fields(pull.error) if pull.error else {})
+
+
+def gone_fields(finding: ReviewFinding) -> Json:
+    """Of one that is fixed or dismissed. It is short, so that an assistant is not set to work."""
+    where = finding.place or finding.lead
+    named = {"fingerprint": finding.fingerprint, "severity": finding.severity}
+    facts = {"file": where.file, "line": where.line, "reason": finding.dismissed_for}
+    return named | {"title": finding.title} | present(facts)
 
 
 def _said_fields(said: Wording | Check) -> Json:
@@ -108,6 +140,8 @@ def _finding_fields(number: int, finding: ReviewFinding) -> Json:
     return present(
         fields
         | {
+            "fingerprint": finding.fingerprint or None,
+            "state": finding.state if finding.fingerprint else None,
             "confidence": finding.confidence,
             "citation": finding.citation,
             "support": finding.support,
@@ -156,7 +190,11 @@ def review_text(review: Review, *, with_place: bool = True) -> str:
     if review.seats or review.skipped:
         blocks.append(_seat_table(review))
     blocks += map(inline, words.coverage(review))
-    blocks += (_finding_text(review, *pair) for pair in enumerate(review.findings, 1))
+    blocks.append(inline(recall_wording.posting(review) or ""))
+    blocks += (_finding_text(review, *pair) for pair in words.numbered(review).items())
+    if review.fixed:
+        blocks.append(f"### {recall_wording.FIXED}")
+        blocks.append("\n".join(f"- {inline(words.fixed_line(one))}" for one in review.fixed))
     for report in review.seats:
         if report.response:
             blocks.append(f"### {inline(words.response_title(report))}")
@@ -184,11 +222,13 @@ def _seat_table(review: Review) -> str:
 def _finding_text(review: Review, number: int, finding: ReviewFinding) -> str:
     place = markdown.code(words.location(finding))
     facts = words.support(finding), f"confidence {finding.confidence}", words.citation_note(finding)
+    notes = *facts, words.state(review, finding), *words.standing(review, finding)
+    known_as = [markdown.code(finding.fingerprint)] if finding.fingerprint else []
     blocks = [
         f"### {number}. {finding.severity.capitalize()}: {inline(finding.title)}",
-        " · ".join([place, *map(inline, (*facts, *words.standing(review, finding)))]),
+        " · ".join([place, *map(inline, filter(None, notes)), *known_as]),
     ]
-    quoted = finding.place.quoted if finding.place else finding.lead.evidence
+    quoted = (finding.place and finding.place.quoted) or finding.lead.evidence
     if quoted.strip():
         blocks.append(markdown.fenced(quoted))
     blocks.append(markdown.paragraphs(finding.lead.recommendation))

@@ -9,11 +9,12 @@ from urllib.parse import quote
 from askllm import __version__
 from askllm.core.gate import SEVERITIES
 from askllm.core.json_fields import Json, as_json, present
-from askllm.core.receipt import Receipt
 from askllm.core.text import inert
 from askllm.features.receipts import browsing_note
+from askllm.features.review import recall_wording
 from askllm.features.review import wording as words
 from askllm.features.review.posting import for_posting
+from askllm.features.review.report import gone_fields
 from askllm.features.review.result import Place, Review, ReviewFinding
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
@@ -21,7 +22,7 @@ _ROOT = "%SRCROOT%"
 
 
 def review_sarif(review: Review) -> Json:
-    fingerprints = _fingerprints(review.findings)
+    fingerprints = _fingerprints(_reported(review))
     review = for_posting(review)
     rules = [
         {
@@ -39,6 +40,8 @@ def review_sarif(review: Review) -> Json:
         "passed": review.passed,
         "gate": as_json(review.gate) if review.gate.fail_on else None,
         "parts": review.parts or None,
+        "pullRequest": review.pull_request and review.pull_request.number,
+        "fixed": list(map(gone_fields, review.fixed)) or None,
     }
     run = {
         "properties": present(facts),
@@ -48,7 +51,7 @@ def review_sarif(review: Review) -> Json:
         # GitHub refuses a run without this list, so only the invocation tells of a failure.
         "results": [
             _result(review, finding, fingerprint)
-            for finding, fingerprint in zip(review.findings, fingerprints, strict=True)
+            for finding, fingerprint in zip(_reported(review), fingerprints, strict=True)
         ],
     }
     return {
@@ -56,6 +59,12 @@ def review_sarif(review: Review) -> Json:
         "version": "2.1.0",
         "runs": [run],
     }
+
+
+def _reported(review: Review) -> tuple[ReviewFinding, ...]:
+    """GitHub calls an alert fixed once it is missing, and reads no `baselineState`. So all that
+    is not fixed stays, and what is fixed is left out rather than marked `absent`."""
+    return review.findings + review.not_repeated + review.dismissed
 
 
 def _invocation(review: Review) -> Json:
@@ -68,6 +77,8 @@ def _invocation(review: Review) -> Json:
         ("error", words.unread(review)),
         *(("note", line) for line in words.coverage(review)),
     ]
+    if pull := review.pull_request:
+        notes.append(("error" if pull.error else "note", recall_wording.posting(review)))
     for each in review.seats:
         if each.parts_reused or each.replaces:
             notes.append(("note", f"{each.seat}: {words.seat_result(review, each)}."))
@@ -89,13 +100,16 @@ def _invocation(review: Review) -> Json:
 
 
 def _fingerprints(findings: Sequence[ReviewFinding]) -> list[str]:
-    """By the code, since wording differs from run to run. Equal ones are numbered down the file."""
+    """By the code alone, so that a runner that remembers nothing arrives at the same ones.
+
+    Equal ones are numbered down the file, in an order that no finding's state can change.
+    """
     seen: Counter[str] = Counter()
     prints = {}
-    lines = [finding.place.line if finding.place else 0 for finding in findings]
+    lines = [(one.place.line if one.place else 0, one.title) for one in findings]
     for index in sorted(range(len(findings)), key=lines.__getitem__):
         place, lead = findings[index].place, findings[index].lead
-        code = f"{place.file}{place.quoted}" if place else f"{lead.file}{lead.evidence}"
+        code = f"{(place or lead).file}{(place and place.quoted) or lead.evidence}"
         squeezed = "".join(code.split()).encode(errors="replace")
         digest = hashlib.sha256(squeezed).hexdigest()[:32]
         seen[digest] += 1
@@ -109,9 +123,16 @@ def _result(review: Review, finding: ReviewFinding, fingerprint: str) -> Json:
         said.append(f"The removed code:\n{finding.place.quoted}")
     if finding.check:
         said.append(f"{words.check_title(finding)}. {finding.check.reason}")
-    notes = words.support(finding), words.citation_note(finding), *words.standing(review, finding)
+    is_dismissed = any(finding is one for one in review.dismissed)
+    not_repeated = words.state(review, finding) == recall_wording.NOT_REPEATED
+    notes = [words.support(finding), words.citation_note(finding)]
+    notes += [recall_wording.NOT_REPEATED] * not_repeated
+    notes += ["dismissed"] if is_dismissed else words.standing(review, finding)
     facts = f"Support: {'; '.join(notes)}."
+    state = "dismissed" if is_dismissed else "notRepeated" if not_repeated else finding.state
     properties = {
+        "fingerprint": finding.fingerprint or None,
+        "state": state if finding.fingerprint else None,
         "citation": finding.citation,
         "support": finding.support,
         "inChange": finding.in_change,
@@ -122,13 +143,20 @@ def _result(review: Review, finding: ReviewFinding, fingerprint: str) -> Json:
         "level": _LEVELS[finding.severity],
         "message": _message("\n\n".join([*said, facts])),
         "rank": finding.confidence,
-        "locations": [{"physicalLocation": _location(finding, review.context)}],
+        "locations": [{"physicalLocation": _location(finding, review)}],
         # GitHub reads only the second. Left to itself it hashes the line, and joins two findings.
         "partialFingerprints": dict.fromkeys(
             ("quotation/v1", "primaryLocationLineHash"), fingerprint
         ),
         "properties": present(properties),
     }
+    if finding.fingerprint:  # a review that an earlier release stored had no baseline
+        is_new = finding.state == "new" and not not_repeated
+        result["baselineState"] = "new" if is_new else "unchanged"
+        # In one run, all results have this list or none has.
+        why = {"kind": "external", "status": "accepted"}
+        why["justification"] = inert(finding.dismissed_for or "")
+        result["suppressions"] = [why] if is_dismissed else []
     if finding.place and finding.fix:
         result["fixes"] = [_fix(finding.place, finding.fix, finding.title)]
     return result
@@ -143,12 +171,13 @@ def _fix(place: Place, fix: str, title: str) -> Json:
     return {"description": _message(f"Fix: {title}"), "artifactChanges": [change]}
 
 
-def _location(finding: ReviewFinding, receipt: Receipt) -> Json:
+def _location(finding: ReviewFinding, review: Review) -> Json:
     """GitHub refuses a whole upload for one result without a location, and wants a line."""
     region: Json
     if not (place := finding.place):
-        sent = [entry.path for entry in receipt.code or receipt.sent]
-        file = next((path for path in sent if path == finding.lead.file), sent[0])
+        sent = [entry.path for entry in review.context.code or review.context.sent]
+        known = [*sent, *review.unchanged] or [finding.lead.file or "."]
+        file = next((path for path in known if path == finding.lead.file), known[0])
         region = {"startLine": 1}
     elif place.removed:
         file, region = place.file, {"startLine": place.line_now or place.line}

@@ -12,6 +12,7 @@ from askllm.core.panel import Seat
 from askllm.core.receipt import Trivial, listed
 from askllm.core.text import counted
 from askllm.features import receipts
+from askllm.features.review import recall_wording
 from askllm.features.review.result import Review, ReviewFinding, SeatReport
 
 CAVEAT = "Quotations were looked up in the code. A real quotation does not make a finding true."
@@ -29,30 +30,33 @@ _MOST_NUMBERS = 10
 
 def subject(review: Review) -> str | None:
     """What every form begins with."""
-    compared = review.context.compared
-    return f"Compared: {receipts.compared_text(compared)}." if compared else None
+    compared, pull = review.context.compared, review.pull_request
+    lead = f"Pull request {pull.number}. " if pull else ""
+    return f"{lead}Compared: {receipts.compared_text(compared)}." if compared else None
 
 
 def verdict(review: Review) -> str:
     """It says "no findings" without a qualification only of a complete review."""
     match review.status:
+        case "empty" | "complete" if review.unchanged and not review.context.code:
+            return f"Nothing has changed since the last review: {_tally(review)}."
         case "empty":
             left_out = review.context.name_omitted()
             ending = f"; left out: {left_out}." if left_out else "."
-            return f"Nothing to review{ending}{_suggestion(review)}"
+            return f"Nothing to review{ending}{_known(review)}{_suggestion(review)}"
         case "dry-run":
             sent = f"{_files(review)} would be sent{_cost(review)}"
-            return f"Not reviewed yet: {sent}.{_own_tally(review)}"
+            return f"Not reviewed yet: {sent}.{_known(review)}"
         case "failed":
-            return f"Review failed: nothing was reviewed.{_own_tally(review)}"
+            return f"Review failed: nothing was reviewed.{_known(review)}"
         case "complete":
             return f"Review complete: {_tally(review)}{_unreviewed(review)}."
         case "running":
-            return f"Review still running: {_tally(review)} so far."
+            return f"Review still running: {_tally(review, ' so far')}."
         case "partial" if not review.seats:
-            return f"Review incomplete ({gaps(review)}): nothing was sent.{_own_tally(review)}"
+            return f"Review incomplete ({gaps(review)}): nothing was sent.{_known(review)}"
         case "partial":
-            return f"Review incomplete ({gaps(review)}): {_tally(review)} in what was reviewed."
+            return f"Review incomplete ({gaps(review)}): {_tally(review, ' in what was reviewed')}."
 
 
 def _files(review: Review) -> str:
@@ -73,6 +77,8 @@ def gate(review: Review) -> str | None:
     if numbers := list(map(str, numbered_blocking(review))):
         which = f"findings {some(numbers)} are" if numbers[1:] else f"finding {numbers[0]} is"
         return f"Gate failed: {which} {bar(review)}.{ignored}"
+    if review.passed and review.not_repeated:
+        return f"Nothing blocks: the gate stops only what is {bar(review)}.{ignored}"
     if review.passed:
         return f"Gate passed: no finding{' that counts' * bool(ignored)} is {bar(review)}.{ignored}"
     if review.status in ("dry-run", "running"):
@@ -80,25 +86,19 @@ def gate(review: Review) -> str | None:
     return f"Gate failed: {'not all' if review.status == 'partial' else 'nothing'} was reviewed."
 
 
-def posting(review: Review) -> str | None:
-    """What became of `post`."""
-    if not (pull := review.pull_request) or (pull.posted is None and not pull.error):
-        return None
-    comments = counted(pull.posted or 0, "inline comment")
-    if pull.error:
-        after = f" after {comments}" if pull.posted else ""
-        return f"Posting to pull request {pull.number} failed{after}: {pull.error}"
-    return f"Posted to pull request {pull.number}: {comments}, and the summary."
-
-
 def bar(review: Review) -> str:
     severity = review.gate.fail_on
     return str(severity) if severity == SEVERITIES[0] else f"{severity} or worse"
 
 
+def numbered(review: Review) -> dict[int, ReviewFinding]:
+    """All that stand. Those that nobody repeated come last."""
+    return dict(enumerate(review.findings + review.not_repeated, 1))
+
+
 def numbered_blocking(review: Review) -> dict[int, ReviewFinding]:
     blocking = set(map(id, review.blocking))
-    return {n: one for n, one in enumerate(review.findings, 1) if id(one) in blocking}
+    return {n: one for n, one in numbered(review).items() if id(one) in blocking}
 
 
 def some(numbers: Sequence[str]) -> str:
@@ -116,9 +116,17 @@ def unread(review: Review) -> str | None:
 
 
 def coverage(review: Review) -> list[str]:
-    """How the change was cut, and what needed no reading."""
+    """How the change was cut, and what needed no reading or does not count."""
     lines = [f"{_files(review)} in {review.parts} parts."] if review.parts > 1 else []
-    return [*lines, *needing_no_reading(review.trivial)]
+    recalled = recall_wording.unchanged(review), recall_wording.dismissed(review)
+    return [*lines, *needing_no_reading(review.trivial), *filter(None, recalled)]
+
+
+def fixed_line(finding: ReviewFinding) -> str:
+    """Without its line, which has moved or gone."""
+    file = finding.place.file if finding.place else finding.lead.file
+    facts = filter(None, (file, finding.severity, finding.fingerprint))
+    return f"{finding.title} ({', '.join(facts)})"
 
 
 def needing_no_reading(trivial: Sequence[Trivial]) -> list[str]:
@@ -133,11 +141,16 @@ def _suggestion(review: Review) -> str:
     return f" For this branch's commits, give `{base}` as `diff`: `--diff {shlex.quote(base)}`."
 
 
-def _own_tally(review: Review) -> str:
-    return f" askllm's own checks have {_tally(review)}." if review.findings else ""
+def _known(review: Review) -> str:
+    """What stands although no model has answered."""
+    if not review.findings:
+        return f" {recall_wording.still_standing(review)}." if review.not_repeated else ""
+    are_own = all(finding.is_own for finding in review.findings)
+    lead = "askllm's own checks have" if are_own else "Already known:"
+    return f" {lead} {_tally(review)}."
 
 
-def _tally(review: Review) -> str:
+def _tally(review: Review, scope: str = "") -> str:
     placed = [finding for finding in review.findings if finding.place]
     counts = Counter(finding.severity for finding in placed if finding.support != "disputed")
     kinds = [f"{counts[severity]} {severity}" for severity in SEVERITIES if counts[severity]]
@@ -146,7 +159,13 @@ def _tally(review: Review) -> str:
     if unfounded := len(review.findings) - len(placed):
         kinds.append(f"{unfounded} with a quotation that was not found")
     tally = counted(len(review.findings), "finding") + (f" ({', '.join(kinds)})" if kinds else "")
-    return tally + (f", and {review.hidden} hidden for low confidence" if review.hidden else "")
+    if old := sum(finding.state == "open" for finding in review.findings):
+        tally += f", {len(review.findings) - old or 'none'} new"
+    elif review.not_repeated and not review.findings:
+        tally = "nothing new"
+    tally += f", and {review.hidden} hidden for low confidence" if review.hidden else ""
+    earlier = f"; {recall_wording.still_standing(review)}" if review.not_repeated else ""
+    return tally + scope + earlier
 
 
 def _unreviewed(review: Review) -> str:
@@ -220,6 +239,13 @@ def check_title(finding: ReviewFinding) -> str:
     return f"{finding.check.seat} {verbs[finding.check.verdict]}" if finding.check else ""
 
 
+def state(review: Review, finding: ReviewFinding) -> str:
+    """Empty for a finding that an earlier release stored, which was compared with none."""
+    if any(finding is one for one in review.not_repeated):
+        return recall_wording.NOT_REPEATED
+    return finding.state if finding.fingerprint else ""
+
+
 def standing(review: Review, finding: ReviewFinding) -> list[str]:
     """Whether the change brought it in, and why the gate passes over it."""
     notes = ["outside the change"] if finding.in_change is False else []
@@ -255,7 +281,7 @@ def seat_result(review: Review, report: SeatReport) -> str:
 
 
 def caveat(review: Review) -> str | None:
-    return None if all(finding.is_own for finding in review.findings) else CAVEAT
+    return None if all(finding.is_own for finding in numbered(review).values()) else CAVEAT
 
 
 def response_title(report: SeatReport) -> str:
@@ -290,21 +316,3 @@ def all_warnings(review: Review) -> list[str]:
 def names(seats: Iterable[Seat | str], conjunction: str = "and") -> str:
     *rest, last = map(str, seats)
     return f"{', '.join(rest)} {conjunction} {last}" if rest else last
-
-
-def review_record(review: Review) -> str:
-    """What the models said, for a follow-up's model and for searching."""
-    parts = [f"{report.seat}: {report.summary}" for report in review.seats if report.summary]
-    sent = {entry.path for entry in review.context.code}
-    for number, finding in enumerate(review.findings, 1):
-        if finding.is_own and finding.lead.file not in sent:  # a replay must not name it either
-            parts.append(f"Finding {number} ({finding.severity}, by askllm): {finding.title}")
-            continue
-        parts += (
-            f"Finding {number} ({said.severity}, {said.file or 'no file'}, by {said.seat}): "
-            f"{said.title}\nEvidence: {said.evidence}\nRecommendation: {said.recommendation}"
-            for said in finding.wordings
-        )
-        if check := finding.check:
-            parts.append(f"{check.seat} checked finding {number}: {check.verdict}. {check.reason}")
-    return "\n\n".join(parts)

@@ -35,18 +35,27 @@ def _findings(review: Review) -> tuple[list[str], list[str]]:
     causes = [f"askllm: blocked by {count} ({words.bar(review)}):"]
     for number, finding in list(blocking.items())[:_MOST_FINDINGS]:
         line = " ".join(f"{number}. {words.location(finding)} {finding.title}".split())
-        causes.append(f"  {shortened(line, _LINE_CHARS)}")
+        known_as = finding.fingerprint + ", not repeated" * (number > len(review.findings))
+        causes.append(f"  {shortened(line, _LINE_CHARS)}" + f" ({known_as})" * bool(known_as))
     if len(blocking) > _MOST_FINDINGS:
         causes.append(f"  and {len(blocking) - _MOST_FINDINGS:,} more")
     ways = [f"fix {'it' if len(blocking) == 1 else 'them'}"]
+    ways.append(f"or dismiss a wrong one with {_how_to_dismiss(review)}")
     doubts = {doubt for finding in blocking.values() for doubt in finding.doubts}
     if sum(report.reviewed for report in words.sitting(review)) < 2:
         doubts.discard("single")  # which every finding is, so that it would end the gate
     if doubts:
         passed_over = [str(n) for n, finding in blocking.items() if finding.doubts & doubts]
         flag = ",".join(word for word in IGNORABLE if word in {*doubts, *review.gate.ignore})
-        ways[0] += f", or pass over {words.some(passed_over)} with --ignore {flag}"
+        ways.append(f"or pass over {words.some(passed_over)} with --ignore {flag}")
     return causes, ways
+
+
+def _how_to_dismiss(review: Review) -> str:
+    """A runner forgets its own dismissals, and takes shared ones only from the base."""
+    if review.pull_request and review.pull_request.posted is not None:
+        return "the reply `/askllm dismiss REASON`, or `askllm dismiss FINGERPRINT REASON`"
+    return "`askllm dismiss FINGERPRINT REASON`"
 
 
 def _gaps(review: Review) -> tuple[list[str], list[str]]:

@@ -16,7 +16,8 @@ NAMES: Mapping[str, Mapping[str, str]] = {
     "brainstorm": _CODE,
     "review": _CODE
     | {"minConfidence": "--min-confidence", "maxParts": "--max-parts", "failOn": "--fail-on"}
-    | {"paths": "--path", "intent": "--intent", "ignore": "--ignore", "fresh": "--fresh"},
+    | {"paths": "--path", "intent": "--intent", "ignore": "--ignore", "fresh": "--fresh"}
+    | {"sinceLast": "--since-last", "pr": "--pr", "post": "--post"},
     "diff": _WORKSPACE | {"files": "files to `askllm review --file`", "diff": "`askllm diff`"},
     "repl": _WORKSPACE | _MENTIONS | {"sessionId": "/session"},
     "show": _ASKING,  # a job that failed says how to ask again

@@ -13,6 +13,7 @@ from askllm import (
     Gate,
     Omitted,
     Place,
+    PullRequest,
     QuotaError,
     Receipt,
     Redaction,
@@ -24,6 +25,8 @@ from askllm import (
     Trivial,
     Wording,
 )
+from askllm.features.review import wording as words
+from askllm.features.review.record import outline_of, review_record
 from askllm.features.review.report import SCHEMA
 from askllm.frontends.cli.blocked import print_blocked
 from askllm.frontends.cli.terminal.review import print_review
@@ -187,12 +190,91 @@ def test_a_blocked_review_says_how_to_go_on(capsys, monkeypatch):
         "askllm: blocked by 2 findings (high or worse):",
         "  1. pay.py:2 Charges twice",
         "  2. pay.py:2 Charges twice",
-        "To go on: fix them, or pass over 2 with --ignore disputed,not-found.",
+        "To go on:",
+        "  - fix them",
+        "  - or dismiss a wrong one with `askllm dismiss FINGERPRINT REASON`",
+        "  - or pass over 2 with --ignore disputed,not-found",
     ]
     alone = reviewed(found(CODEX), gate=Gate("high"), seats=review.seats[:1])
-    assert last_words(alone).endswith("To go on: fix it.\n")
+    assert "--ignore" not in last_words(alone)
     assert last_words(evolve(review, gate=Gate("critical"))) == ""
     monkeypatch.setenv("GIT_INDEX_FILE", ".git/index")
     context = evolve(review.context, omitted=(Omitted("big.py", "size"),))
     gaps = last_words(reviewed(status="partial", context=context, unread=("big.py",)))
     assert re.search("big.py.*--max-parts.*git commit --no-verify", gaps, re.DOTALL)
+
+
+def remembering(**facts):
+    """One finding in each state."""
+    return reviewed(
+        found(CODEX, title="Fresh", fingerprint="aaaa1111"),
+        found(CODEX, title="Known", fingerprint="bbbb2222", state="open"),
+        not_repeated=(found(CODEX, title="Silent", fingerprint="cccc3333"),),
+        fixed=(found(CODEX, title="Mended", fingerprint="dddd4444"),),
+        dismissed=(found(CODEX, title="Meant", fingerprint="eeee5555", dismissed_for="By design"),),
+        **facts,
+    )
+
+
+def test_each_form_tells_what_became_of_earlier_findings(texts, capsys):
+    pull = PullRequest(number=12, url="https://github.com/o/r/pull/12", posted=1)
+    review = remembering(gate=Gate("high"), unchanged=("tax.py",), pull_request=pull)
+    for text in (forms := texts(review)):
+        assert all(fingerprint in text for fingerprint in ("aaaa1111", "cccc3333", "dddd4444"))
+        assert "2 findings (2 high), 1 new; 1 earlier finding still stands" in text
+        assert "findings 1, 2 and 3 are high" in text
+        assert "not asked about again: tax.py" in text
+        assert "Dismissed, so not counted: 1 finding." in text
+        assert "pull request 12: the summary, and 1 new inline comment." in text
+    for text in forms[:3]:
+        assert re.search("Fresh.*· new.*Known.*· open.*Silent.*· not repeated.*Fixed.*Mended", text)
+        assert "Meant" not in text
+    fields = json.loads(review.to_json())
+    standing = [*fields["findings"], *fields["notRepeated"]]
+    assert [(one["id"], one["state"], one["blocking"]) for one in standing] == [
+        ("1", "new", True),
+        ("2", "open", True),
+        ("3", "open", True),
+    ]
+    assert (fields["fixed"][0]["title"], fields["dismissed"][0]["reason"]) == (
+        "Mended",
+        "By design",
+    )
+    assert (fields["unchanged"], fields["pullRequest"]["posted"]) == (["tax.py"], 1)
+    assert re.search("Finding 3.*not repeated.*fixed.*By design", review_record(review), re.DOTALL)
+    print_blocked(review)
+    assert re.search(r"Silent \(cccc3333, not repeated\).*/askllm", capsys.readouterr().err, re.S)
+
+
+@pytest.mark.parametrize("status", ["complete", "partial", "failed", "empty", "running", "dry-run"])
+@pytest.mark.parametrize("fail_on", [None, "critical", "high"])
+def test_silence_never_reads_as_a_clean_review(status, fail_on):
+    silent = found(CODEX, fingerprint="cccc3333")
+    review = reviewed(not_repeated=(silent,), status=status, gate=Gate(fail_on))
+    said = f"{review.verdict} {words.gate(review)} {outline_of(review).outcome}"
+    assert "1 earlier finding still stands" in said
+    assert not re.search("no finding|passed|fixed", said, re.IGNORECASE)
+
+
+def test_sarif_closes_only_what_is_fixed_and_a_fresh_runner_names_alerts_alike():
+    def results(review):
+        every = json.loads(review.to_sarif())["runs"][0]["results"]
+        return {one["message"]["text"].split()[0]: one for one in every}
+
+    known = results(remembering())
+    assert {title: one["baselineState"] for title, one in known.items() if title != "Meant"} == {
+        "Fresh": "new",
+        "Known": "unchanged",
+        "Silent": "unchanged",
+    }
+    reasons = [[why["justification"] for why in one["suppressions"]] for one in known.values()]
+    assert reasons == [[], [], [], ["By design"]]
+    fresh = results(reviewed(*(found(CLAUDE, title=t, fingerprint=t) for t in reversed(known))))
+    for title, one in known.items():
+        assert one["partialFingerprints"] == fresh[title]["partialFingerprints"]
+
+
+def test_with_nothing_to_ask_again_the_open_findings_show(texts):
+    known = found(CODEX, place=None, fingerprint="bbbb2222", state="open")
+    review = reviewed(known, seats=(), context=Receipt(root=ROOT), unchanged=("pay.py",))
+    assert all("Nothing has changed since the last review: 1 finding" in t for t in texts(review))

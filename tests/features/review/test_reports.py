@@ -20,11 +20,11 @@ from askllm.features.receipts import receipt_text
 from askllm.features.review.answers import read_answer, unasked
 from askllm.features.review.citations import check_quotations
 from askllm.features.review.plan import Assignment, Plan
+from askllm.features.review.record import review_record
 from askllm.features.review.report import SCHEMA, review_fields, review_markdown, review_text
 from askllm.features.review.result import Review
 from askllm.features.review.sarif import review_sarif
 from askllm.features.review.verdict import verdict
-from askllm.features.review.wording import review_record
 from askllm.frontends.cli.terminal.review import print_review
 from askllm.store import codec
 from tests.features.review.scene import finding, payload

@@ -15,8 +15,9 @@ from askllm.context.selection import split_range
 from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.gate import IGNORABLE
 from askllm.core.requests import FailOn, ReviewRequest
+from askllm.features.review.recall_wording import posting
 from askllm.features.review.result import Review
-from askllm.features.review.wording import posting, verdict
+from askllm.features.review.wording import verdict
 from askllm.frontends.cli import exits, options, output
 from askllm.frontends.cli.blocked import print_blocked
 from askllm.frontends.cli.prompt import offered_patch, read_patch
@@ -253,7 +254,11 @@ def _show(done: Review, form: str, *, of_patch: bool) -> None:
     print_review_as(done, form)
     if form != "text" and not output.on_terminal():  # for whoever reads the job's log
         output.print_aside(f"askllm: {verdict(done)}")
-    if done.pull_request and done.pull_request.error:
+    if (
+        done.pull_request
+        and done.pull_request.error
+        and not (form == "text" and output.on_terminal())
+    ):
         output.print_aside(f"askllm: {posting(done)}")
     if of_patch and done.status == "empty" and not done.context.omitted:
         output.print_aside(f"askllm: {_EMPTY_PATCH}")

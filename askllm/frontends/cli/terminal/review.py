@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from askllm.core.text import inert, seconds, shortened
+from askllm.features.review import recall_wording
 from askllm.features.review import wording as words
 from askllm.features.review.result import Review, ReviewFinding, SeatReport
 from askllm.frontends.cli.remedies import reworded
@@ -32,7 +33,8 @@ _SUMMARY_CHARS = 400
 def print_review(review: Review) -> None:
     console = Console(highlight=False, width=None if sys.stdout.isatty() else _WIDEST)
     console.width = min(console.width, _WIDEST)
-    blocks = [_head(review), *(_finding(review, *pair) for pair in enumerate(review.findings, 1))]
+    blocks = [_head(review), *(_finding(review, *pair) for pair in words.numbered(review).items())]
+    blocks += [_fixed(review)] if review.fixed else []
     blocks += (_response(report) for report in review.seats if report.response)
     if review.status == "dry-run":
         blocks.append(Text(inert(words.account(review, with_place=True))))
@@ -50,7 +52,7 @@ def print_review(review: Review) -> None:
 
 def _head(review: Review) -> RenderableType:
     colour = {"failed": "red", "partial": "yellow"}.get(review.status, "")
-    if review.status == "complete" and not review.findings:
+    if review.status == "complete" and not words.numbered(review):
         colour = "green"
     subject, gate = words.subject(review), words.gate(review)
     rows: list[RenderableType] = [_line(subject, "dim")] if subject else []
@@ -58,6 +60,9 @@ def _head(review: Review) -> RenderableType:
     if gate:
         is_open = review.status == "dry-run" and not review.blocking
         rows.append(_line(gate, "" if is_open else f"bold {'green' if review.passed else 'red'}"))
+    if review.pull_request and (posting := recall_wording.posting(review)):
+        rows.append(_line(reworded(posting), "red" if review.pull_request.error else ""))
+        rows.append(_line(review.pull_request.url, "dim"))
     rows += [Text()] * bool(review.seats)
     for report in review.seats:
         facts = filter(None, (report.model, report.duration_ms and seconds(report.duration_ms)))
@@ -117,9 +122,17 @@ def _facts(review: Review, finding: ReviewFinding) -> Text:
     place = finding.place
     if not place or place.removed or finding.citation != "verified":  # that goes without saying
         facts.append(_line(words.citation_note(finding), "" if place else "not dim yellow"))
+    if state := words.state(review, finding):
+        facts.append(_line(state, "" if state == "new" else "not dim yellow"))
     for note in words.standing(review, finding):
         facts.append(_line(note, "not dim bold red" if note == "blocks" else ""))
+    facts += [_line(finding.fingerprint)] if finding.fingerprint else []
     return Text(" · ", "dim").join(facts)
+
+
+def _fixed(review: Review) -> RenderableType:
+    rows = (_hanging(Text("✓", "green"), _line(words.fixed_line(one))) for one in review.fixed)
+    return Group(_line(f"{recall_wording.FIXED}:", "bold"), *rows)
 
 
 def _response(report: SeatReport) -> RenderableType:
