@@ -3,19 +3,21 @@
 import contextlib
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from attrs import evolve
 
 from askllm.core.errors import AskError, InvalidInputError
-from askllm.core.job import Brief, Job, Origin, Turn
+from askllm.core.job import Brief, Job, Origin, Outline, Turn
 from askllm.core.panel import Panel
 from askllm.core.settings import Settings
 from askllm.core.text import well_formed
 from askllm.features.brainstorm.result import Brainstorm
+from askllm.features.review.record import outline_of
 from askllm.features.review.result import Review
+from askllm.service.job_filter import about, in_project, trace_of
 from askllm.service.registry import KINDS
 from askllm.store.answers import Answers
 from askllm.store.database import HISTORY, DamagedError, Database, StoreError, file_of_user
@@ -31,7 +33,7 @@ _MOST_TURNS = 200
 class History:
     def __init__(self, database: Database, retention: Retention | None = None) -> None:
         shapes = {name: kind.shape for name, kind in KINDS.items()}
-        self.store = JobStore(database, shapes, retention=retention)
+        self.store = JobStore(database, shapes, retention=retention, outline=_outline)
         self.answers = Answers(database, self.store.retention)
         self.ledger = Ledger(database)
         self._database = database
@@ -59,8 +61,18 @@ class History:
         exists = f"this project's latest are {latest}" if latest else "this project has none"
         raise InvalidInputError(f"There is no job {job_id[:80]!r}: {kept}, and {exists}.")
 
-    async def recent(self, folder: Path | None, limit: int, search: str = "") -> list[Job]:
-        """The newest jobs of `folder`'s project, or of all, that hold each word of `search`."""
+    async def recent(
+        self,
+        folder: Path | None,
+        limit: int,
+        search: str = "",
+        *,
+        branch: str | None = None,
+        path: Path | None = None,
+    ) -> list[Job]:
+        """The newest jobs of `folder`'s project, or of all, that hold each word of `search`, are
+        reviews of `branch`, and were about the file or folder at `path`."""
+        path = path and in_project(path)
         project, words = folder and project_of(folder), search.casefold().split()
 
         def matches(job: Job, brief: Brief) -> bool:
@@ -68,15 +80,34 @@ class History:
             return all(word in text for word in words)
 
         unsaved = [
-            evolve(job, result=None)
+            evolve(job, result=None, outline=_outline(job.result))
             for job in self._unsaved.values()
-            if project in (None, job.project) and not words
+            if project in (None, job.project) and not (words or branch or path)
         ]
         stored: list[Job] = []
         with contextlib.suppress(StoreError) if unsaved else contextlib.nullcontext():
-            stored = await self.store.recent(project, limit, matches if words else None)
+            stored = await self.store.recent(
+                project,
+                limit,
+                matches if words else None,
+                branch=branch,
+                asked=about(path) if path else None,
+                trace=trace_of(path) if path else "",
+            )
         jobs = {job.id: job for job in (*stored, *unsaved)}.values()
         return sorted(jobs, key=lambda job: job.started_at, reverse=True)[:limit]
+
+    async def conversations(self, jobs: Sequence[Job]) -> list[list[Job]]:
+        """The whole conversation of each of these, once, in their order."""
+        found: list[list[Job]] = []
+        seen: set[str] = set()
+        for job in (job for job in jobs if job.id not in seen):
+            turns = []
+            with contextlib.suppress(StoreError):
+                turns = await self.store.conversation(job.id)
+            found.append([one for one in turns if one.id not in seen] or [job])
+            seen.update(one.id for one in turns)
+        return found
 
     async def latest(self, folder: Path, us: Origin) -> Job:
         """This terminal's last job in `folder`'s project, or else the project's."""
@@ -110,8 +141,12 @@ class History:
             raise InvalidInputError(f"Job {job.id} has no answer to go on from: ask afresh.")
         if not (brief := await self.store.brief(job.id)):
             raise InvalidInputError(f"Job {job.id} was not saved, so it cannot be carried on.")
-        turns = [_turn(job, brief)]
-        while (earlier := turns[0].brief.follows) and len(turns) < _MOST_TURNS:
+        return [*await self.turns_before(brief), _turn(job, brief)]
+
+    async def turns_before(self, last: Brief) -> list[Turn]:
+        turns: list[Turn] = []
+        earlier = last.follows
+        while earlier and len(turns) + 1 < _MOST_TURNS:
             try:
                 before, brief = await self.store.find(earlier), await self.store.brief(earlier)
             except DamagedError:  # the replay says that its first turns are missing
@@ -119,6 +154,7 @@ class History:
             if not (before and brief):
                 break
             turns.insert(0, _turn(before, brief))
+            earlier = brief.follows
         return turns
 
     async def latest_in(self, session_id: str) -> str | None:
@@ -147,6 +183,10 @@ async def erase(settings: Settings) -> tuple[int, int]:
 def said(job: Job) -> str:
     """What the models said in a job, or "" if it failed."""
     return "" if isinstance(job.result, AskError) else KINDS[job.kind].said(job.result)
+
+
+def _outline(result: object) -> Outline | None:
+    return outline_of(result) if isinstance(result, Review) else None
 
 
 def can_go_on(job: Job) -> bool:

@@ -21,10 +21,10 @@ from attrs import asdict, evolve
 
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError
-from askllm.core.job import Brief, Job, Origin
+from askllm.core.job import Brief, Job, Origin, Outline
 from askllm.core.panel import Seat
 from askllm.core.text import inert
-from askllm.store import codec
+from askllm.store import codec, outlines
 from askllm.store.database import DamagedError, Database, StoreError
 from askllm.store.owners import Owners
 from askllm.store.retention import KEPT_IN_MEMORY, Retention
@@ -33,15 +33,17 @@ T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 
-_SUMMARY = "id, kind, project, started_at, title, seats, owner, waiting, status"
+_SUMMARY = """id, kind, project, started_at, title, seats, owner, waiting, status,
+    CAST(follows AS BLOB)"""
+_MOST_TURNS = 500
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _Ending = Literal["complete", "partial", "failed"]
-_Summary = tuple[str, str, bytes, float, str, str, Any, str, _Ending]
+_Summary = tuple[str, str, bytes, float, str, str, Any, str, _Ending, bytes | None]
 _Seats = list[tuple[str, str | None, str | None]]
 
 
 class JobStore:
-    """`shapes` gives the type of each kind's result."""
+    """`shapes` gives the type of each kind's result, and `outline` a result's, if it has one."""
 
     def __init__(
         self,
@@ -49,11 +51,13 @@ class JobStore:
         shapes: Mapping[str, type[Any]],
         now: Callable[[], float] = time.time,
         retention: Retention | None = None,
+        outline: Callable[[Any], Outline | None] = lambda result: None,
     ) -> None:
         self.database = database
         self.retention = retention or Retention()
         self._shapes = shapes
         self._now = now
+        self._outline = outline
         self._owners = Owners(database.path and database.path.with_name("owners"))
 
     def close(self) -> None:
@@ -85,6 +89,8 @@ class JobStore:
                     follows = coalesce(:follows, follows)""",
                 row,
             )
+            if job.kind == "review":
+                outlines.save(db, job.id, self._outline(job.result))
             if isinstance(job.result, Answer) and job.result.session_id:
                 db.execute("REPLACE INTO turns VALUES (?, ?)", (job.id, job.result.session_id))
             if brief:
@@ -130,30 +136,55 @@ class JobStore:
         return str(row[0]) if row else None
 
     async def recent(
-        self, project: Path | None, limit: int, keep: Callable[[Job, Brief], bool] | None = None
+        self,
+        project: Path | None,
+        limit: int,
+        keep: Callable[[Job, Brief], bool] | None = None,
+        *,
+        branch: str | None = None,
+        asked: Callable[[Brief], bool] | None = None,
+        trace: str = "",
     ) -> list[Job]:
-        """The newest first, without results. `keep` sees each whole, and runs in a thread."""
+        """The newest first, without results. The tests run in a thread: `keep` sees each job whole,
+        and `asked` only those briefs that hold the text `trace`, which is far quicker."""
 
-        def kept(db: sqlite3.Connection, jobs: Iterable[Job]) -> Iterator[Job]:
-            for job in jobs:
-                try:
-                    whole, brief = self._with_result(db, job), self._brief(db, job.id)
-                except StoreError:  # one unreadable job must not end a search
-                    continue
-                if keep and whole and brief and keep(whole, brief):
-                    yield job
+        def is_kept(db: sqlite3.Connection, job: Job) -> bool:
+            with contextlib.suppress(StoreError):  # one unreadable job must not end a search
+                if (brief := self._brief(db, job.id)) and (not asked or asked(brief)):
+                    whole = self._with_result(db, job) if keep else job
+                    return bool(whole and (not keep or keep(whole, brief)))
+            return False
+
+        where = ["started_at > :expiry", *["project = :project"] * bool(project)]
+        where += [outlines.ON_BRANCH] * bool(branch)
+        where += ["(SELECT instr(brief, :trace) FROM briefs WHERE job = id)"] * bool(trace)
+        query = f"SELECT {_SUMMARY} FROM jobs WHERE {' AND '.join(where)} ORDER BY started_at DESC"
+        values = {"project": project and os.fsencode(project), "expiry": self._expiry()}
+        values["branch"] = outlines.as_cell(branch or "")
+        values["trace"] = codec.encode(trace)[1:-1] if trace else b""
 
         def read(db: sqlite3.Connection) -> list[Job]:
-            where = "project = :project AND " if project else ""
-            rows = db.execute(
-                f"SELECT {_SUMMARY} FROM jobs WHERE {where}started_at > :expiry "
-                "ORDER BY started_at DESC",
-                {"project": project and os.fsencode(project), "expiry": self._expiry()},
-            )
-            jobs = self._undamaged(rows)
-            return list(islice(kept(db, jobs) if keep else jobs, limit))
+            jobs = self._undamaged(db.execute(query, values))
+            kept = (job for job in jobs if not (keep or asked) or is_kept(db, job))
+            return [self._outlined(db, job) for job in islice(kept, limit)]
 
         return await self.database.read(read)
+
+    async def conversation(self, job_id: str) -> list[Job]:
+        """It and the jobs that it follows or that follow any of those, as `recent` gives them, but
+        the oldest first. Of a very long one, the nearest."""
+        query = f"""WITH RECURSIVE kin(job) AS (
+                SELECT :id
+                UNION SELECT up.id FROM kin JOIN jobs down ON down.id = job
+                    JOIN jobs up ON up.id = down.follows
+                UNION SELECT id FROM kin JOIN jobs ON follows = job
+                LIMIT {_MOST_TURNS}
+            ) SELECT {_SUMMARY} FROM kin CROSS JOIN jobs ON id = job
+            WHERE started_at > :expiry ORDER BY started_at"""
+        values = {"id": job_id, "expiry": self._expiry()}
+        return await self.database.read(
+            lambda db: [self._outlined(db, j) for j in self._undamaged(db.execute(query, values))]
+        )
 
     async def latest_from(
         self, project: Path, origin: Origin | None, keep: Callable[[Job], bool], *, alike: bool
@@ -212,7 +243,7 @@ class JobStore:
     def _summary(self, row: tuple[Any, ...]) -> Job:
         with _reading(row[0]):
             cells = msgspec.convert(row, _Summary, builtin_types=[bytes])
-            job_id, kind, project, started_at, title, seats, owner, waiting, status = cells
+            job_id, kind, project, started_at, title, seats, owner, waiting, status, follows = cells
             running = owner and self._owners.is_alive(owner)
             return Job(
                 id=job_id,
@@ -223,7 +254,17 @@ class JobStore:
                 title=title,
                 seats=_seats(seats),
                 waiting=_seats(waiting) if running else (),
+                follows=follows.decode(errors="replace") if follows else None,
             )
+
+    def _outlined(self, db: sqlite3.Connection, job: Job) -> Job:
+        if job.kind != "review":
+            return job
+        if not (outline := outlines.find(db, job.id)):
+            with contextlib.suppress(StoreError):
+                whole = self._with_result(db, job)
+                outline = self._outline(whole.result) if whole else None
+        return evolve(job, outline=outline)
 
     def _with_result(self, db: sqlite3.Connection, job: Job) -> Job | None:
         query = "SELECT owner, waiting, status, result FROM jobs WHERE id = ?"

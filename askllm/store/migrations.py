@@ -89,6 +89,13 @@ STEPS: tuple[tuple[str, ...], ...] = (
             answer BLOB NOT NULL  -- JSON
         )""",
         "CREATE INDEX answers_by_age ON answers (kept_at)",
+        # A review from before this step has no row, and is outlined when it is listed.
+        """CREATE TABLE outlines (
+            job TEXT PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
+            branch BLOB,
+            outline BLOB NOT NULL  -- JSON
+        )""",
+        "CREATE INDEX outlines_by_branch ON outlines (branch)",
     ),
 )
 

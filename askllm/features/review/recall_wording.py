@@ -12,20 +12,15 @@ FIXED = "Fixed (the code has changed, and nobody repeated the finding)"
 def still_standing(review: Review) -> str:
     """For the verdict."""
     count = len(review.not_repeated)
-    state = (
-        "still stands (not repeated, but its"
-        if count == 1
-        else "still stand (not repeated, but their"
-    )
-    return f"{counted(count, 'earlier finding')} {state} code is the same)"
+    verb = "stands" if count == 1 else "stand"
+    return f"{counted(count, 'earlier finding')} still {verb} (not repeated, same code)"
 
 
 def unchanged(review: Review) -> str | None:
     if not review.unchanged:
         return None
-    return (
-        f"Unchanged since the last review, so not asked about again: {listed(review.unchanged, 5)}."
-    )
+    files = listed(review.unchanged, 5)
+    return f"Unchanged since the last review, so not asked about again: {files}."
 
 
 def dismissed(review: Review) -> str | None:

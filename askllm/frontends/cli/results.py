@@ -1,13 +1,14 @@
 """Showing a call's progress and its result, on a terminal or in a pipe."""
 
 import sys
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError, InvalidInputError
-from askllm.core.job import Brief, Job
+from askllm.core.job import Brief, Job, Turn
+from askllm.core.json_fields import present
 from askllm.core.panel import Listener, Panel, Progress
 from askllm.features.ask.wording import answer_fields, answer_text, error_fields
 from askllm.features.brainstorm.result import Brainstorm
@@ -127,8 +128,16 @@ def _announcing(rows: "Rows | None") -> Listener:
     return hear
 
 
-def show_job(job: Job, brief: Brief | None, form: str) -> int:
-    asked = {"kind": job.kind, "prompt": brief.prompt if brief else job.title}
+def show_job(
+    job: Job, brief: Brief | None, form: str, before: Sequence[Turn], after: Sequence[Job]
+) -> int:
+    """`before` is the conversation that led to it, and `after` the jobs that follow it."""
+    prompt = brief.prompt if brief else job.title
+    turns = [{"jobId": t.job.id, "prompt": t.brief.prompt, "response": t.answer} for t in before]
+    asked = {"kind": job.kind, "prompt": prompt}
+    asked |= present({"earlierTurns": turns or None, "followedBy": [j.id for j in after] or None})
+    if before and form != "json" and not _is_framed(form):
+        output.print_aside(f"askllm: this follows {before[-1].job.id}.")
     if form == "sarif" and not isinstance(job.result, Review | AskError):
         raise InvalidInputError(
             f"Only a review can be shown as SARIF, and {job.id} is of the kind {job.kind}.",
@@ -148,7 +157,7 @@ def show_job(job: Job, brief: Brief | None, form: str) -> int:
     elif _is_framed(form):
         from askllm.frontends.cli.terminal.history import print_job
 
-        print_job(job, asked["prompt"])
+        print_job(job, prompt, before, after)
     elif job.status != "running" and isinstance(job.result, Answer) and form == "text":
         print_plain(job.result)
     else:

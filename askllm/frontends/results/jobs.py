@@ -5,8 +5,8 @@ from typing import Any, Generic, TypeVar
 
 from attrs import evolve, frozen
 
-from askllm.core.job import Job
-from askllm.core.json_fields import Json, present, timestamp
+from askllm.core.job import ID_PREFIX, Job, Outline
+from askllm.core.json_fields import Json, as_json, present, timestamp
 from askllm.core.text import warning_notes
 from askllm.features.ask.wording import answer_fields, answer_text, job_line, plain_text
 from askllm.features.brainstorm.result import Brainstorm
@@ -96,9 +96,44 @@ def listing_fields(jobs: Sequence[Job]) -> Json:
                 "seats": [str(seat) for seat in job.seats],
                 "prompt": job.title,
             }
+            | present({"follows": earlier_of(job), "review": _outline_fields(job)})
             for job in jobs
         ]
     }
+
+
+def _outline_fields(job: Job) -> Json | None:
+    fields: Json | None = as_json(job.outline)
+    if fields and job.status == "running":  # what is stored is what it would leave if cut off
+        return fields | {"outcome": "running", "verdict": "Review still running."}
+    return fields
+
+
+def earlier_of(job: Job) -> str | None:
+    """The job that this one follows, if that is known."""
+    return job.follows if (job.follows or "").startswith(ID_PREFIX) else None
+
+
+def further_cells(job: Job) -> tuple[str, ...]:
+    """A review's branch, commit, verdict and counts, then the job that it follows."""
+    cells = ("", "", "", "")
+    if one := job.outline:
+        cells = one.branch or "", version_text(one), state_of(job), counts_text(one)
+    return *cells, earlier_of(job) or ""
+
+
+def state_of(job: Job) -> str:
+    return job.outline.outcome if job.outline and job.status != "running" else job.status
+
+
+def version_text(outline: Outline) -> str:
+    return (outline.commit or "")[:8] + "+" * bool(outline.commit and outline.uncommitted)
+
+
+def counts_text(outline: Outline) -> str:
+    names = {"notRepeated": "not repeated"}
+    counts = [f"{n} {names.get(name, name)}" for name, n in outline.counts.items() if n]
+    return ", ".join(counts) or ("no findings" if outline.outcome == "passed" else "")
 
 
 def listing_text(jobs: Sequence[Job]) -> str:
@@ -106,6 +141,7 @@ def listing_text(jobs: Sequence[Job]) -> str:
         return "This project has no jobs."
     lines = (
         f"- {job.id} ({job.status}, {timestamp(job.started_at)}) {job.kind} {who(job)}: {job.title}"
+        + (f" [{facts}]" if (facts := ", ".join(filter(None, further_cells(job)))) else "")
         for job in jobs
     )
     return "\n".join(("This project's recent jobs, the newest first:", *lines))

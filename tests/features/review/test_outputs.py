@@ -25,7 +25,7 @@ from askllm import (
     Trivial,
     Wording,
 )
-from askllm.features.review import wording as words
+from askllm.features.review import wording
 from askllm.features.review.record import outline_of, review_record
 from askllm.features.review.report import SCHEMA
 from askllm.frontends.cli.blocked import print_blocked
@@ -251,7 +251,7 @@ def test_each_form_tells_what_became_of_earlier_findings(texts, capsys):
 def test_silence_never_reads_as_a_clean_review(status, fail_on):
     silent = found(CODEX, fingerprint="cccc3333")
     review = reviewed(not_repeated=(silent,), status=status, gate=Gate(fail_on))
-    said = f"{review.verdict} {words.gate(review)} {outline_of(review).outcome}"
+    said = f"{review.verdict} {wording.gate(review)} {outline_of(review).outcome}"
     assert "1 earlier finding still stands" in said
     assert not re.search("no finding|passed|fixed", said, re.IGNORECASE)
 

@@ -2,19 +2,21 @@
 
 import contextlib
 import math
+import os
 from typing import Annotated
 
 from cyclopts import App, Parameter, validators
 
-from askllm.core.errors import UnavailableError
+from askllm.core.errors import InvalidInputError, UnavailableError
 from askllm.core.json_fields import timestamp
 from askllm.frontends.cli import options, output
 from askllm.frontends.cli.options import DAY, span_seconds
 from askllm.frontends.cli.repl import HISTORY_FILE
 from askllm.frontends.cli.results import show_job
-from askllm.frontends.results.jobs import listing_fields, who
+from askllm.frontends.results.jobs import further_cells, listing_fields, who
 from askllm.frontends.results.usage import totals_fields, totals_text
 from askllm.system.folders import state_folder
+from askllm.system.user_folders import with_home
 
 history = App(help="List and search past calls, or erase them.")
 
@@ -22,6 +24,8 @@ history = App(help="List and search past calls, or erase them.")
 @history.default
 def _list(
     *search: str,
+    branch: str | None = None,
+    file: Annotated[str | None, Parameter(alias="-f")] = None,
     everywhere: Annotated[bool, Parameter(name="--all")] = False,
     limit: Annotated[int, Parameter(alias="-n", validator=validators.Number(gt=0, lt=2**31))] = 20,
     workspace: options.Workspace = None,
@@ -33,29 +37,46 @@ def _list(
     ----------
     search
         List only calls whose prompt, provider or answer has these words.
+    branch
+        List only the reviews of this branch.
+    file
+        List only calls about this file, or a file in this folder.
     everywhere
         List the jobs of every project.
     limit
         The most to list.
     """
-    from askllm.frontends.cli.running import Connection, named_folder, with_service
+    from askllm.frontends.cli.running import Connection, files_in, named_folder, with_service
+
+    for flag, value in (("--branch", branch), ("--file", file)):
+        if value is not None and not value.strip():
+            raise InvalidInputError(f"{flag} is empty.", "Give it a name, or leave it out.")
 
     async def work(connection: Connection) -> int:
-        folder = None if everywhere else named_folder(workspace) or connection.caller.place
-        jobs = await connection.service.history.recent(folder, limit, " ".join(search))
+        stored, named = connection.service.history, named_folder(workspace)
+        here = named or connection.caller.place
+        path = file and files_in(named, [with_home(os.environ, file)])[0]
+        jobs = await stored.recent(
+            None if everywhere else here,
+            limit,
+            " ".join(search),
+            branch=branch and branch.removeprefix("refs/heads/"),
+            path=here / path if path else None,
+        )
         if json:
             output.print_json(listing_fields(jobs))
         elif not output.on_terminal():
             for job in jobs:
                 cells = (job.id, timestamp(job.started_at), job.status, job.kind, who(job))
-                output.print_text("\t".join((*cells, job.title)))
+                output.print_text("\t".join((*cells, job.title, *further_cells(job))))
         elif jobs:
-            from askllm.frontends.cli.terminal.history import print_jobs
+            from askllm.frontends.cli.terminal.listing import print_jobs
 
-            print_jobs(jobs, with_projects=everywhere)
+            found = {job.id for job in jobs}
+            print_jobs(await stored.conversations(jobs), found, with_projects=everywhere)
         else:
             where = "." if everywhere else " in this project; --all looks in every project."
-            print(f"No {'job matches' if search else 'jobs'}{where}")
+            print(f"No {'job matches' if search or branch or file else 'jobs'}{where}")
         return 0
 
     return with_service(work)
@@ -121,7 +142,10 @@ def show(
         )
         with contextlib.suppress(DamagedError):  # the result is still worth showing
             brief = await stored.store.brief(job_id)
-        return show_job(found, brief, "json" if json else format)
+        before = await stored.turns_before(brief) if brief else []
+        (turns,) = await stored.conversations([found])
+        after = [one for one in turns if one.follows == found.id]
+        return show_job(found, brief, "json" if json else format, before, after)
 
     return with_service(work)
 

@@ -254,11 +254,8 @@ def _show(done: Review, form: str, *, of_patch: bool) -> None:
     print_review_as(done, form)
     if form != "text" and not output.on_terminal():  # for whoever reads the job's log
         output.print_aside(f"askllm: {verdict(done)}")
-    if (
-        done.pull_request
-        and done.pull_request.error
-        and not (form == "text" and output.on_terminal())
-    ):
+    is_seen = form == "text" and output.on_terminal()
+    if done.pull_request and done.pull_request.error and not is_seen:
         output.print_aside(f"askllm: {posting(done)}")
     if of_patch and done.status == "empty" and not done.context.omitted:
         output.print_aside(f"askllm: {_EMPTY_PATCH}")
@@ -269,4 +266,5 @@ def _exit_status(done: Review) -> int:
         return _FINDING
     if done.status in ("partial", "failed"):
         return exits.PARTIAL
-    return _NOT_POSTED if done.pull_request and done.pull_request.error else 0
+    pull = done.pull_request  # a fork's run is never allowed to post, which is nobody's fault
+    return _NOT_POSTED if pull and pull.error and not pull.read_only else 0

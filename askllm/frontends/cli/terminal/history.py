@@ -1,4 +1,4 @@
-"""What is stored: jobs as a table or in full, and usage with a bar for each model."""
+"""What is stored: a job in its conversation, and usage with a bar for each model."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,50 +8,61 @@ from rich.table import Table
 from rich.text import Text
 
 from askllm.core.answer import Answer
-from askllm.core.job import Job
+from askllm.core.errors import AskError
+from askllm.core.job import Job, Turn
 from askllm.core.panel import Panel
-from askllm.core.text import inert, shortened
+from askllm.core.text import counted, inert, shortened
 from askllm.core.totals import Tally, Totals
 from askllm.features.brainstorm.result import Brainstorm
 from askllm.features.review.result import Review
+from askllm.features.review.wording import numbered
 from askllm.frontends.cli.terminal.answer import answer_view, markdown
+from askllm.frontends.cli.terminal.listing import STYLES, when
 from askllm.frontends.cli.terminal.panel import print_panel
 from askllm.frontends.cli.terminal.review import print_review
 from askllm.frontends.results.jobs import shown, who
 from askllm.frontends.results.usage import tokens_text
 
-_STYLES = {"running": "cyan", "complete": "green", "partial": "yellow", "failed": "red"}
+_MOST_TURNS = 10
+_GIST_CHARS = 600
 _PROMPT_CHARS = 600
 _WIDEST_BAR = 30
 
 
-def print_jobs(jobs: Sequence[Job], *, with_projects: bool) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, expand=True)
-    for heading in ("Job", "Started", "Status"):
-        table.add_column(heading, no_wrap=True)
-    for heading in ("Project", "Asked") if with_projects else ("Asked",):
-        table.add_column(heading, no_wrap=True, max_width=14 if with_projects else 22)
-    table.add_column("Prompt", no_wrap=True, ratio=1)
-    for job in jobs:
-        words = [job.project.name] * with_projects + [who(job), job.title]
-        table.add_row(
-            Text(job.id, "bold"),
-            Text(_when(job), "dim"),
-            Text(job.status, _STYLES[job.status]),
-            *(Text(inert(cell)) for cell in words),
-        )
-    Console().print(table)
-
-
-def print_job(job: Job, prompt: str) -> None:
+def print_job(job: Job, prompt: str, before: Sequence[Turn], after: Sequence[Job]) -> None:
+    """Whole, below the gist of the turns that led to it."""
     console = Console()
-    facts = inert(f" · {job.kind} {who(job)} · {_when(job)} · ")
-    console.print(
-        Text.assemble((job.id, "bold"), (facts, "dim"), (job.status, _STYLES[job.status]))
-    )
+    if hidden := len(before[:-_MOST_TURNS]):
+        left_out = f"… {counted(hidden, 'earlier turn')}, from {before[0].job.id}"
+        console.print(Text(f"{left_out}\n", "dim"))
+    for turn in before[-_MOST_TURNS:]:
+        _print_question(console, turn.job, turn.brief.prompt)
+        console.print(Text(inert(shortened(_gist(turn), _GIST_CHARS).strip()), "dim"), "", sep="\n")
+    _print_question(console, job, prompt)
+    console.print()
+    _print_result(console, job)
+    if after:
+        console.print(Text("\nFollowed by:", "bold"))
+    for one in after:
+        line = Text(inert(f"{one.id} > {one.title}"), "dim")
+        console.print(line, no_wrap=True, overflow="ellipsis")
+
+
+def _gist(turn: Turn) -> str:
+    if not isinstance(result := turn.job.result, Review):
+        return str(result) if isinstance(result, AskError) else turn.answer
+    titles = (f"{n}. {one.title}" for n, one in numbered(result).items())
+    return "\n".join((result.verdict, *titles))
+
+
+def _print_question(console: Console, job: Job, prompt: str) -> None:
+    facts = inert(f" · {job.kind} {who(job)} · {when(job)} · ")
+    console.print(Text.assemble((job.id, "bold"), (facts, "dim"), (job.status, STYLES[job.status])))
     for line in inert(shortened(prompt, _PROMPT_CHARS)).splitlines():
         console.print(Text(f"> {line}", "dim"))
-    console.print()
+
+
+def _print_result(console: Console, job: Job) -> None:
     result = None if job.status == "running" else job.unwrap()
     if isinstance(result, Answer):
         console.print(answer_view(result))
@@ -61,10 +72,6 @@ def print_job(job: Job, prompt: str) -> None:
         print_review(result)
     else:
         console.print(markdown(shown(job).text))
-
-
-def _when(job: Job) -> str:
-    return job.started_at.astimezone().strftime("%b %d %H:%M")
 
 
 def print_usage(tallies: Mapping[tuple[str, str], Tally], totals: Totals, span: str) -> None:
