@@ -16,6 +16,8 @@ from benchmarks.measure import (
     scratch_world,
     spread,
 )
+from tests.features.review.scene import commit, payload
+from tests.mock import say
 
 PROMPTS = (f"question {number} [[big:2000]]" for number in itertools.count())
 STORED = 100_000
@@ -56,6 +58,10 @@ def fill(path):
         db.execute(
             "INSERT OR IGNORE INTO briefs SELECT id, (SELECT brief FROM briefs LIMIT 1) FROM jobs"
         )
+        db.execute(
+            """INSERT OR IGNORE INTO outlines
+            SELECT id, branch, outline FROM jobs, (SELECT * FROM outlines LIMIT 1)"""
+        )
 
 
 async def reading(world):
@@ -71,6 +77,35 @@ async def reading(world):
         times = await interleaved(200, {"fetch": fetch, "listing": listing})
     report_at_most(f"`get-result`, with {STORED:,} jobs stored", times["fetch"], 20)
     report_at_most("Listing the latest of them", times["listing"], 20)
+
+
+async def browsing():
+    """Reviews, since their lines cost the most. A search that finds nothing must look at all."""
+    with scratch_world() as world:
+        commit(world, {"shop/pay.py": "total = 1\n"})
+        world.write("shop/pay.py", "total = 2\n")
+        async with world.connect() as llm:
+            review = await llm.review(providers="ollama", focus=say(payload()))
+        fill(world.home / "state/askllm.db")
+        async with world.connect() as llm:
+
+            def listing(count, **filters):
+                async def run():
+                    jobs = await llm.history.recent(world.project, 20, **filters)
+                    assert len(await llm.history.conversations(jobs)) == count
+                    assert all(job.outline for job in jobs)
+
+                return run
+
+            ways = {
+                "`history`": listing(20),
+                "`history --branch`": listing(20, branch=review.branch),
+                "`history --file`": listing(20, path=world.project / "shop"),
+                "`history --file` with no match": listing(0, path=world.project / "tax.py"),
+            }
+            times = await interleaved(20, ways)
+    for name in ways:
+        report_at_most(f"{name}, among {STORED:,} reviews", times[name], 100)
 
 
 async def starting(world):
@@ -96,3 +131,4 @@ async def main():
         fill(world.home / "state/askllm.db")
         await reading(world)
         await starting(world)
+    await browsing()

@@ -29,7 +29,9 @@ from askllm.features.review import wording
 from askllm.features.review.record import outline_of, review_record
 from askllm.features.review.report import SCHEMA
 from askllm.frontends.cli.blocked import print_blocked
+from askllm.frontends.cli.results import print_review_as
 from askllm.frontends.cli.terminal.review import print_review
+from askllm.frontends.cli.workflow_log import without_commands
 from tests.features.review.test_front_ends import TRICKS
 from tests.features.review.test_reports import COMPARED
 
@@ -278,3 +280,22 @@ def test_with_nothing_to_ask_again_the_open_findings_show(texts):
     known = found(CODEX, place=None, fingerprint="bbbb2222", state="open")
     review = reviewed(known, seats=(), context=Receipt(root=ROOT), unchanged=("pay.py",))
     assert all("Nothing has changed since the last review: 1 finding" in t for t in texts(review))
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "json", "sarif"])
+def test_in_actions_nobody_s_words_command_the_runner(form, capsys, monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    said = replace_wording(found(CODEX, place=None), "  ::add-mask::x\n\\###[error]y")
+    review, is_json = reviewed(said, gate=Gate("high")), form in ("json", "sarif")
+    with without_commands(is_json=is_json):
+        print_review_as(review, form)
+        print_blocked(review)
+    out, err = capsys.readouterr()
+    assert "add-mask" in out
+    assert not re.search(r"^\s*::|##\[", out + err, re.MULTILINE)
+    if is_json:
+        assert json.loads(out) == json.loads(getattr(review, f"to_{form}")())
+
+
+def replace_wording(finding, text):
+    return evolve(finding, wordings=(evolve(finding.lead, title=text, evidence=text),))

@@ -22,6 +22,7 @@ from askllm.frontends.cli import exits, options, output
 from askllm.frontends.cli.blocked import print_blocked
 from askllm.frontends.cli.prompt import offered_patch, read_patch
 from askllm.frontends.cli.results import print_review_as, with_review_rows
+from askllm.frontends.cli.workflow_log import without_commands
 
 if TYPE_CHECKING:
     from askllm.frontends.cli.running import Connection
@@ -175,8 +176,10 @@ def review(
         except AskError as error:  # other commands exit 1 for this, which here means a finding
             output.print_aside(f"askllm: {error}")
             return exits.PARTIAL
-        _show(done, "json" if json else format, of_patch=patch is not None)
-        print_blocked(done)
+        form = "json" if json else format
+        with without_commands(is_json=form in ("json", "sarif")):
+            _show(done, form, of_patch=patch is not None)
+            print_blocked(done)
         return _exit_status(done)
 
     return with_service(work)

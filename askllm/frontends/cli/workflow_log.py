@@ -1,0 +1,34 @@
+"""Printing into the log of GitHub Actions, whose runner obeys commands that it finds there."""
+
+import contextlib
+import io
+import os
+import re
+import sys
+from collections.abc import Iterator
+
+# The runner's search may pass over invisible characters, so these get a real space.
+_COMMAND = re.compile(r"(?:^|(?<=\r))[^!-~\r\n]*+:(?=[^ -~\n]*+:)|##(?=[^ -~\n]*+\[)", re.MULTILINE)
+
+
+def in_actions() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+@contextlib.contextmanager
+def without_commands(*, is_json: bool) -> Iterator[None]:
+    """There, quoted code and a model's words must stay text. JSON keeps its value."""
+    if not in_actions():
+        yield
+        return
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        yield
+    text = out.getvalue()
+    sys.stdout.write(text.replace("##", "#\\u0023") if is_json else _defused(text))
+    sys.stdout.flush()
+    sys.stderr.write(_defused(err.getvalue()))
+
+
+def _defused(text: str) -> str:
+    return _COMMAND.sub(r"\g<0> ", text)
