@@ -29,6 +29,7 @@ LARGEST_FILE = limits.INPUT_BYTES  # git compares none that is larger
 
 _SETTINGS = (
     f"core.bigFileThreshold={LARGEST_FILE}",
+    f"core.hooksPath={os.devnull}",  # a fetch would run some, and they may be the change's own
     "core.looseCompression=0",
     "core.quotePath=true",
     "core.safecrlf=false",

@@ -17,6 +17,17 @@ _COMMAND = re.compile(
     r"|(?:bors|atlantis|digger|terrateam|jenkins)[ :,]++[a-z])",
     re.MULTILINE | re.IGNORECASE,
 )
+# GitHub finds these in the rendered text, where a backslash is no longer in the way.
+_LINKING = re.compile(
+    r"(^(`{3,})[^`\n]*\n.*?^\2$|\\[\\`]|`[^`\n]+`)"
+    r"|(?<=#)(?<!&#)(?=\d)|(?<=gh-)(?=\d)|(?<=@)(?=\w)|(?<=:)(?=//)|(?<=www)(?=\.)",
+    re.MULTILINE | re.DOTALL | re.IGNORECASE,
+)
+
+
+def unlinked(text: str) -> str:
+    """What the functions below have made, with no word that a code host would make a link of."""
+    return _LINKING.sub(lambda found: found[1] or "\u2060", text)
 
 
 def inline(text: str) -> str:

@@ -102,3 +102,13 @@ PROVIDER = Variable(
 DEPTH = Variable(
     "ASK_LLM_DEPTH", "Set by askllm on provider processes. Under it, askllm consults nobody."
 )
+# They can write to a repository, or stand for its workflow, and no provider gets them.
+CODE_HOST_TOKENS = (
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "ACTIONS_RUNTIME_TOKEN",
+    "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+    "ACTIONS_ID_TOKEN_REQUEST_URL",
+)

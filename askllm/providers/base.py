@@ -4,7 +4,7 @@ Deadlines, fallback, cancellation, usage and stored sessions belong to the actor
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -17,7 +17,7 @@ from askllm.core.models import Models
 from askllm.core.question import Effort, Message, Question
 from askllm.core.reader import Reader
 from askllm.core.receipt import Browse
-from askllm.core.settings import DEPTH, Settings, Variable
+from askllm.core.settings import CODE_HOST_TOKENS, DEPTH, Settings, Variable
 from askllm.core.text import well_formed, without_secrets
 from askllm.providers.failures import ended_early
 from askllm.providers.one_shot import Exits
@@ -92,10 +92,13 @@ class Runtime:
     secrets: frozenset[str] = frozenset()  # the `secrets` of every spec
 
     def scrubbed(self, words: str) -> str:
-        """A provider's own words, well formed and without any provider's key."""
-        values = (self.settings.environ.get(name, "").strip() for name in self.secrets)
-        keys = [value for value in values if len(value) >= 6]  # shorter ones are placeholders
-        return without_secrets(well_formed(words), keys)
+        """A provider's own words, well formed and without any key or token."""
+        return without_secrets(well_formed(words), self.values({*self.secrets, *CODE_HOST_TOKENS}))
+
+    def values(self, names: Iterable[str], least: int = 6) -> list[str]:
+        """Of these variables. Shorter ones are placeholders."""
+        values = (self.settings.environ.get(name, "").strip() for name in names)
+        return [value for value in values if len(value) >= least]
 
 
 @frozen
@@ -211,9 +214,12 @@ class Provider(ABC):
         return found
 
     async def environment(self) -> dict[str, str]:
-        """Ours, less other vendors' keys, and marked so that no askllm under it asks on."""
-        withheld = self.runtime.secrets.difference(self.spec.secrets)
-        kept = {name: text for name, text in self.settings.environ.items() if name not in withheld}
+        """Ours, less others' keys and tokens, and marked so that no askllm under it asks on."""
+        environ, tokens = self.settings.environ, self.runtime.values(CODE_HOST_TOKENS, least=16)
+        # A workflow often has its token under other names too.
+        copies = (name for name, text in environ.items() if any(one in text for one in tokens))
+        withheld = {*self.runtime.secrets, *CODE_HOST_TOKENS, *copies} - {*self.spec.secrets}
+        kept = {name: text for name, text in environ.items() if name not in withheld}
         return kept | {"PATH": await self.runtime.path.value(), DEPTH.name: "1"}
 
     async def command(
