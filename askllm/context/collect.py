@@ -250,6 +250,7 @@ async def _diff(
     if selection.diff is not None:
         repository = await Repository.around(exclusions.root, settings)
         diff = await find_changes(repository, exclusions, well_formed(selection.diff).strip())
+        diff.compared = diff.compared and evolve(diff.compared, target=selection.target)
     else:
         with contextlib.suppress(AskError):
             repository = await Repository.around(exclusions.root, settings)

@@ -26,7 +26,7 @@ async def marked_files(diff: Diff) -> dict[str, Mark]:
     pairs = [(change.old, change.new) for change in diff.changes]
     pairs += [(path, path) for path in (*diff.untracked, *diff.huge)]
     paths = {path for pair in pairs for path in pair}
-    base = diff.compared.base if diff.compared else "HEAD"
+    base = (diff.compared.target or diff.compared.base) if diff.compared else "HEAD"
     # HEAD may hold a patch already.
     is_own = not diff.compared and any(posixpath.basename(path) == _FILE_NAME for path in paths)
     if not (repository and base and paths) or is_own:

@@ -75,7 +75,7 @@ async def obey_recorded_rules(diff: Diff) -> None:
     if not (repository := diff.reader.repository):
         return
     base, head = (compared.base, compared.head) if compared else ("HEAD", None)
-    revisions = [*filter(None, dict.fromkeys((base, head)))]
+    revisions = [*filter(None, dict.fromkeys((base, head, compared and compared.target)))]
     revisions += [INDEX] if not compared or compared.uncommitted else []
     empty = await repository.empty_tree()
     versions = await gather([partial(_recorded, repository, empty, one) for one in revisions])
@@ -100,7 +100,7 @@ async def rules_before(diff: Diff) -> dict[Path, str | None]:
     texts: dict[Path, str | None] = {}
     compared = diff.compared
     if repository and (head := compared.head if compared else await repository.commit("HEAD")):
-        base = compared.base if compared else head
+        base = (compared.target or compared.base) if compared else head
         files = await _recorded(repository, await repository.empty_tree(), base) if base else {}
         found = {repository.top / path: source_of(text) for path, (text, _) in files.items()}
         texts = {one: found.get(one) for one in sources if one.is_relative_to(repository.top)}

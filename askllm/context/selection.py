@@ -17,6 +17,7 @@ class Selection:
     diff: str | None = None  # working, staged, a revision or A..B
     patch: str | None = None  # the text of a diff that the caller made
     pin: Pin | None = None  # an earlier diff, in place of those two
+    target: str | None = None  # as `Compared` has it
 
     def __bool__(self) -> bool:
         return bool(self.files or self.pin) or self.diff is not None or self.patch is not None

@@ -70,6 +70,9 @@ class Compared:
     head_name: str
     commits: int  # that lie between the two
     uncommitted: Literal["staged", "working"] | None = None  # what is in it on top of `head`
+    # The tip of the branch that a pull request is for. Its author can choose an old `base`, so
+    # the project's rules are read from here.
+    target: str | None = None
 
 
 @frozen

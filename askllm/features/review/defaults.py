@@ -59,7 +59,9 @@ async def with_defaults(request: ReviewRequest, diff: Diff) -> tuple[ReviewReque
     values: dict[str, Any] = dict(_BUILT_IN)
     warnings = []
     for source in (folder / FILE_NAME for folder in reversed((root, *root.parents))):
-        now = _checked(source, _table(source, await trio.to_thread.run_sync(read_source, source)))
+        is_theirs = request.pr and source in earlier  # the pull request may be checked out
+        text = None if is_theirs else await trio.to_thread.run_sync(read_source, source)
+        now = _checked(source, _table(source, text))
         then = _earlier(source, earlier[source], now) if source in earlier else now
         if then != now and not (diff.compared and not diff.compared.uncommitted):
             warnings.append(

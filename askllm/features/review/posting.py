@@ -5,12 +5,15 @@ import re
 import socket
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 import attrs
 
 from askllm.core.errors import AskError
 from askllm.features.review.result import Review
+
+if TYPE_CHECKING:
+    from askllm.features.review.memory import Memory
 
 # A finding may well be about `/etc/passwd` or a local port. These lose only our own folders.
 _ABOUT_THE_CODE = ("title", "evidence", "recommendation", "summary", "response", "reason", "fix")
@@ -36,9 +39,23 @@ _COMMON = re.compile("root|user|admin|runner|node|app|git|test|dev|build|codex|c
 
 
 def for_posting(review: Review) -> Review:
+    posted: Review = _mapped(review, "", _cleaner(review.context.root))
+    return posted
+
+
+def memory_for_posting(memory: "Memory", root: str) -> "Memory":
+    """The project's lines stay exactly as they are, since a later review looks for them."""
+    clean = _cleaner(root)
+    # A seat's name may hold the path of a local model.
+    seats = {seat: files for seat, files in memory.reviewed.items() if clean(seat, "") == seat}
+    findings = _mapped(memory.findings, "", lambda text, f: text if f == "code" else clean(text, f))
+    return attrs.evolve(memory, findings=findings, reviewed=seats, birth="")
+
+
+def _cleaner(root: str) -> Callable[[str, str], str]:
     home = os.path.expanduser("~")
-    is_shallow = len(Path(review.context.root).parts) <= 2
-    in_root, in_home = _inside(review.context.root, "", "."), _inside(home, "~/", "~")
+    is_shallow = len(Path(root).parts) <= 2
+    in_root, in_home = _inside(root, "", "."), _inside(home, "~/", "~")
     accounts = {os.environ.get(name, "") for name in ("USER", "LOGNAME", "USERNAME")}
     accounts |= {os.path.basename(home), socket.gethostname(), socket.gethostname().split(".")[0]}
     telling = [name for name in accounts if not _COMMON.fullmatch(name) and name != "home"]
@@ -59,8 +76,7 @@ def for_posting(review: Review) -> Review:
         text = _ABSOLUTE.sub(lambda found: f"…/{found[1] or ''}", _QUOTED.sub(r"…/\2", text))
         return account.sub("[name]", text)
 
-    posted: Review = _mapped(review, "", cleaned)
-    return posted
+    return cleaned
 
 
 def _inside(folder: str, prefix: str, itself: str) -> Callable[[str], str]:

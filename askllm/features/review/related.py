@@ -9,7 +9,7 @@ from functools import partial
 from itertools import chain
 
 import trio
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
 from askllm.actors.browsing import BROWSE
 from askllm.context.attachment import FRAME_BYTES, Attachment, Piece
@@ -121,6 +121,8 @@ async def _look_up(
     changed = await in_thread(versions)
     if not compared or compared.base:  # before the first commit, all rules are the change's own
         paths = [piece.path for piece in code.pieces]
+        if compared and compared.target not in (None, compared.base):
+            base = await Tree.open(settings, visibility, evolve(compared, head=compared.target))
         known.rules = await rules_of(base, paths, {} if compared else changed)
     if _wants_attachments_alone(settings, request):
         return

@@ -42,6 +42,8 @@ async def subject_in(
     """`folder` is where the caller works."""
     check_arguments(request)
     selection = selection_of(request) or Selection(diff="working")
+    if request.pr and request.diff:
+        selection = evolve(selection, target=request.diff.partition("...")[0])
     if request.paths and selection.diff is None and selection.patch is None:
         raise InvalidInputError(
             "`paths` narrows a diff, but only `files` are named.", "Add `diff`, or drop `paths`."
