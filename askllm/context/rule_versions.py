@@ -75,7 +75,8 @@ async def obey_recorded_rules(diff: Diff) -> None:
     if not (repository := diff.reader.repository):
         return
     base, head = (compared.base, compared.head) if compared else ("HEAD", None)
-    revisions = [*filter(None, dict.fromkeys((base, head, compared and compared.target)))]
+    target = compared.target if compared else None
+    revisions = [*filter(None, dict.fromkeys((base, head, target)))]
     revisions += [INDEX] if not compared or compared.uncommitted else []
     empty = await repository.empty_tree()
     versions = await gather([partial(_recorded, repository, empty, one) for one in revisions])

@@ -28,7 +28,8 @@ OMITTED_SCHEMA = [object_schema({"path": str, "reason": str}, {"byChange": bool}
 # These recur in every result, and the list of tools is long enough.
 BROWSING_SCHEMAS: Json = {"browse": str} | {name: {"type": "array"} for name in ("read", "refused")}
 COMPARED_SCHEMA = object_schema(
-    {"commits": int}, dict.fromkeys(("base", "baseName", "head", "headName", "uncommitted"), str)
+    {"commits": int},
+    dict.fromkeys(("base", "baseName", "head", "headName", "uncommitted", "target"), str),
 )
 SCHEMA = object_schema(
     {"root": str, "sent": [Sent], "omitted": OMITTED_SCHEMA, "redactions": [Redaction]},

@@ -65,13 +65,7 @@ def address_of(named: str, remotes: Sequence[Remote], settings: Settings) -> Add
 
 async def token_for(address: Address, settings: Settings) -> str:
     """Or "". The variables are for one server, and `gh` knows which of its logins is for which."""
-    own = address.host == _server(settings)[1]
-    names = TOKENS if address.host == HOST.default else (ENTERPRISE_TOKEN, *TOKENS)
-    # Beside GH_HOST, `gh` takes GH_TOKEN to be for github.com or ghe.com, and so do we.
-    if not settings.given(API_URL):
-        is_cloud = address.host == HOST.default or (own and address.host.endswith(".ghe.com"))
-        names, own = (TOKENS, True) if is_cloud else ((ENTERPRISE_TOKEN,), own)
-    for variable in names if own else ():
+    for variable in _variables_for(address.host, settings):
         if token := settings.given(variable):
             if not re.fullmatch(r"[!-~]+", token):
                 raise InvalidInputError(f"{variable.name} is no token.", "Set it to one, alone.")
@@ -85,6 +79,17 @@ async def token_for(address: Address, settings: Settings) -> str:
             if not output.status and re.fullmatch(r"[!-~]+", token := output.stdout.strip()):
                 return token
     return ""
+
+
+def _variables_for(host: str, settings: Settings) -> Sequence[Variable]:
+    """As `gh` reads them, but for no server that the user has not named."""
+    if host == HOST.default:
+        return TOKENS
+    if host != _server(settings)[1]:
+        return ()
+    if host.endswith(".ghe.com"):
+        return TOKENS
+    return (ENTERPRISE_TOKEN, *TOKENS) if settings.given(API_URL) else (ENTERPRISE_TOKEN,)
 
 
 def _canonical(host: str) -> str:
@@ -153,7 +158,9 @@ def _of_event(settings: Settings) -> Address:
     head = _at(event, "pull_request", "head", "sha")
     is_push = kind in ("pull_request", "pull_request_target") and isinstance(head, str)
     origin = _at(event, "pull_request", "head", "repo", "full_name")
-    is_foreign = str(origin).lower() != name.lower() or environ.get("GITHUB_ACTOR") == "dependabot[bot]"
+    is_foreign = (
+        str(origin).lower() != name.lower() or environ.get("GITHUB_ACTOR") == "dependabot[bot]"
+    )
     return evolve(
         _on(_server(settings)[1], name, number, settings),
         head=head if is_push else None,

@@ -158,7 +158,7 @@ class Api:
         if reply.status not in (401, 403, 404):
             return UnavailableError(words)
         remedy = (
-            "The token needs the permission `pull-requests: write` (a classic one, the scope `repo`)."
+            "The token needs the permission `pull-requests: write`, or the scope `repo`."
             if method != "GET"
             else "The token needs the permission `pull-requests: read` for this repository."
         )

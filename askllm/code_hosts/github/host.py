@@ -93,7 +93,7 @@ class GitHub:
             ) from error
         head = address.head or found.head.sha
         return Pull(
-            key=str(found.id),
+            key=f"{found.id}/{address.number}",
             number=address.number,
             url=found.html_url,
             title=found.title,
@@ -239,7 +239,7 @@ class GitHub:
 
 async def open_github(named: str, remotes: Sequence[Remote], settings: Settings) -> GitHub | None:
     address = address_of(named, remotes, settings)
-    return address and GitHub(address, await token_for(address, settings), remotes)
+    return GitHub(address, await token_for(address, settings), remotes) if address else None
 
 
 def _inline(draft: Draft) -> dict[str, Any]:

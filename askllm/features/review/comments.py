@@ -44,7 +44,7 @@ def summary_text(
     *,
     elsewhere: Sequence[ReviewFinding],
     reasons: Mapping[str, str],
-    paths: Sequence[str],
+    is_narrowed: bool,
     room: int,
 ) -> str:
     """In at most `room` bytes. `links` and `reasons` are by fingerprint.
@@ -52,8 +52,10 @@ def summary_text(
     `elsewhere` is earlier findings that this review says nothing about.
     """
 
+    numbers = {one.fingerprint: number for number, one in words.numbered(review).items()}
+
     def entries(title: str, findings: Iterable[ReviewFinding], *, whole: bool) -> list[_Entry]:
-        found = [_entry(review, one, links, reasons, whole=whole) for one in findings]
+        found = [_entry(review, one, numbers, links, reasons, whole=whole) for one in findings]
         return [_Entry(f"### {title}"), *found] if found else []
 
     unrepeated = "Not repeated, though the code is the same"
@@ -65,7 +67,7 @@ def summary_text(
         *entries("Fixed", review.fixed, whole=False),
         *entries("Dismissed", dismissed, whole=False),
     ]
-    top, end = _top(review, paths), _end(review, has_open=bool(listed))
+    top, end = _top(review, is_narrowed), _end(review, has_open=bool(listed))
     while _size(top) + _size(end) > room // 2 and (end or top[3:]):
         (end or top).pop()
     return _joined([*top, *_fitted(listed, room - _size(top) - _size(end)), *end])
@@ -90,8 +92,8 @@ def _fitted(entries: Sequence[_Entry], room: int) -> list[str]:
     return [*blocks, more.format(f"the details of {unexplained:,}")] if unexplained else blocks
 
 
-def _top(review: Review, paths: Sequence[str]) -> list[str]:
-    gate, only = words.gate(review), f" Only in: {', '.join(paths)}." if paths else ""
+def _top(review: Review, is_narrowed: bool) -> list[str]:
+    gate, only = words.gate(review), " `--path` narrowed it to some files." * is_narrowed
     warnings = [*filter(None, (words.unread(review), *words.all_warnings(review)))]
     if hidden := warnings[_MOST_NOTES:]:
         warnings[_MOST_NOTES:] = [f"There are {len(hidden)} more in the review's own output."]
@@ -118,13 +120,18 @@ def _end(review: Review, *, has_open: bool) -> list[str]:
 def _entry(
     review: Review,
     finding: ReviewFinding,
+    numbers: Mapping[str, int],
     links: Mapping[str, str],
     reasons: Mapping[str, str],
     *,
     whole: bool,
 ) -> _Entry:
     place = markdown.code(shortened(well_formed(words.location(finding)), _TITLE_CHARS))
-    parts = [_heading(finding), place, markdown.code(finding.fingerprint)]
+    parts = [
+        _heading(finding, numbers.get(finding.fingerprint)),
+        place,
+        markdown.code(finding.fingerprint),
+    ]
     if whole:
         parts += map(_sentence, words.standing(review, finding))
     elif reason := reasons.get(finding.fingerprint):
@@ -139,8 +146,9 @@ def _entry(
     return _Entry(brief, _text([_facts(None, finding), code, *_advice(finding), *_fix(finding)]))
 
 
-def _heading(finding: ReviewFinding) -> str:
-    return f"**{finding.severity.capitalize()}:** {_sentence(finding.title, _TITLE_CHARS)}"
+def _heading(finding: ReviewFinding, number: int | None = None) -> str:
+    lead = f"{number}. " if number else ""
+    return f"**{lead}{finding.severity.capitalize()}:** {_sentence(finding.title, _TITLE_CHARS)}"
 
 
 def _facts(review: Review | None, finding: ReviewFinding) -> str:

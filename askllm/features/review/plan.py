@@ -23,7 +23,7 @@ from askllm.core.settings import Settings
 from askllm.features.attaching import room_for
 from askllm.features.review.prompt import instructions, schema_for
 from askllm.features.review.related import Related
-from askllm.features.review.result import Trivial
+from askllm.features.review.result import PullRequest, Trivial
 from askllm.features.review.split import PART_BYTES, Split
 from askllm.features.review.subject import Subject
 from askllm.features.seating import choose_seats, hosts_vendors, question_for
@@ -95,6 +95,7 @@ class Plan:
     parts: tuple[Part, ...] = ()
     trivial: tuple[Trivial, ...] = ()
     skipped: tuple[Skipped, ...] = ()
+    pull_request: PullRequest | None = None
     # These two grow when a seat stands in for another.
     reviewers: list[Reviewer] = Factory(list)
     assignments: list[Assignment] = Factory(list)
@@ -260,6 +261,7 @@ def plan_for(
         parts=tuple(Part(own, more.pieces) for own, more in zip(cut.parts, related, strict=True)),
         trivial=subject.trivial,
         skipped=panel.skipped,
+        pull_request=subject.pull_request,
         reviewers=list(panel.reviewers),
     )
     for reviewer in panel.reviewers:

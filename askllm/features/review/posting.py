@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # A finding may well be about `/etc/passwd` or a local port. These lose only our own folders.
 _ABOUT_THE_CODE = ("title", "evidence", "recommendation", "summary", "response", "reason", "fix")
 _NAMES = ("path", "file", "unread", "model", "base_name", "head_name")  # which are no sentences
-_KEPT = ("provider", "harness", "kind", "newline")
+_KEPT = ("provider", "harness", "kind", "newline", "fingerprint", "url")
 
 _BEFORE, _AFTER = r"(?<![\w./\\~-])(?:file://)?", r"(?![\w-]|\.\w)"
 _PART = r"[^\s/\\'\"`<>|,;:()\[\]]+"

@@ -4,7 +4,7 @@ Either write may fail unseen, so what is on the pull request decides what is sti
 """
 
 import contextlib
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 
 import trio
 from attrs import evolve
@@ -25,9 +25,9 @@ SENDS = 3  # of a write that seems to have had no effect
 LOOKS = (1, 4)  # seconds before each look at whether it had: a host may finish after its error
 
 
-async def publish(opened: Opened, review: Review, memory: Memory, paths: Sequence[str]) -> Review:
+async def publish(opened: Opened, review: Review, memory: Memory, is_narrowed: bool) -> Review:
     """The review, with what became of posting it. No failure to post is raised."""
-    post = _Post(opened, review, memory, paths)
+    post = _Post(opened, review, memory, is_narrowed)
     async with contextlib.aclosing(opened.host):
         try:
             await post.run()
@@ -43,9 +43,7 @@ async def publish(opened: Opened, review: Review, memory: Memory, paths: Sequenc
 
 
 class _Post:
-    def __init__(
-        self, opened: Opened, review: Review, memory: Memory, paths: Sequence[str]
-    ) -> None:
+    def __init__(self, opened: Opened, review: Review, memory: Memory, is_narrowed: bool) -> None:
         self.count = 0
         self.error: AskError | None = None
         self.warnings: list[str] = []
@@ -54,7 +52,7 @@ class _Post:
         self._root = review.context.root
         self._review = for_posting(review)
         self._memory = memory_for_posting(memory, self._root)
-        self._paths = paths
+        self._is_narrowed = is_narrowed
         self._words = Vocabulary()
 
     async def run(self) -> None:
@@ -185,14 +183,15 @@ class _Post:
         if forgotten:
             lost = counted(forgotten, "finding")
             self.warnings.append(f"The summary has no room to remember the mildest {lost}.")
-        told = (*review.findings, *review.not_repeated, *review.dismissed, *memory.dismissals)
-        named = {one.fingerprint for one in told}
+        told = (*review.findings, *review.not_repeated, *review.dismissed)
+        reasons = {one.fingerprint: one.reason for one in memory.dismissals}
+        named = {one.fingerprint for one in told} | reasons.keys()
         text = comments.summary_text(
             evolve(review, warnings=(*self.warnings, *review.warnings)),
             links,
             elsewhere=[one for one in standing if one.fingerprint not in named],
-            reasons={one.fingerprint: one.reason for one in memory.dismissals},
-            paths=self._paths,
+            reasons=reasons,
+            is_narrowed=self._is_narrowed,
             room=self._host.most_bytes - len(hidden) - len(SUMMARY) - 4,
         )
         return f"{SUMMARY}\n\n{self._host.scrubbed(text)}\n\n{hidden}"

@@ -75,7 +75,7 @@ async def collect_pull_request(
         compared=compared and evolve(compared, base_name=pull.base_name, head_name=pull.head_name),
         warnings=(*code.warnings, *opened.recalled.warnings),
     )
-    return evolve(subject, code=code), opened
+    return evolve(subject, code=code, pull_request=opened.described), opened
 
 
 def _check(request: ReviewRequest, steps: Steps[Any]) -> None:

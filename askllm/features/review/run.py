@@ -9,10 +9,10 @@ from attrs import evolve
 from askllm.core.requests import ReviewRequest
 from askllm.features.review.asking import ask_seats, cross_check
 from askllm.features.review.plan import Plan, choose_panel, plan_for
+from askllm.features.review.pull_request import collect_pull_request
 from askllm.features.review.related import related_to
 from askllm.features.review.result import Review
 from askllm.features.review.split import split
-from askllm.features.review.subject import collect_subject
 from askllm.features.review.tally import Tally
 from askllm.features.review.verdict import verdict
 from askllm.features.steps import Steps
@@ -21,7 +21,7 @@ _in_thread = trio.to_thread.run_sync
 
 
 async def run(request: ReviewRequest, steps: Steps[Tally]) -> Review:
-    subject = await collect_subject(request, steps)
+    subject, _ = await collect_pull_request(request, steps)
     request, code = subject.request, subject.code
     panel = await choose_panel(steps, subject)
     cut = await _in_thread(split, code.pieces, panel.part_bytes, request.max_parts)
@@ -48,13 +48,14 @@ async def result(steps: Steps[Tally]) -> Review:
         warnings=heard.warnings,
         has_gaps=heard.has_gaps,
     )
-    return evolve(review, estimate=heard.estimate)
+    return evolve(review, estimate=heard.estimate, pull_request=steps.plan.plan.pull_request)
 
 
 def _title(plan: Plan) -> str:
     """Stands for the prompt in the history."""
     selection = plan.attachment.selection
     diff = "uncommitted work" if selection.diff == "working" else f"the diff {selection.diff}"
+    diff = f"pull request {plan.pull_request.number}" if plan.pull_request else diff
     names = (selection.diff and diff, selection.patch and "a patch")
     subject = ", ".join(filter(None, (*names, *selection.files))) or "nothing"
     return f"Review {subject}. {plan.request.focus or ''}".strip()

@@ -18,6 +18,7 @@ from askllm.features.attaching import selection_of, workspace_of
 from askllm.features.review.altered import module_of
 from askllm.features.review.defaults import check_arguments, with_defaults
 from askllm.features.review.related import related_to
+from askllm.features.review.result import PullRequest
 from askllm.features.review.split import PART_BYTES
 from askllm.features.steps import Steps
 
@@ -26,6 +27,7 @@ from askllm.features.steps import Steps
 class Subject:
     request: ReviewRequest  # checked; only `fail_on` and `focus` can still be None
     code: Attachment  # every piece that needs reading, uncut
+    pull_request: PullRequest | None = None
     trivial: tuple[Trivial, ...] = ()
     lock_files: tuple[Piece, ...] = ()  # summaries. If nothing else has changed, they are `code`.
 
