@@ -33,6 +33,7 @@ Context = ServerRequestContext[Any]
 
 # Ask LLM's schemas describe these in full, and its users' clients may be made from them.
 _SPELT_OUT = ("usage", "byProvider", "byModel", "results", "environment", "providers", "checks")
+_RARE = ("moreUnread", "moreTrivial", "moreUnchanged", "pullRequest")
 _INVALID = f"MCP error {types.INVALID_PARAMS}: "
 _USAGE = types.Resource(
     uri="usage://current-session",
@@ -123,11 +124,11 @@ def _outline(schema: Json) -> Json:
     """Every host loads the list of tools, so the inside of nested objects is left to the docs."""
 
     def bare(inner: Json) -> Json:
-        if "items" in inner:
-            return inner | {"items": bare(inner["items"])}
+        if inner.get("items", {}).get("type") == "object":
+            return {"type": "array"}
         return {"type": "object"} if inner.get("type") == "object" else inner
 
-    fields = schema["properties"].items()
+    fields = ((n, one) for n, one in schema["properties"].items() if n not in _RARE)
     return schema | {"properties": {n: one if n in _SPELT_OUT else bare(one) for n, one in fields}}
 
 
