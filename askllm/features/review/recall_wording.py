@@ -37,4 +37,6 @@ def posting(review: Review) -> str | None:
     if pull.error:
         after = f" after {comments}" if pull.posted else ""
         return f"Posting to pull request {pull.number} failed{after}: {pull.error}"
+    if not pull.posted:  # nor perhaps a summary, if the head has moved on
+        return f"Pull request {pull.number} got no new inline comments."
     return f"Posted to pull request {pull.number}: the summary, and {comments}."

@@ -40,7 +40,7 @@ def outline_of(review: Review) -> Outline:
     counts = {str(severity): severities[severity] for severity in SEVERITIES}
     counts["notRepeated"], counts["fixed"] = len(review.not_repeated), len(review.fixed)
     return Outline(
-        branch=review.branch,
+        branch=compared.head_name if compared and review.pull_request else review.branch,
         commit=compared.head if compared else review.context.commit,
         uncommitted=bool(compared and compared.uncommitted),
         pull_request=review.pull_request.number if review.pull_request else None,

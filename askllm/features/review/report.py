@@ -177,7 +177,7 @@ def _seat_fields(report: SeatReport) -> Json:
 
 def review_markdown(review: Review) -> str:
     """For a pull request, so with nothing of this machine."""
-    return review_text(for_posting(review), with_place=False)
+    return markdown.unlinked(review_text(for_posting(review), with_place=False))
 
 
 def review_text(review: Review, *, with_place: bool = True) -> str:

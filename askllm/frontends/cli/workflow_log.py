@@ -7,6 +7,8 @@ import re
 import sys
 from collections.abc import Iterator
 
+from askllm.features.review.result import Review
+
 # The runner's search may pass over invisible characters, so these get a real space.
 _COMMAND = re.compile(r"(?:^|(?<=\r))[^!-~\r\n]*+:(?=[^ -~\n]*+:)|##(?=[^ -~\n]*+\[)", re.MULTILINE)
 
@@ -28,6 +30,14 @@ def without_commands(*, is_json: bool) -> Iterator[None]:
     sys.stdout.write(text.replace("##", "#\\u0023") if is_json else _defused(text))
     sys.stdout.flush()
     sys.stderr.write(_defused(err.getvalue()))
+
+
+def print_annotations(review: Review) -> None:
+    """In place of the comments that could not be posted. The runner reads stderr too."""
+    if in_actions() and review.pull_request and review.pull_request.error:
+        from askllm.features.review.annotations import annotations
+
+        sys.stderr.writelines(f"{line}\n" for line in annotations(review))
 
 
 def _defused(text: str) -> str:

@@ -31,7 +31,7 @@ from askllm.features.review.report import SCHEMA
 from askllm.frontends.cli.blocked import print_blocked
 from askllm.frontends.cli.results import print_review_as
 from askllm.frontends.cli.terminal.review import print_review
-from askllm.frontends.cli.workflow_log import without_commands
+from askllm.frontends.cli.workflow_log import print_annotations, without_commands
 from tests.features.review.test_front_ends import TRICKS
 from tests.features.review.test_reports import COMPARED
 
@@ -295,6 +295,15 @@ def test_in_actions_nobody_s_words_command_the_runner(form, capsys, monkeypatch)
     assert not re.search(r"^\s*::|##\[", out + err, re.MULTILINE)
     if is_json:
         assert json.loads(out) == json.loads(getattr(review, f"to_{form}")())
+
+
+def test_findings_that_were_not_posted_become_annotations(capsys, monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    pull = PullRequest(number=12, url="https://github.com/o/r/pull/12", posted=0)
+    for one in (pull, evolve(pull, error=QuotaError("Too many."))):
+        print_annotations(reviewed(found(CODEX), gate=Gate("high"), pull_request=one))
+    out, err = capsys.readouterr()
+    assert (out, err.count("::error file=pay.py,line=2")) == ("", 1)
 
 
 def replace_wording(finding, text):

@@ -22,7 +22,7 @@ from askllm.frontends.cli import exits, options, output
 from askllm.frontends.cli.blocked import print_blocked
 from askllm.frontends.cli.prompt import offered_patch, read_patch
 from askllm.frontends.cli.results import print_review_as, with_review_rows
-from askllm.frontends.cli.workflow_log import without_commands
+from askllm.frontends.cli.workflow_log import print_annotations, without_commands
 
 if TYPE_CHECKING:
     from askllm.frontends.cli.running import Connection
@@ -180,6 +180,7 @@ def review(
         with without_commands(is_json=form in ("json", "sarif")):
             _show(done, form, of_patch=patch is not None)
             print_blocked(done)
+        print_annotations(done)
         return _exit_status(done)
 
     return with_service(work)
