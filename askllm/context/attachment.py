@@ -123,6 +123,7 @@ class Hazard:
     what: str = ""  # the kind of secret, as the receipt names it; never its value
     code: str = ""  # the line, filtered; "" where the file may not be shown
     recorded: bool = True  # staged or committed, and not only on disk
+    digest: str = field(default="", eq=False)  # of the secrets in its line, or of its file
 
 
 @frozen(kw_only=True)

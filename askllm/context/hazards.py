@@ -5,11 +5,14 @@ A model could not report the secrets anyway, since they are withheld from it.
 
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+
+from attrs import evolve
 
 from askllm.context.attachment import Hazard, Line, Piece
 from askllm.context.patch import Change
-from askllm.context.secrets import Found, is_never_committed, known_keys, redact
+from askllm.context.secrets import Found, is_never_committed, known_keys, redact, short_digest
 from askllm.core.receipt import Omitted
 from askllm.core.text import REDACTED
 
@@ -42,14 +45,14 @@ def hazards_in_unsent(
     """In added lines that are numbered `numbers`. In data, only a key's known format tells."""
     if item.reason == "secret":
         if is_never_committed(item.path) or any(not one.is_sample for one in redact(text).found):
-            yield Hazard(kind="secret-file", path=item.path)
+            yield Hazard(kind="secret-file", path=item.path, digest=text and short_digest(text))
     elif item.reason in UNSENT:
         if _may_conflict(text):
             lines = zip(numbers, text.split("\n"), strict=False)
             yield from _conflicts(item.path, (Line(number, "+", line) for number, line in lines))
         for found in known_keys(text):
             if not found.is_sample:
-                yield _secret(item.path, Found(found.kind, numbers[found.line - 1]), "")
+                yield _secret(item.path, evolve(found, line=numbers[found.line - 1]), "")
 
 
 def is_same_hazard(one: Hazard, other: Hazard) -> bool:
@@ -65,10 +68,13 @@ def _in_piece(piece: Piece) -> Iterator[Hazard]:
         return
     added = {line.number: line for line in piece.lines if line.mark == "+"}
     yield from _conflicts(piece.path, added.values())
+    digests = defaultdict[int, str](str)
+    for one in secrets:
+        digests[one.line] += one.digest
     for one in secrets:
         line = added.get(one.line)
         if line and not one.is_sample and _is_blanked(line, one.kind, added):
-            yield _secret(piece.path, one, line.text)
+            yield _secret(piece.path, evolve(one, digest=digests[one.line]), line.text)
 
 
 def _is_blanked(line: Line, kind: str, added: dict[int, Line]) -> bool:
@@ -84,6 +90,7 @@ def _secret(path: str, found: Found, code: str) -> Hazard:
         line=found.line,
         what=found.kind,
         code=code,
+        digest=found.digest,
     )
 
 

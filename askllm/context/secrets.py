@@ -5,6 +5,7 @@ run of characters that is not made of words, and few lines of code do. `bytes.fi
 lines out, and only they meet the patterns. Private keys and passwords have a telltale word.
 """
 
+import hashlib
 import re
 import string
 from collections.abc import Iterator
@@ -43,6 +44,8 @@ class Found:
     line: int
     """Counted from 1, in the text that was filtered."""
     is_sample: bool = False
+    digest: str = attrs.field(default="", eq=False)
+    """Tells it from another secret, and is too short to stand for it."""
 
     @property
     def has_known_format(self) -> bool:
@@ -105,6 +108,10 @@ def known_keys(text: str) -> tuple[Found, ...]:
     return _blank(text, spans).found
 
 
+def short_digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()[:6]
+
+
 def _lines_with(text: bytes, needle: bytes) -> Iterator[tuple[int, int]]:
     end = 0
     while (at := text.find(needle, end)) >= 0:
@@ -128,7 +135,10 @@ def _blank(text: str, spans: list[_Span]) -> Redacted:
             pieces += (text[done:start], REDACTED)
             if kind:
                 is_sample = "private key" not in kind and bool(SAMPLE.search(text, start, end))
-                found.append(Found(kind, line, is_sample))
+                found.append(Found(kind, line, is_sample, short_digest(text[start:end])))
+            elif found:
+                more = short_digest(found[-1].digest + text[start:end])
+                found[-1] = attrs.evolve(found[-1], digest=more)
         done = max(done, end)
     return Redacted("".join([*pieces, text[done:]]), tuple(found))
 

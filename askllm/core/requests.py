@@ -222,6 +222,14 @@ class FileReviewRequest:
     known_context: str | None = None  # of a verdict that the caller has for this very file
 
 
+@frozen(kw_only=True)
+class DismissRequest:
+    action: Literal["add", "undo", "list"] = "add"
+    fingerprint: str = ""
+    reason: str = field(default="", converter=well_formed)
+    shared: bool = False  # in the repository's file, and not in the user's history
+
+
 @frozen
 class MachineRequest:
     document: Mapping[str, Any]  # as the protocol has it, and not yet checked
@@ -251,6 +259,7 @@ Request = (
     | ScopedRequest
     | FileReviewRequest
     | ReviewerRequest
+    | DismissRequest
     | MachineRequest
     | DoctorRequest
     | PingRequest

@@ -21,7 +21,7 @@ from askllm.actors.router import Router
 from askllm.context.attachment import Attachment, Inventory
 from askllm.core.answer import CUT_OFF, Answer, Usage
 from askllm.core.errors import UnavailableError
-from askllm.core.job import Turn
+from askllm.core.job import Job, Turn
 from askllm.core.panel import Listener, Outcome, Progress, Seat, Stage
 from askllm.core.question import Question
 from askllm.core.reader import Look
@@ -30,6 +30,7 @@ from askllm.core.requests import Caller
 from askllm.core.settings import Settings
 from askllm.core.text import well_formed
 from askllm.store.answers import Answers
+from askllm.store.memories import Memories
 from askllm.system.tasks import gather
 
 P = TypeVar("P")
@@ -39,6 +40,11 @@ class Conversations(Protocol):
     """The history, as far as a follow-up or a repeated review needs it."""
 
     answers: Answers
+    memories: Memories
+
+    async def find(self, job_id: str) -> Job: ...
+
+    async def recent(self, folder: Path | None, limit: int) -> list[Job]: ...
 
     async def recall(self, job_id: str) -> list[Turn]: ...
 

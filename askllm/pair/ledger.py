@@ -1,17 +1,21 @@
 """What pairing remembers: each file's last review, the acks, the cache, and the tokens spent."""
 
 import time
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
-from attrs import Factory, evolve, frozen
+from attrs import Factory, evolve, field, frozen
 
 from askllm.core.answer import Usage
 from askllm.pair.project import Project
 from askllm.pair.records import content_hash, h16, listed, read_json, timestamp, write_json
 from askllm.pair.settings import SEVERITIES, as_grave_as
 from askllm.system.decoding import convert_to
+
+if TYPE_CHECKING:
+    from askllm.pair.dismissals import Dismissals
 
 T = TypeVar("T")
 
@@ -28,6 +32,7 @@ class StoredFinding:
     hash: str
     # One for each quoted line, so that an ack holds when the next review quotes more.
     anchors: tuple[str, ...] = ()
+    whole: str = field(default="", eq=False)  # as JSON, for dismissals; earlier releases kept none
 
 
 @frozen(kw_only=True)
@@ -56,6 +61,8 @@ class Entry:
 
 @frozen
 class Ack:
+    """It covers a line. One is made only where no dismissal can be, which covers a defect."""
+
     hash: str
     severity: str  # the gravest that it covers
     reason: str
@@ -132,6 +139,8 @@ class Ledger:
     def acknowledge(self, finding_hash: str, reason: str) -> list[StoredFinding]:
         """Gives the open findings that this settles."""
         settled = [one for _, one in self.open_findings() if finding_hash in one.anchors]
+        if self._dismissals.add((one.whole for one in settled), reason):
+            return settled
         grades = {one.severity for one in settled} | {self._grade_accepted(finding_hash)}
         severity = next((name for name in SEVERITIES if name in grades), SEVERITIES[0])
         self._project.prepare()
@@ -141,7 +150,15 @@ class Ledger:
     def is_acknowledged(self, finding: StoredFinding) -> bool:
         """Accepting a quibble about a line does not accept a graver finding that quotes it."""
         grades = set(map(self._grade_accepted, finding.anchors))
-        return any(name in grades for name in as_grave_as(finding.severity))
+        if any(name in grades for name in as_grave_as(finding.severity)):
+            return True
+        return bool(finding.whole) and self._dismissals.cover(finding.whole)
+
+    @cached_property
+    def _dismissals(self) -> "Dismissals":
+        from askllm.pair.dismissals import Dismissals  # only now, as most files have no finding
+
+        return Dismissals(self._project)
 
     def _grade_accepted(self, anchor: str) -> str:
         ack = _load(self._acks / f"{anchor}.json", Ack)

@@ -153,7 +153,7 @@ class Review:
             reviewer: Reviewer = await service.run(wanted, caller)
             self._facts = {"reviewer": reviewer.seat.provider, "model": reviewer.seat.model}
             self._facts["reasoningEffort"] = reviewer.effort
-            facts = reviewer.seat, reviewer.effort, settings.context, file
+            facts = reviewer.seat, reviewer.effort, settings.context, file, piece.secrets
             key = hashlib.sha256(ascii(facts).encode()).hexdigest()
             cached = self._ledger.cached(key)
             request = FileReviewRequest(
@@ -170,13 +170,13 @@ class Review:
             assert cached
             self._conclude(cached, file.is_partial, cached=True)
             return
-        reply = self._reply(result, rows)
+        reply = self._reply(result, rows, piece)
         if reply.is_whole:
             self._ledger.cache(key, reply)
         pause.clear_failures(project)
         self._conclude(reply, file.is_partial, cached=False)
 
-    def _reply(self, result: FileReview, rows: list[Line]) -> Reply:
+    def _reply(self, result: FileReview, rows: list[Line], piece: Piece) -> Reply:
         """Notes what the review cost, and then raises if it failed."""
         (report,) = result.review.seats
         if retry := result.retry:
@@ -196,7 +196,7 @@ class Review:
         for warning in report.warnings:
             self._record(level="warning", reason=warning)
         return Reply(
-            findings=wording.as_stored(result.review.findings, self._path, rows),
+            findings=wording.as_stored(result.review.findings, self._path, rows, piece.secrets),
             model=usage.model,
             fell_back=usage.fell_back or bool(retry and retry.fell_back),
             duration_ms=usage.duration_ms,

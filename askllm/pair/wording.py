@@ -3,15 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from attrs import evolve
+
 from askllm.context.attachment import Line
-from askllm.context.secrets import redact
+from askllm.context.secrets import Found, redact
 from askllm.core.text import inert, shortened
+from askllm.features.review.memory import filtered, in_file
 from askllm.features.review.result import Place, ReviewFinding
 from askllm.pair.ledger import Entry, StoredFinding
 from askllm.pair.pause import FAILURES_ALLOWED
 from askllm.pair.project import Project
 from askllm.pair.records import h16
 from askllm.pair.settings import SEVERITIES
+from askllm.store import codec
 
 _REPEATS = 3
 _REASON_CHARS = 600
@@ -56,11 +60,21 @@ def _headline(project: Project, word: str, path: str, result: str) -> str:
 
 
 def as_stored(
-    findings: Iterable[ReviewFinding], path: str, rows: Sequence[Line]
+    findings: Iterable[ReviewFinding],
+    path: str,
+    rows: Sequence[Line],
+    secrets: Sequence[Found] = (),
 ) -> tuple[StoredFinding, ...]:
     """The gravest first. `rows` are the whole file with its changes."""
-    stored = [_stored(finding, path, rows) for finding in findings]
+    stored = [_stored(_with_secret(finding, path, secrets), path, rows) for finding in findings]
     return tuple(sorted(stored, key=lambda finding: SEVERITIES.index(finding.severity)))
+
+
+def _with_secret(finding: ReviewFinding, path: str, secrets: Sequence[Found]) -> ReviewFinding:
+    if not (place := finding.place):
+        return in_file(finding, path)
+    here = (one.digest for one in secrets if place.line <= one.line <= place.end_line)
+    return evolve(finding, secret="".join(dict.fromkeys(here))) if place.file == path else finding
 
 
 def _stored(finding: ReviewFinding, path: str, rows: Sequence[Line]) -> StoredFinding:
@@ -74,7 +88,10 @@ def _stored(finding: ReviewFinding, path: str, rows: Sequence[Line]) -> StoredFi
         where = f"{path}:{place.line}: {'removed: ' * place.removed}{_one_line(place.quoted, 200)}"
     lines = (_one_line(said.title, 200), where, _one_line(said.recommendation, 1000))
     text, severity = "\n".join(filter(None, lines)), _SEVERITY[finding.severity]
-    return StoredFinding(severity=severity, text=text, hash=anchors[0], anchors=anchors)
+    whole = codec.encode(filtered(finding)).decode(errors="replace")
+    return StoredFinding(
+        severity=severity, text=text, hash=anchors[0], anchors=anchors, whole=whole
+    )
 
 
 def _anchors(path: str, place: Place, rows: Sequence[Line]) -> tuple[str, ...]:

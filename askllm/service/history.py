@@ -23,6 +23,7 @@ from askllm.store.answers import Answers
 from askllm.store.database import HISTORY, DamagedError, Database, StoreError, file_of_user
 from askllm.store.jobs import JobStore
 from askllm.store.ledger import Ledger
+from askllm.store.memories import Memories
 from askllm.store.retention import KEPT_IN_MEMORY, Retention
 from askllm.store.sessions import Sessions
 from askllm.system.folders import project_of, working_folder
@@ -35,6 +36,7 @@ class History:
         shapes = {name: kind.shape for name, kind in KINDS.items()}
         self.store = JobStore(database, shapes, retention=retention, outline=_outline)
         self.answers = Answers(database, self.store.retention)
+        self.memories = Memories(database, self.store.retention)
         self.ledger = Ledger(database)
         self._database = database
         self._unsaved: dict[str, Job] = {}  # so that their pages can still be fetched
@@ -168,6 +170,7 @@ class History:
         counts = await self.store.clear()
         await Sessions(self._database).clear()
         await self.answers.clear()
+        await self.memories.clear()
         await self.ledger.clear()
         await self._database.compact()
         return counts

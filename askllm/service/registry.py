@@ -33,6 +33,7 @@ _FEATURES: dict[type, str] = {
     requests.ReviewRequest: "review.run:run",
     requests.FileReviewRequest: "review.one_file:run",
     requests.ReviewerRequest: "review.one_file:describe_reviewer",
+    requests.DismissRequest: "dismiss.run:run",
     requests.MachineRequest: "machine.run:run",
     requests.DoctorRequest: "doctor.run:run",
     requests.PingRequest: "models.run:ping",

@@ -71,8 +71,21 @@ class Database:
                     self._connection.close()
                     self._connection = None
 
+    def blocking(self, work: Callable[[sqlite3.Connection], T], *, writes: bool = False) -> T:
+        """For a caller without an event loop, on a `Database` of its own. It is closed after."""
+        try:
+            return self._transact(work, _WRITING if writes else _READING)
+        finally:
+            if self._connection:
+                self._connection.close()
+                self._connection = None
+
     async def _run(self, work: Callable[[sqlite3.Connection], T], begin: str | None) -> T:
-        def transact() -> T:
+        limiter = self._one_at_a_time
+        return await trio.to_thread.run_sync(self._transact, work, begin, limiter=limiter)
+
+    def _transact(self, work: Callable[[sqlite3.Connection], T], begin: str | None) -> T:
+        try:
             try:
                 connection = self._connect()
             except (sqlite3.Error, OSError) as error:
@@ -87,9 +100,6 @@ class Database:
                 elif begin:
                     connection.execute(begin)
                 return work(connection)
-
-        try:
-            return await trio.to_thread.run_sync(transact, limiter=self._one_at_a_time)
         except (sqlite3.Error, OSError) as error:
             cause = getattr(error, "strerror", None) or error
             raise StoreError(

@@ -96,6 +96,20 @@ STEPS: tuple[tuple[str, ...], ...] = (
             outline BLOB NOT NULL  -- JSON
         )""",
         "CREATE INDEX outlines_by_branch ON outlines (branch)",
+        """CREATE TABLE memories (
+            project BLOB NOT NULL,
+            branch TEXT NOT NULL,
+            kept_at REAL NOT NULL,
+            memory BLOB NOT NULL,  -- JSON, with a version of its own
+            PRIMARY KEY (project, branch)
+        )""",
+        "CREATE INDEX memories_by_age ON memories (kept_at)",
+        """CREATE TABLE dismissals (
+            project BLOB NOT NULL,
+            fingerprint TEXT NOT NULL,
+            dismissal BLOB NOT NULL,  -- JSON
+            PRIMARY KEY (project, fingerprint)
+        )""",
     ),
 )
 

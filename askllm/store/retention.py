@@ -37,7 +37,8 @@ class Retention:
     def prune(self, db: sqlite3.Connection, now: float, is_spared: Callable[..., bool]) -> None:
         """`is_spared` is given a job's id and owner before that job goes for want of room."""
         sessions.prune(db, now)  # or they would stay until a session is next used
-        for table, time in (("jobs", "started_at"), ("answers", "kept_at")):
+        dated = {"jobs": "started_at", "answers": "kept_at", "memories": "kept_at"}
+        for table, time in dated.items():
             expired = f"SELECT rowid FROM {table} WHERE {time} <= ? LIMIT ?"
             db.execute(
                 f"DELETE FROM {table} WHERE rowid IN ({expired})",

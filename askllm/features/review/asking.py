@@ -58,7 +58,7 @@ async def cross_check(steps: Steps[Tally], tally: Tally, findings: list[ReviewFi
 
 
 def _calls(assignments: list[Assignment]) -> list[PartCall]:
-    return [PartCall(each.part, each.question, each.gist) for each in assignments]
+    return [PartCall(each.part, each.question, each.gist, each.told) for each in assignments]
 
 
 def _has_no_gaps(text: str) -> bool:

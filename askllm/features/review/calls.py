@@ -35,6 +35,7 @@ class PartCall:
     part: int
     question: Question
     gist: str | None = None  # what must be the same for an answer to be reused; else the prompt
+    told: str = ""  # of dismissals. An answer from before them still serves: they apply afterwards.
     key: str | None = None  # under which its answer is kept
 
 
@@ -65,17 +66,20 @@ async def without_reused(
 ) -> list[PartCall]:
     """The calls that have to be made. Each of the others is settled with its kept answer."""
 
-    def keyed(call: PartCall) -> PartCall:
-        gist = call.gist or call.question.prompt
-        return evolve(call, key=reuse.key_of(steps, call.question, gist))
+    def key(call: PartCall, told: str) -> str | None:
+        return reuse.key_of(steps, call.question, (call.gist or call.question.prompt) + told)
 
     ready = []
     for call in calls:
-        ready.append(keyed(call))
+        ready.append(evolve(call, key=key(call, call.told)))
         await trio.lowlevel.checkpoint()
     if steps.is_fresh or not ready:
         return ready
     earlier = await reuse.earlier_outcomes(steps, [(call.question, call.key) for call in ready])
+    if untold := [at for at, call in enumerate(ready) if call.told and not earlier[at]]:
+        asked = [(ready[at].question, key(ready[at], "")) for at in untold]
+        for at, outcome in zip(untold, await reuse.earlier_outcomes(steps, asked), strict=True):
+            earlier[at] = outcome
     for call, outcome in zip(ready, earlier, strict=True):
         if outcome:
             steps.settle(call.question, outcome, call.part, stage)

@@ -21,7 +21,8 @@ from askllm.core.receipt import Browse, Omitted
 from askllm.core.requests import ReviewRequest
 from askllm.core.settings import Settings
 from askllm.features.attaching import room_for
-from askllm.features.review.prompt import instructions, schema_for
+from askllm.features.review.memory import Dismissal
+from askllm.features.review.prompt import dismissed, instructions, schema_for
 from askllm.features.review.related import Related
 from askllm.features.review.result import PullRequest, Trivial
 from askllm.features.review.split import PART_BYTES, Split
@@ -85,6 +86,7 @@ class Assignment:
     part: int = 0
     missed: tuple[Omitted, ...] = ()  # for its window, or by a folder's rules
     gist: str = ""  # stands for the prompt, less what it says of the rest of the change
+    told: str = ""  # of dismissals, which `gist` lacks too
 
 
 @frozen(kw_only=True, slots=False)
@@ -96,6 +98,8 @@ class Plan:
     trivial: tuple[Trivial, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     pull_request: PullRequest | None = None
+    unchanged: tuple[str, ...] = ()
+    dismissals: tuple[Dismissal, ...] = ()
     # These two grow when a seat stands in for another.
     reviewers: list[Reviewer] = Factory(list)
     assignments: list[Assignment] = Factory(list)
@@ -221,18 +225,26 @@ def _assignment(plan: Plan, reviewer: Reviewer, number: int) -> Assignment:
     code = fit(evolve(whole, pieces=part.code, omitted=()))
     # Context that a seat may not have, or has no room for, is no gap in its review.
     related = tuple(piece for piece in part.related if not reviewer.own_rules.forbid(piece))
+    paths, spare = {one.path for one in code.pieces}, reviewer.room - FRAME_BYTES
+    spare -= sum(one.cost for one in code.pieces)
+    told = dismissed((one for one in plan.dismissals if one.file in paths), spare)
+    fit = partial(fit, budget=reviewer.room - len(told.encode()))
     pieces = code.pieces and fit(evolve(code, pieces=code.pieces + related)).pieces
     got = evolve(whole, pieces=pieces, omitted=omitted + code.omitted, hazards=())
     warnings = template.warnings
     if too_large := code.receipt.name_omitted("size"):
         warnings += (f"Left out for size: {too_large}.",)
-    is_all = len(plan.parts) == 1 and not plan.trivial and omitted == whole.omitted
+    is_all = (
+        len(plan.parts) == 1 and not (plan.trivial or plan.unchanged) and omitted == whole.omitted
+    )
     names = "" if is_all else reviewer.names
     task = _instructions(plan.request, whole, [piece.related for piece in pieces if piece.related])
-    prompt = "\n\n".join(filter(None, (task, names, got.render())))
+    prompt = "\n\n".join(filter(None, (task, names, told, got.render())))
     question = evolve(template, prompt=prompt, context=got.receipt, warnings=warnings)
     gist = f"{task}\n{got.digest}"
-    return Assignment(reviewer.seat, question, got, part=number, missed=code.omitted, gist=gist)
+    return Assignment(
+        reviewer.seat, question, got, part=number, missed=code.omitted, gist=gist, told=told
+    )
 
 
 def _admitted(directory: Directory, assignment: Assignment) -> Assignment:
@@ -262,6 +274,8 @@ def plan_for(
         trivial=subject.trivial,
         skipped=panel.skipped,
         pull_request=subject.pull_request,
+        unchanged=subject.unchanged,
+        dismissals=subject.dismissals,
         reviewers=list(panel.reviewers),
     )
     for reviewer in panel.reviewers:

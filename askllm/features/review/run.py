@@ -1,6 +1,6 @@
 """The review, from start to end:
 
-collect → split → add context → ask → check quotations → merge → cross-check → verdict
+collect → split → add context → ask → check quotations → merge → cross-check → recall → verdict
 """
 
 import trio
@@ -8,8 +8,9 @@ from attrs import evolve
 
 from askllm.core.requests import ReviewRequest
 from askllm.features.review.asking import ask_seats, cross_check
-from askllm.features.review.plan import Plan, choose_panel, plan_for
 from askllm.features.review.pull_request import collect_pull_request
+from askllm.features.review.plan import Panel, Plan, choose_panel, plan_for
+from askllm.features.review.recall import Recall
 from askllm.features.review.related import related_to
 from askllm.features.review.result import Review
 from askllm.features.review.split import split
@@ -22,19 +23,29 @@ _in_thread = trio.to_thread.run_sync
 
 async def run(request: ReviewRequest, steps: Steps[Tally]) -> Review:
     subject, _ = await collect_pull_request(request, steps)
-    request, code = subject.request, subject.code
+    pull = subject.pull_request
+    recall = await Recall.open(steps, subject, pull and f"pull/{pull.number}")
     panel = await choose_panel(steps, subject)
+    subject = recall.narrowed(subject, panel)
+    request, code = subject.request, subject.code
+    panel = panel if code.pieces else Panel()
     cut = await _in_thread(split, code.pieces, panel.part_bytes, request.max_parts)
     related = await related_to(
         steps.settings, request, code, cut.parts, subject.lock_files, panel.room, subject.trivial
     )
     plan = await _in_thread(plan_for, steps.directory, subject, panel, cut, related)
 
-    tally, steps.is_fresh = Tally(plan), request.fresh
+    tally, steps.is_fresh = Tally(plan, recall), request.fresh
     await steps.begin(tally, "review", _title(plan), plan.with_rest, plan.questions)
-    await ask_seats(steps, subject, plan)
-    if request.cross_check and not request.dry_run:
-        await cross_check(steps, tally, await tally.findings(steps))  # checked and merged
+    try:
+        await ask_seats(steps, subject, plan)
+        if request.cross_check and not request.dry_run:
+            await cross_check(steps, tally, await tally.findings(steps))  # checked and merged
+    finally:
+        if not request.dry_run:
+            with trio.CancelScope(shield=True):  # what a cancelled review found is kept too
+                heard = await tally.so_far(steps)
+                await recall.save(plan, heard.findings, heard.seen)
     return await result(steps)
 
 
@@ -47,6 +58,7 @@ async def result(steps: Steps[Tally]) -> Review:
         unread=heard.unread,
         warnings=heard.warnings,
         has_gaps=heard.has_gaps,
+        recalled=await steps.plan.recall.judge(steps.plan.plan, heard.findings, heard.seen),
     )
     return evolve(review, estimate=heard.estimate, pull_request=steps.plan.plan.pull_request)
 

@@ -17,6 +17,7 @@ from askllm.core.settings import Settings
 from askllm.features.attaching import selection_of, workspace_of
 from askllm.features.review.altered import module_of
 from askllm.features.review.defaults import check_arguments, with_defaults
+from askllm.features.review.memory import Dismissal
 from askllm.features.review.related import related_to
 from askllm.features.review.result import PullRequest
 from askllm.features.review.split import PART_BYTES
@@ -30,6 +31,8 @@ class Subject:
     pull_request: PullRequest | None = None
     trivial: tuple[Trivial, ...] = ()
     lock_files: tuple[Piece, ...] = ()  # summaries. If nothing else has changed, they are `code`.
+    unchanged: tuple[str, ...] = ()  # files that `since_last` has taken out of `code`
+    dismissals: tuple[Dismissal, ...] = ()  # in its files, by their paths in the workspace
 
 
 async def collect_subject(request: ReviewRequest, steps: Steps[Any]) -> Subject:

@@ -17,6 +17,7 @@ from askllm.features.review.cross_check import Inquiry, with_checks
 from askllm.features.review.merging import merge
 from askllm.features.review.opinion import count_findings
 from askllm.features.review.plan import Assignment, Plan
+from askllm.features.review.recall import Recall
 from askllm.features.review.result import Estimate, ReviewFinding, SeatReport, Wording
 from askllm.features.second_ask import in_form
 from askllm.features.steps import Steps
@@ -40,14 +41,16 @@ class Heard:
     reports: list[SeatReport]
     findings: list[ReviewFinding]
     unread: list[str]
+    seen: dict[Seat, list[str]]  # the files that each seat has reviewed whole
     has_gaps: bool
     warnings: list[str]
     estimate: Estimate
 
 
 class Tally:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, recall: Recall) -> None:
         self.plan = plan
+        self.recall = recall
         self.inquiries: Sequence[Inquiry] = ()  # once the cross-check has begun
         self._said: dict[tuple[Seat, int], _Said] = {}
         self._checked: dict[Wording, ReviewFinding] = {}
@@ -89,6 +92,7 @@ class Tally:
             reports=_reports(steps, plan, parts, checks),
             findings=[_with_dissent(plan, parts, finding) for finding in findings],
             unread=[] if plan.request.dry_run else _unread(plan, parts),
+            seen=_seen(plan, parts),
             has_gaps=_has_gaps(plan, parts),
             warnings=warnings,
             estimate=_estimate(steps, plan),
@@ -137,6 +141,22 @@ def _unread(plan: Plan, parts: Reports) -> list[str]:
 
     held = plan.parts_by_path.items()
     return [path for path, holders in held if not all(is_read(path, part) for part in holders)]
+
+
+def _seen(plan: Plan, parts: Reports) -> dict[Seat, list[str]]:
+    """An answer of which something is lost may have had a finding about any of its files."""
+    cut = {one.path for one in plan.attachment.omitted if one.reason == "size"}
+    sent, lacking = defaultdict[Seat, set[str]](set), defaultdict[Seat, set[str]](set)
+    for one in plan.assignments:
+        report = parts.get((one.seat, one.part))
+        paths = {p.path for p in one.attachment.pieces if p.related in (None, "lock-file")}
+        sent[one.seat] |= paths if report and report.status == "complete" else set()
+    for seat, paths in sent.items():
+        for path in paths & plan.parts_by_path.keys():
+            reports = (parts.get((seat, part)) for part in plan.parts_by_path[path])
+            if not all(report and report.status == "complete" for report in reports):
+                lacking[seat].add(path)
+    return {seat: sorted(paths - lacking[seat] - cut) for seat, paths in sent.items()}
 
 
 def _has_gaps(plan: Plan, parts: Reports) -> bool:

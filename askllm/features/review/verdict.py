@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from askllm.context.attachment import Hazard
+from askllm.context.attachment import Attachment, Hazard
 from askllm.core.gate import IGNORABLE, SEVERITIES, Gate
 from askllm.core.models import family_of
 from askllm.core.receipt import Reason, Receipt
@@ -44,6 +44,22 @@ _HAZARDS = {
 }
 
 
+@frozen(kw_only=True)
+class Recalled:
+    """All findings, askllm's own among them, by what the earlier reviews make of them."""
+
+    findings: Sequence[ReviewFinding] = ()
+    fixed: Sequence[ReviewFinding] = ()
+    not_repeated: Sequence[ReviewFinding] = ()
+    dismissed: Sequence[ReviewFinding] = ()
+    branch: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+def with_own(code: Attachment, findings: Iterable[ReviewFinding]) -> list[ReviewFinding]:
+    return sorted([*map(own_finding, dict.fromkeys(code.hazards)), *findings], key=rank)
+
+
 def own_finding(hazard: Hazard) -> ReviewFinding:
     title, advice = _HAZARDS[hazard.kind]
     shown = shortened(hazard.code, _LINE_CHARS)
@@ -59,7 +75,9 @@ def own_finding(hazard: Hazard) -> ReviewFinding:
     )
     code = ((hazard.line, shown),) if shown else ()
     place = Place(hazard.path, hazard.line, hazard.line, code=code)
-    return ReviewFinding(wordings=(wording,), citation="verified", place=place)
+    return ReviewFinding(
+        wordings=(wording,), citation="verified", place=place, secret=hazard.digest
+    )
 
 
 def verdict(
@@ -70,15 +88,20 @@ def verdict(
     unread: Iterable[str] = (),
     warnings: Iterable[str] = (),
     has_gaps: bool = False,
+    recalled: Recalled | None = None,
 ) -> Review:
     """`unread` is the files of which the seats left something, though they were sent it.
 
     `has_gaps` tells of a seat that was replaced, whose own status says too little.
     """
     request, code, status = plan.request, plan.attachment, _status(plan, reports, has_gaps)
-    findings = sorted([*map(own_finding, dict.fromkeys(code.hazards)), *findings], key=rank)
-    shown = [one for one in findings if one.confidence >= (request.min_confidence or 0)]
-    warnings = [*code.warnings, *warnings, *kinship_warnings(reports)]
+    recalled = recalled or Recalled(findings=with_own(code, findings))
+    shown, not_repeated = (
+        tuple(one for one in some if one.confidence >= (request.min_confidence or 0))
+        for some in (recalled.findings, recalled.not_repeated)
+    )
+    standing = len(recalled.findings) + len(recalled.not_repeated)
+    warnings = [*code.warnings, *warnings, *recalled.warnings, *kinship_warnings(reports)]
     warnings += _omission_warnings(code.receipt)
     if code.receipt.sent and not reports:
         warnings.append("No provider is ready. Set one up; `askllm doctor` says how.")
@@ -87,10 +110,15 @@ def verdict(
     return Review(
         status=status,
         context=evolve(code.receipt, redactions=tuple(dict.fromkeys(redactions))),
-        findings=tuple(shown),
+        findings=shown,
+        fixed=tuple(recalled.fixed),
+        not_repeated=not_repeated,
+        dismissed=tuple(recalled.dismissed),
+        unchanged=plan.unchanged,
+        branch=recalled.branch,
         seats=tuple(reports),
         skipped=plan.skipped,
-        hidden=len(findings) - len(shown),
+        hidden=standing - len(shown) - len(not_repeated),
         warnings=tuple(dict.fromkeys(warnings)),
         suggested_diff=code.branch_base if status == "empty" else None,
         parts=len(plan.parts),
@@ -122,7 +150,7 @@ def _omission_warnings(receipt: Receipt) -> list[str]:
 def _status(plan: Plan, reports: Sequence[SeatReport], has_gaps: bool) -> Status:
     receipt = plan.attachment.receipt
     unsent = _unsent(receipt)
-    if not (receipt.sent or unsent or plan.attachment.hazards or plan.trivial):
+    if not (receipt.sent or unsent or plan.attachment.hazards or plan.trivial or plan.unchanged):
         return "empty"
     if plan.request.dry_run:
         return "dry-run"

@@ -33,6 +33,10 @@ COMMANDS = {
         "review:diff",
         "Print your changes as a reviewer gets them: with new files, and without secrets.",
     ),
+    "dismiss": (
+        "dismiss:dismiss",
+        "Accept a finding, so that reviews and pairing no longer count it.",
+    ),
     "doctor": (
         "providers:doctor",
         "Check which providers are ready, and say how to fix the others.",

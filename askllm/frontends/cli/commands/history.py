@@ -84,7 +84,10 @@ def _list(
 
 @history.command
 def clear() -> int:
-    """Erase the stored jobs, sessions and usage of every project, and the REPL's history."""
+    """Erase every project's jobs, sessions, usage and review memory, and the REPL's history.
+
+    Your own dismissals go too. Those in .askllm-dismissed.toml stay.
+    """
     from askllm.frontends.cli.running import Connection, with_service
     from askllm.service.history import erase
 
@@ -96,6 +99,7 @@ def clear() -> int:
             raise UnavailableError(f"The REPL's history stays: {error}", "Delete it.") from error
         kept = f" Kept {running} still running." if running else ""
         print(f"Erased {removed:,} job{'' if removed == 1 else 's'}, sessions and usage.{kept}")
+        print("Reviews have forgotten their findings, and your own dismissals.")
         return 0
 
     return with_service(work)

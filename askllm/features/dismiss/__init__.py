@@ -1,0 +1,1 @@
+"""Accepting a finding, so that reviews and pairing no longer count it."""
