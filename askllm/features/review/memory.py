@@ -61,6 +61,10 @@ def _lines(finding: ReviewFinding) -> tuple[str, ...]:
     return tuple(map(digest, [line for line in lines if len(line) >= _TELLING] or lines))
 
 
+def _secret(finding: ReviewFinding) -> str:
+    return finding.secret and digest(finding.secret)
+
+
 def _clean(text: str) -> str:
     return shortened(redact(well_formed(text)).text, _TEXT_CHARS)
 
@@ -101,7 +105,7 @@ class Dismissal:
     reason: str
     advice: str = ""
     lines: tuple[str, ...] = ()  # a digest of each that was quoted
-    secret: str = ""  # as the finding has it
+    secret: str = ""  # tells the secret in those lines from another
 
     @classmethod
     def of(cls, finding: ReviewFinding, reason: str) -> Self:
@@ -113,7 +117,7 @@ class Dismissal:
             reason=shortened(" ".join(_clean(reason).split()), REASON_CHARS),
             advice="" if finding.is_own else _clean(finding.lead.recommendation),
             lines=_lines(finding),
-            secret=finding.secret,
+            secret=_secret(finding),
         )
 
     def covers(self, finding: ReviewFinding) -> bool:
@@ -125,7 +129,7 @@ class Dismissal:
             return False
         # Reviewers differ in how many of the neighbouring lines they quote.
         fewer, more = sorted(({*self.lines}, {*_lines(finding)}), key=len)
-        if finding.secret != self.secret or not (fewer <= more if fewer else not more):
+        if _secret(finding) != self.secret or not (fewer <= more if fewer else not more):
             return False
         if finding.is_own:
             return finding.title == self.title

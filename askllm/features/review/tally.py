@@ -146,17 +146,14 @@ def _unread(plan: Plan, parts: Reports) -> list[str]:
 def _seen(plan: Plan, parts: Reports) -> dict[Seat, list[str]]:
     """An answer of which something is lost may have had a finding about any of its files."""
     cut = {one.path for one in plan.attachment.omitted if one.reason == "size"}
-    sent, lacking = defaultdict[Seat, set[str]](set), defaultdict[Seat, set[str]](set)
-    for one in plan.assignments:
-        report = parts.get((one.seat, one.part))
-        paths = {p.path for p in one.attachment.pieces if p.related in (None, "lock-file")}
-        sent[one.seat] |= paths if report and report.status == "complete" else set()
-    for seat, paths in sent.items():
-        for path in paths & plan.parts_by_path.keys():
-            reports = (parts.get((seat, part)) for part in plan.parts_by_path[path])
-            if not all(report and report.status == "complete" for report in reports):
-                lacking[seat].add(path)
-    return {seat: sorted(paths - lacking[seat] - cut) for seat, paths in sent.items()}
+    whole = {key for key, report in parts.items() if report.status == "complete"}
+    seen = defaultdict[Seat, set[str]](set)
+    for one in (each for each in plan.assignments if (each.seat, each.part) in whole):
+        for piece in one.attachment.pieces:
+            holders = plan.parts_by_path.get(piece.path, ())
+            if piece.related in (None, "lock-file") and whole >= {(one.seat, n) for n in holders}:
+                seen[one.seat].add(piece.path)
+    return {seat: sorted(paths - cut) for seat, paths in seen.items()}
 
 
 def _has_gaps(plan: Plan, parts: Reports) -> bool:

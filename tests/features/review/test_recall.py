@@ -189,7 +189,7 @@ async def test_since_last_asks_only_about_what_a_seat_lacks(world, mock):
 async def test_a_running_job_shows_the_fingerprint_of_its_end(world, mock):
     change(world)
     graver = say(payload(REWORDED | {"severity": "critical"}))
-    script(world, xai=[finding()], ollama=f"[[sleep:1]]{graver}")
+    script(world, xai=[finding()], ollama=f"[[delay:1]]{graver}")
     async with world.connect() as llm:
         job = await llm.service.submit(ReviewRequest(providers=SEATS), Caller.here())
         while not (early := (await llm.service.follow(job.id, deadline=0)).result.findings):
@@ -202,7 +202,7 @@ async def test_two_reviews_at_once_lose_nothing_and_double_nothing(world):
     change(world)
     other = finding(title="Divides by zero", evidence="sum(prices) / len(prices)", line=2)
     graver = say(payload(REWORDED | {"severity": "critical"}, other))
-    script(world, xai=f"[[sleep:0.5]]{say(payload(finding()))}", ollama=f"[[sleep:0.5]]{graver}")
+    script(world, xai=f"[[delay:0.5]]{say(payload(finding()))}", ollama=f"[[delay:0.5]]{graver}")
     async with world.connect() as llm, trio.open_nursery() as nursery:
         for seat in SEATS.split(","):
             nursery.start_soon(llm.service.run, ReviewRequest(providers=seat), Caller.here())
