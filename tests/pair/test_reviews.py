@@ -194,10 +194,12 @@ async def test_an_ack_outlasts_new_words_moved_lines_and_a_longer_quotation(mock
     ledger = Ledger(host.project)
     ((_, finding),) = ledger.open_findings()
     ledger.acknowledge(finding.hash, "It is a header.")
-    mock.script = lambda _: opinion(claim(title="Off by one", line=4, evidence=BUG))
+    mock.script = lambda _: opinion(claim(title="Skips the first one", line=4, evidence=BUG))
     said = await host.review(content=f"import os\n\n{BUG}")
     assert "[1 acknowledged]" in said
     assert not ledger.open_findings()
+    mock.script = lambda _: opinion(claim(title="Strings cannot be added", recommendation="Parse."))
+    assert "Strings cannot be added" in await host.review(content=f"{BUG}\n")
     mock.script = lambda _: opinion(claim(evidence="return sum(items[2:])"))
     assert TITLE in await host.review(content=BUG.replace("1", "2"))
 

@@ -8,8 +8,8 @@ from attrs import evolve
 
 from askllm.core.requests import ReviewRequest
 from askllm.features.review.asking import ask_seats, cross_check
-from askllm.features.review.pull_request import collect_pull_request
 from askllm.features.review.plan import Panel, Plan, choose_panel, plan_for
+from askllm.features.review.pull_request import collect_pull_request
 from askllm.features.review.recall import Recall
 from askllm.features.review.related import related_to
 from askllm.features.review.result import Review

@@ -2,6 +2,8 @@
 
 import json
 
+from attrs import evolve
+
 from tests.context.made_up_keys import made_up
 from tests.features.review.scene import SEATS, change, commit, git, script
 
@@ -23,7 +25,7 @@ def test_a_staged_secret_file_alone_stops_a_commit_and_is_stored(world):
     followed = world.run("ask", "-c", "Explain finding 1")
     [asked] = world.mock.asked()
     assert (followed.returncode, ".env" in asked.prompt) == (0, False)
-    assert "Finding 1 (high, by askllm)" in asked.prompt
+    assert "Finding 1 (high, by askllm, " in asked.prompt
 
 
 async def test_a_key_is_reported_when_every_seat_fails_and_a_follow_up_hears_of_it(world):
@@ -38,7 +40,10 @@ async def test_a_key_is_reported_when_every_seat_fails_and_a_follow_up_hears_of_
         review = await llm.review(providers="grok@xai-api")
         await llm.ask("Explain finding 1", continue_from=review.job_id)
     assert (failed.status, [each.severity for each in failed.findings]) == ("failed", ["high"])
-    assert (review.status, review.findings) == ("complete", failed.findings)
+    assert (review.status, review.findings) == (
+        "complete",
+        (evolve(*failed.findings, state="open"),),
+    )
     prompt = world.mock.asked()[-1].prompt
-    assert "Finding 1 (high, keys.py, by askllm)" in prompt
+    assert "Finding 1 (high, keys.py, by askllm, " in prompt
     assert secret not in prompt + repr(review)

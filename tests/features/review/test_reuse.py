@@ -4,6 +4,7 @@ import json
 import time
 
 import pytest
+from attrs import evolve
 
 from askllm.store.answers import Answers
 from askllm.store.retention import Retention
@@ -43,7 +44,8 @@ async def test_only_the_parts_that_changed_are_asked_again(world, mock):
     first, heard = await reviewed(world, providers=SEATS), []
     again = await reviewed(world, heard.append, providers=SEATS)
     assert (len(mock.asked()), heard) == (5, [])
-    assert (again.findings, again.findings[0].support) == (first.findings, "confirmed")
+    (found,) = again.findings
+    assert (found, found.support) == (evolve(*first.findings, state="open"), "confirmed")
     assert [(one.parts_reused, one.usage) for one in again.seats] == [(2, None)] * 2
 
     world.write("m01.py", module(1) + "more = 1\n")
