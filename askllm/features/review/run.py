@@ -9,6 +9,7 @@ from attrs import evolve
 from askllm.core.requests import ReviewRequest
 from askllm.features.review.asking import ask_seats, cross_check
 from askllm.features.review.plan import Panel, Plan, choose_panel, plan_for
+from askllm.features.review.publishing import publish
 from askllm.features.review.pull_request import collect_pull_request
 from askllm.features.review.recall import Recall
 from askllm.features.review.related import related_to
@@ -22,9 +23,9 @@ _in_thread = trio.to_thread.run_sync
 
 
 async def run(request: ReviewRequest, steps: Steps[Tally]) -> Review:
-    subject, _ = await collect_pull_request(request, steps)
-    pull = subject.pull_request
-    recall = await Recall.open(steps, subject, pull and f"pull/{pull.number}")
+    subject, pull = await collect_pull_request(request, steps)
+    branch, memory = (pull.branch, pull.recalled.memory) if pull else (None, None)
+    recall = await Recall.open(steps, subject, branch, memory)
     panel = await choose_panel(steps, subject)
     subject = recall.narrowed(subject, panel)
     request, code = subject.request, subject.code
@@ -46,7 +47,10 @@ async def run(request: ReviewRequest, steps: Steps[Tally]) -> Review:
             with trio.CancelScope(shield=True):  # what a cancelled review found is kept too
                 heard = await tally.so_far(steps)
                 await recall.save(plan, heard.findings, heard.seen)
-    return await result(steps)
+    review = await result(steps)
+    if pull and request.post and not request.dry_run:
+        return await publish(pull, review, recall.memory, is_narrowed=bool(request.paths))
+    return review
 
 
 async def result(steps: Steps[Tally]) -> Review:
