@@ -60,7 +60,10 @@ class Scripted:
     ("reply", "seconds"),
     [
         ((429, {"retry-after": "17"}, b""), 17),
-        ((403, {"x-ratelimit-remaining": "0", "x-ratelimit-reset": "43290", "date": NOON}, b""), 90),
+        (
+            (403, {"x-ratelimit-remaining": "0", "x-ratelimit-reset": "43290", "date": NOON}, b""),
+            90,
+        ),
         ((403, {}, b'{"message": "You have exceeded a secondary rate limit"}'), 60),
         ((502, {}, b"<html>"), 1),
     ],

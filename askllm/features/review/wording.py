@@ -39,7 +39,7 @@ def verdict(review: Review) -> str:
     """It says "no findings" without a qualification only of a complete review."""
     match review.status:
         case "empty" | "complete" if review.unchanged and not review.context.code:
-            return f"Nothing has changed since the last review: {_tally(review)}."
+            return f"Nothing to review since the last time: {_tally(review)}."
         case "empty":
             left_out = review.context.name_omitted()
             ending = f"; left out: {left_out}." if left_out else "."

@@ -1,7 +1,9 @@
 """The last words of a review that stops a commit or a CI job: what stops it, and how to go on."""
 
 import os
+import shutil
 import sys
+import textwrap
 
 from askllm.core.gate import IGNORABLE
 from askllm.core.receipt import listed
@@ -25,7 +27,14 @@ def print_blocked(review: Review) -> None:
     sys.stdout.flush()  # or in a log that holds both streams, this would come first
     onwards = "\n  - ".join(["To go on:", *ways]) if ways[1:] else f"To go on: {ways[0]}."
     text = "\n".join(["", *causes, onwards])
-    print(inert(text), file=sys.stderr)
+    print(_wrapped(inert(text)) if sys.stderr.isatty() else inert(text), file=sys.stderr)
+
+
+def _wrapped(text: str) -> str:
+    """A terminal would break a fingerprint or a command anywhere."""
+    width = max(shutil.get_terminal_size().columns, 20)
+    wrapper = textwrap.TextWrapper(width, subsequent_indent=" " * 4, break_on_hyphens=False)
+    return "\n".join(map(wrapper.fill, text.split("\n")))
 
 
 def _findings(review: Review) -> tuple[list[str], list[str]]:

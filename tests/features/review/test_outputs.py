@@ -279,7 +279,7 @@ def test_sarif_closes_only_what_is_fixed_and_a_fresh_runner_names_alerts_alike()
 def test_with_nothing_to_ask_again_the_open_findings_show(texts):
     known = found(CODEX, place=None, fingerprint="bbbb2222", state="open")
     review = reviewed(known, seats=(), context=Receipt(root=ROOT), unchanged=("pay.py",))
-    assert all("Nothing has changed since the last review: 1 finding" in t for t in texts(review))
+    assert all("Nothing to review since the last time: 1 finding" in t for t in texts(review))
 
 
 @pytest.mark.parametrize("form", ["text", "markdown", "json", "sarif"])

@@ -99,7 +99,9 @@ async def test_what_a_model_a_path_or_the_code_says_stays_text(post, pull, world
         assert {s.content for s in spans if s.type == "html_inline"} == {"<sub>", "</sub>"}
         links = {span.attrs.get("href") for span in spans if span.type in ("link_open", "image")}
         assert links <= {comment["html_url"]}
-        assert [block.type for block in blocks].count("html_block") == body.count("<!-- askllm") == 2
+        assert (
+            [block.type for block in blocks].count("html_block") == body.count("<!-- askllm") == 2
+        )
         assert not re.search(r"(?m)^\s*/|^`+suggestion", body)
         hidden = zlib.decompress(base64.b64decode(body.split()[-2])).decode()
         assert str(world.project) not in body + hidden
@@ -217,7 +219,12 @@ async def test_a_dismissal_is_a_maintainers_own_word_and_lasts_while_it_stands(
     (thread,), command = pull.review_comments, "/askllm dismiss It is an integer."
     for by in (STRANGER, AUTHOR, OTHER_BOT):
         pull.reply(thread, command, by=by)
-    for text in (f"> {command}", f"```\n{command}\n```", f"<!--\n{command}\n-->", "/askllm dismiss"):
+    for text in (
+        f"> {command}",
+        f"```\n{command}\n```",
+        f"<!--\n{command}\n-->",
+        "/askllm dismiss",
+    ):
         pull.reply(thread, text, by=MEMBER)
     review = await post(*said)
     assert (review.dismissed, "lacks a known finding or" in review.warnings[0]) == ((), True)

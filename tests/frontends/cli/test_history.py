@@ -2,11 +2,16 @@
 
 import contextlib
 import json
+import re
 
 import pytest
+import trio
 
 from askllm import AuthError
+from tests.features.review.scene import git
 from tests.mock import INPUT_TOKENS, say
+from tests.store.formats import stored
+from tests.support.in_process import run_here
 from tests.support.terminal import run_on_terminal, unstyled
 
 HOSTILE = "\x1b]0;title\x07\x1b[2J[bold]Größe[/bold]"
@@ -84,3 +89,68 @@ async def test_on_a_terminal_there_are_bars_and_stored_text_is_inert(world, jobs
 def test_continuing_with_no_history_says_so(world):
     done = world.run("ask", "--continue", "Go on.")
     assert (done.returncode, "no answer to go on from" in done.stderr) == (2, True)
+
+
+@pytest.fixture
+def reviews(world):
+    """A review on `pay`, a follow-up to it, and a review in a worktree on `docs`."""
+    world.write(world.project / "shop/pay.py", "total = 1\n")
+    world.write(world.project / "shop-notes.md", "One.\n")
+    for command in ("init -qb main", "add .", "commit -qm Start", "switch -qc pay"):
+        git(world, *command.split())
+    git(world, "worktree", "add", "-qb", "docs", tree := world.home / "tree")
+    world.write(world.project / "shop/pay.py", "total = 1 / 0\n")
+    world.write(tree / "shop-notes.md", "Two.\n")
+    found = {"severity": "high", "title": "Divides by zero", "evidence": "total = 1 / 0"}
+    found |= {"confidence": 90, "recommendation": "Do not.", "file": "shop/pay.py", "line": 1}
+
+    def saying(*findings):
+        return say(json.dumps({"summary": "Read.", "findings": findings}))
+
+    async def ask():
+        async with world.connect(ASK_LLM_ROOTS=str(tree)) as llm:
+            first = await llm.review(providers="ollama", focus=saying(found), fail_on="high")
+            other = await llm.review(providers="ollama", focus=saying(), workspace=tree)
+            more = await llm.ask(f"Why? {say('Zero.')}", continue_from=first.job_id)
+        return first, more, other
+
+    return trio.run(ask)
+
+
+def test_reviews_are_outlined_and_found_by_branch_or_file(world, reviews):
+    def listed(*arguments):
+        return json.loads(run_here(world, "history", *arguments, "--json").stdout)["jobs"]
+
+    first, more, other = (one.job_id for one in reviews)
+    jobs = {job["jobId"]: job for job in listed()}
+    outline = jobs[first]["review"]
+    assert (outline["branch"], outline["commit"]) == ("pay", reviews[0].context.compared.head)
+    assert (outline["outcome"], outline["counts"]["high"]) == ("blocked", 1)
+    assert (jobs[more]["follows"], jobs[other]["review"]["outcome"]) == (first, "passed")
+    for arguments, wanted in {
+        "--branch pay": [first],
+        "--branch main": [],
+        "--file shop": [first],
+        "--file ./shop/../shop/pay.py --branch pay zero": [first],
+        "--file shop-notes.md": [other],
+        "--file pay.py": [],
+        "--file pay.py --workspace shop": [first],
+        "--file .": [other, first],
+    }.items():
+        assert [job["jobId"] for job in listed(*arguments.split())] == wanted, arguments
+    assert run_here(world, "history", "--branch", "").returncode == 2
+    with stored.database(world) as db:  # as an earlier release left it
+        db.execute("DELETE FROM outlines")
+    assert listed() == list(jobs.values())
+
+
+def test_a_follow_up_is_shown_with_its_conversation(world, reviews):
+    first, more, other = (one.job_id for one in reviews)
+    lines = unstyled(run_on_terminal(world, "history")[1]).splitlines()
+    assert re.match(f"{first} .* blocked ", lines[0])
+    assert re.fullmatch(r"│ pay · \w{8}\+ · 1 high", lines[1])
+    assert [lines[2][:14], lines[3][:12]] == [f"└ {more}", other]
+    screen = unstyled(run_on_terminal(world, "show", more)[1])
+    assert re.search(rf"{first}.*1\. Divides by zero.*{more}.*Why\?", screen, re.DOTALL)
+    (turn,) = json.loads(world.run("show", more, "--json").stdout)["earlierTurns"]
+    assert (turn["jobId"], "Divides by zero" in turn["response"]) == (first, True)

@@ -5,14 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from askllm.core.job import Job, Outline
+from askllm.core.job import Job
 from askllm.core.text import inert
 from askllm.frontends.results.jobs import counts_text, state_of, version_text, who
 
 STYLES = {"running": "cyan", "complete": "green", "passed": "green"}
 STYLES |= {"partial": "yellow", "findings": "yellow", "failed": "red", "blocked": "bold red"}
 _WIDEST = 140
-_BRANCH_CELLS = 40
 
 
 def print_jobs(
@@ -32,10 +31,10 @@ def print_jobs(
                 console.print(Text(f"│ … {hidden} more", "dim"))
                 hidden = 0
             mark = "" if job is turns[0] else "└ " if job is turns[-1] else "├ "
-            for line in _lines(job, mark, width, min(seats, width // 6)):
-                console.print(line)
+            head, *rest = _lines(job, mark, width, min(seats, width // 6))
+            console.print(head)
             margin = "  " if job is turns[-1] else "│ "
-            for line in _facts(job, width - 2, with_project=with_projects and not mark):
+            for line in rest + _facts(job, width - 2, with_project=with_projects and not mark):
                 console.print(Text(margin, "dim") + line)
 
 
@@ -54,23 +53,24 @@ def _lines(job: Job, mark: str, width: int, seats: int) -> Iterator[Text]:
     else:
         head.rstrip()
         yield head
-        yield Text("  ") + _cell(job.title, max(width - 2, 1), pad=False)
+        yield _cell(job.title, max(width - 2, 1), pad=False)
 
 
-def _facts(job: Job, width: int, *, with_project: bool) -> Sequence[Text]:
-    facts = [Text(inert(job.project.name), "bold dim")] if with_project else []
-    facts += _review_facts(job.outline, job.status == "running") if job.outline else []
-    if not facts:
-        return []
-    return list(Text(" · ", "dim").join(facts).wrap(Console(), max(width, 1)))
-
-
-def _review_facts(outline: Outline, is_running: bool) -> list[Text]:
-    facts = [_cell(outline.branch or "", _BRANCH_CELLS, "cyan", pad=False)]
-    facts.append(Text(f"PR {outline.pull_request}" if outline.pull_request else ""))
-    facts.append(Text(inert(version_text(outline)), "dim"))
-    facts.append(Text("" if is_running else inert(counts_text(outline))))
-    return [fact for fact in facts if fact]
+def _facts(job: Job, width: int, *, with_project: bool) -> list[Text]:
+    """In lines that break between facts."""
+    facts = [(job.project.name, "bold dim")] if with_project else []
+    if one := job.outline:
+        facts.append((one.branch or "", "cyan"))
+        facts.append((f"PR {one.pull_request}" if one.pull_request else "", ""))
+        facts.append((version_text(one), "dim"))
+        facts.append(("" if job.status == "running" else counts_text(one), ""))
+    lines: list[Text] = []
+    for fact in (Text.assemble((inert(words), style)) for words, style in facts if words):
+        if lines and lines[-1].cell_len + fact.cell_len + 3 <= width:
+            lines[-1] += Text.assemble((" · ", "dim"), fact)
+        else:
+            lines += fact.wrap(Console(), max(width, 1))
+    return lines
 
 
 def _cell(words: str, cells: int, style: str = "", *, pad: bool = True) -> Text:
