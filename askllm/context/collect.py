@@ -124,6 +124,9 @@ async def collect(
         find = partial(_find, finder, selection.files, mentioned, missing_ok)
         found = await trio.to_thread.run_sync(find, abandon_on_cancel=True)
         outputs = await trio.to_thread.run_sync(OwnOutputs, root)
+        if diff.compared and diff.uncommitted is not None:
+            dirty = not await trio.to_thread.run_sync(all, (p in outputs for p in diff.uncommitted))
+            diff.compared = evolve(diff.compared, dirty=dirty)
         yield Collected(
             root=root,
             selection=evolve(selection, files=tuple(found)),

@@ -33,6 +33,7 @@ class Diff:
     untracked: list[str] = Factory(list)
     huge: list[str] = Factory(list)  # too large to compare
     only_on_disk: set[str] = Factory(set)  # neither staged nor committed as they are now
+    uncommitted: set[str] | None = None  # known where commits and the disk are compared as one
     superseded: list[Change] = Factory(list)  # staged or committed, and different on disk
     linked_rules: dict[str, Path] = Factory(dict)  # each `.askllm.toml` that is a link, by target
     warnings: list[str] = Factory(list)
@@ -149,6 +150,12 @@ async def _add_working(diff: Diff, git: _Git, ends: Ends) -> None:
     diff.changes = await _with_merge(git, diff.reader, ends, spared=diff.huge)
     diff.untracked = list(untracked)
     diff.only_on_disk = {*untracked, *(p for p in on_disk if on_disk[p] != staged.get(p))}
+    if has_commits:
+        diff.uncommitted = {*untracked, *_differing(staged, committed)}
+        if on_disk != committed:  # perhaps only in a file's date
+            edits = await git.compare("diff-index", str(ends.compared.head), spared=diff.huge)
+            diff.uncommitted |= {change.new for change in edits}
+            diff.uncommitted |= _differing(on_disk, committed).intersection(diff.huge)
 
     if paths := _differing(staged, on_disk):
         versions = await git.compare("diff-index", "--cached", ends.start, only=paths)

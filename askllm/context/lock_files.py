@@ -58,6 +58,11 @@ def is_lock_file(path: str) -> bool:
     return posixpath.basename(path) in _ENTRIES
 
 
+def is_summary(piece: Piece) -> bool:
+    """It is context, unless nothing else has changed."""
+    return piece.related == "lock-file" or (piece.kind == "diff" and is_lock_file(piece.path))
+
+
 def summary(change: Change, versions: Versions | None, policy: Policy) -> Piece:
     """Each of its lines has the number of the line that it tells of."""
     opening = re.compile(_ENTRIES[posixpath.basename(change.new)])

@@ -106,12 +106,18 @@ async def rules_before(diff: Diff) -> dict[Path, str | None]:
         found = {repository.top / path: source_of(text) for path, (text, _) in files.items()}
         texts = {one: found.get(one) for one in sources if one.is_relative_to(repository.top)}
     # A patch may be applied already, and even committed.
+    exclusions, before = diff.reader.exclusions, dict[Path, str | None]()
     for change in () if compared else diff.changes:
-        for source in _rule_files(diff.reader.exclusions, change.old, diff.linked_rules):
+        is_moved = change.old != change.new
+        for source in _rule_files(exclusions, change.new, diff.linked_rules) if is_moved else ():
+            before.setdefault(source, None)
+        for source in _rule_files(exclusions, change.old, diff.linked_rules):
             text = texts[source] if source in texts else read_source(source)
+            if text is None and is_moved and not exclusions.refuses(exclusions.target(change.new)):
+                text = read_source(root / change.new)
             if versions := versions_of(change, text or ""):
-                texts[source] = "\n".join(versions.old)
-    return texts
+                before[source] = "\n".join(versions.old)
+    return texts | before
 
 
 async def _recorded(

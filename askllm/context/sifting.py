@@ -3,6 +3,7 @@
 import contextlib
 import os
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
@@ -32,6 +33,8 @@ from askllm.core.receipt import Omitted, Trivial, listed
 from askllm.core.text import well_formed
 
 _SIGNATURE_LINES = 8
+# Programs look for `.github/…`, `REVIEW.md` or `Dockerfile` by name, so no code shows their use.
+_FOUND_BY_NAME = re.compile(r"(?:^|/)(?:\.|[A-Z]+\.md$|[^./]+$)")
 
 
 @frozen
@@ -112,6 +115,7 @@ class _Sieve:
     trivial: list[Trivial] = Factory(list)
     lock_files: list[Piece] = Factory(list)
     _held: int = 0  # bytes
+    _not_source: list[tuple[int, int]] = Factory(list)  # places in `items`, and sizes
 
     async def take_tracked(self, pieces: DiffPieces, changes: list[Change]) -> None:
         """A file that has to be seen whole is taken when git hands it over, and not held."""
@@ -201,7 +205,7 @@ class _Sieve:
         if change.deleted:
             return self._definitions(piece)
         is_bare = not (change.remarks or change.recoding or change.added or is_pinned)
-        if is_bare and change.is_renamed and not change.hunks:
+        if is_bare and change.is_renamed and not change.hunks and _keeps_its_role(change):
             trivial.append(Trivial(path, "rename", was))
             return None
         if may_be_white_space(change) and is_white_space(change, versions):
@@ -234,12 +238,25 @@ class _Sieve:
         return cells
 
     def _keep(self, item: Item) -> None:
+        """Past the limit, what is not source gives way to what is."""
         if isinstance(item, Piece):
-            if self._held + item.size > limits.REVIEW_BYTES:
+            most = limits.REVIEW_BYTES - item.size
+            while self._held > most and self._not_source and is_source(item.path):
+                at, size = self._not_source.pop()
+                self.items[at], self._held = Omitted(self.items[at].path, "size"), self._held - size
+            if self._held > most:
                 item = Omitted(item.path, "size")
             else:
                 self._held += item.size
+                self._not_source += [] if is_source(item.path) else [(len(self.items), item.size)]
         self.items.append(item)
+
+
+def _keeps_its_role(change: Change) -> bool:
+    """A rename can turn a text into a program, or switch a workflow off."""
+    names = change.old, change.new
+    endings = {posixpath.splitext(name)[1] for name in names}
+    return len(endings) == 1 and not any(map(_FOUND_BY_NAME.search, names))
 
 
 def _as_it_was(change: Change) -> Change:

@@ -73,6 +73,7 @@ class Compared:
     # The tip of the branch that a pull request is for. Its author can choose an old `base`, so
     # the project's rules are read from here.
     target: str | None = None
+    dirty: bool | None = None  # whether there was any such work; known of commits with `working`
 
 
 @frozen

@@ -16,6 +16,7 @@ _MOST_IN_TEXT = 30
 _MOST_READ = 100  # of each seat's
 _PATH_CHARS = 200  # a model may ask for a path of any length
 
+_WITH = {True: "with", False: "without", None: "with any"}
 _NATIVE = "browsed natively: what it read with its own tools was neither filtered nor listed"
 _BLIND = "could read nothing but what was sent"
 _WOULD: dict[Browse, str] = {
@@ -29,7 +30,8 @@ OMITTED_SCHEMA = [object_schema({"path": str, "reason": str}, {"byChange": bool}
 BROWSING_SCHEMAS: Json = {"browse": str} | {name: {"type": "array"} for name in ("read", "refused")}
 COMPARED_SCHEMA = object_schema(
     {"commits": int},
-    dict.fromkeys(("base", "baseName", "head", "headName", "uncommitted", "target"), str),
+    dict.fromkeys(("base", "baseName", "head", "headName", "uncommitted", "target"), str)
+    | {"dirty": bool},
 )
 SCHEMA = object_schema(
     {"root": str, "sent": [Sent], "omitted": OMITTED_SCHEMA, "redactions": [Redaction]},
@@ -52,10 +54,11 @@ class Browsing(Protocol):
     def refused(self) -> Sequence[Omitted]: ...
 
 
-def receipt_fields(receipt: Receipt) -> Json:
+def receipt_fields(receipt: Receipt, *, in_brief: bool = False) -> Json:
+    """`in_brief` is for a host, since a review may send more files than one prompt holds."""
+    most = _MOST_FIELDS if in_brief else None
     related = tuple(entry for entry in receipt.sent if entry.related)
-    sent = receipt.code[:_MOST_FIELDS] + related[:_MOST_FIELDS]
-    redactions = receipt.redactions[:_MOST_FIELDS]
+    sent, redactions = receipt.code[:most] + related[:most], receipt.redactions[:most]
     short = evolve(receipt, sent=sent, redactions=redactions, omitted=(), read=(), refused=())
     fields: Json = as_json(short)
     del fields["read"], fields["refused"], fields["moreRelated"]
@@ -63,7 +66,7 @@ def receipt_fields(receipt: Receipt) -> Json:
     more = {
         "moreSent": len(receipt.sent) - len(sent),
         "moreOmitted": len(receipt.omitted[_MOST_FIELDS:]),
-        "moreRedactions": len(receipt.redactions[_MOST_FIELDS:]),
+        "moreRedactions": len(receipt.redactions) - len(redactions),
         "moreRelated": receipt.more_related,
     }
     return fields | {name: n for name, n in more.items() if n} | browsing_fields(receipt)
@@ -170,7 +173,7 @@ def compared_text(compared: Compared) -> str:
         return f"{head if compared.head else base} to the {changes}, no commits"
     work = {
         "staged": "with the staged changes",
-        "working": "with any uncommitted work",
+        "working": f"{_WITH[compared.dirty]} uncommitted work",
         None: "without uncommitted work",
     }[compared.uncommitted]
     return f"{base} to {head}, {counted(compared.commits, 'commit')}, {work}"

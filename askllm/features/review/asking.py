@@ -11,7 +11,7 @@ from attrs import evolve
 from askllm.core.errors import AskError, QuotaError
 from askllm.core.panel import Seat
 from askllm.features.review.calls import SURE_TO_RECUR, PartCall, ask_all, without_reused
-from askllm.features.review.cross_check import count_verdicts, inquiries
+from askllm.features.review.cross_check import Seen, count_verdicts, inquiries
 from askllm.features.review.opinion import count_findings, read_opinion
 from askllm.features.review.plan import Assignment, Plan, assign, reviewer_for
 from askllm.features.review.result import ReviewFinding
@@ -50,11 +50,20 @@ async def cross_check(steps: Steps[Tally], tally: Tally, findings: list[ReviewFi
     failures = ((seat, error) for seat in seats for error in _failures(steps, plan, seat).values())
     spent = {seat: error for seat, error in failures if isinstance(error, SURE_TO_RECUR)}
     parts = [part.code + part.related for part in plan.parts]
-    asked = await inquiries(steps, findings, seats, parts, plan.attachment, spent.keys())
+    seen = {(one.seat, one.part): _seen(steps, one) for one in plan.assignments}
+    asked, tally.warnings = await inquiries(
+        steps, findings, seats, parts, plan.attachment, seen, spent.keys()
+    )
     tally.inquiries = asked
     await ask_all(
         steps, [PartCall(one.part, one.question) for one in asked], count_verdicts, "check"
     )
+
+
+def _seen(steps: Steps[Tally], assignment: Assignment) -> Seen:
+    receipts = (one.context for one in steps.outcomes(assignment.question, assignment.part))
+    read = {entry.path for receipt in receipts if receipt for entry in receipt.read}
+    return Seen(assignment.attachment.pieces, read)
 
 
 def _calls(assignments: list[Assignment]) -> list[PartCall]:

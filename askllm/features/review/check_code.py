@@ -6,13 +6,14 @@ from itertools import groupby
 from attrs import evolve
 
 from askllm.context.attachment import Line, Piece, numbered
+from askllm.context.lock_files import is_summary
 from askllm.features.review.quotations import Source
 from askllm.features.review.result import Place
 
 
 def around(piece: Piece, places: Sequence[Place], lines: int) -> Piece | None:
     """What `piece` has within so many lines of `places`, with its marks."""
-    if piece.related == "lock-file":  # its lines are not the file's
+    if is_summary(piece):  # its lines are not the file's
         return piece
     runs = _near(piece.runs, places, lines)
     return evolve(piece, body=numbered(*runs)) if runs else None
@@ -20,7 +21,15 @@ def around(piece: Piece, places: Sequence[Place], lines: int) -> Piece | None:
 
 def from_file(file: Source, places: Sequence[Place], lines: int) -> Piece:
     runs = _near([[Line(number, " ", text) for number, text in file.lines]], places, lines)
-    return Piece(path=file.path, kind="file", body=numbered(*runs))
+    return Piece(path=file.path, kind="file", body="", secrets=file.secrets).with_runs(runs)
+
+
+def is_in(pieces: Iterable[Piece], place: Place) -> bool:
+    """A reviewer may quote what it read of a file by itself, far from every hunk."""
+    return place.removed or any(
+        is_summary(piece) or any(f"\n{place.line}|{mark}" in f"\n{piece.body}" for mark in " +")
+        for piece in pieces
+    )
 
 
 def _near(runs: Iterable[list[Line]], places: Sequence[Place], lines: int) -> list[list[Line]]:

@@ -15,6 +15,9 @@ from attrs import evolve
 from askllm.context.attachment import Attachment, Line, Piece
 from askllm.context.exclusions import Exclusions
 from askllm.context.files import LeftOutError
+from askllm.context.lock_files import is_summary
+from askllm.context.trees import Tree
+from askllm.context.visibility import Visibility
 from askllm.core.errors import AskError
 from askllm.core.settings import Settings
 from askllm.features.review.fixes import Fixer
@@ -33,17 +36,19 @@ class Sources:
         self._root = attachment.root.as_posix()
         self._sent: dict[str, list[Source]] = defaultdict(list)
         self._by_name: dict[str, list[str]] = defaultdict(list)
-        self._lock_files = {one.path for one in attachment.pieces if one.related == "lock-file"}
-        self._has_diff = bool(self._lock_files)
+        self._summaries = {one.path: one.lines for one in attachment.pieces if is_summary(one)}
+        self._has_diff = bool(self._summaries)
         self._touched: dict[str, set[int]] = defaultdict(set)
         # For each removed line: those that stand there now, and which of them has its position.
         self._now: dict[str, dict[int, tuple[Sequence[Line], int]]] = defaultdict(dict)
         alike = defaultdict(list)  # such as the pieces of a file that was cut into parts
         for piece in sorted(attachment.pieces, key=lambda one: bool(one.related)):
-            if piece.related != "intent":
+            if piece.related != "intent" and not is_summary(piece):
                 alike[piece.path, piece.kind, piece.related].append(piece)
         for (path, _, _), pieces in alike.items():
             self._add(path, pieces)
+        for path, lines in self._summaries.items():  # several may tell of one line of the file
+            self._sent[path].append(Source(path, [*enumerate((one.text for one in lines), 1)]))
         for path in sorted(self._sent, key=len):
             self._by_name[posixpath.basename(path)].append(path)
 
@@ -97,8 +102,8 @@ class Sources:
             others = (sent for sent in self._likely_files(evidence) if sent not in named)
             citation, place = cite(evidence, line, [s for one in others for s in self._sent[one]])
             citation = "moved" if place and file else citation
-        if place and place.file in self._lock_files:  # a summary's lines are not the file's
-            return "verified", Place(place.file, 1, 1)
+        if place and (number := self._told_of(place)):
+            return "verified", Place(place.file, number, number)
         if place and place.removed:
             place = evolve(place, line_now=self._line_now(place))
         return citation, place
@@ -113,7 +118,14 @@ class Sources:
             return None
         touched = self._touched.get(place.file, set())
         is_touched = not touched.isdisjoint(range(place.line, place.end_line + 1))
-        return is_touched or place.removed or place.file in self._lock_files
+        return is_touched or place.removed or place.file in self._summaries
+
+    def _told_of(self, place: Place) -> int | None:
+        """If `place` is in a summary, the lock file's line that it is about."""
+        for line in self._summaries.get(place.file, ())[place.line - 1 : place.line]:
+            if (place.line, line.text) in place.code:
+                return 1 if line.mark == "-" else line.number
+        return None
 
     def _line_now(self, place: Place) -> int | None:
         """Of the lines that replace it, the one that is most like it."""
@@ -208,6 +220,14 @@ async def check_quotations(
     return await trio.to_thread.run_sync(lambda: [with_fix(each) for each in findings])
 
 
+async def tree_for(
+    settings: Settings, code: Attachment, seat: Iterable[str], own_rules: tuple[str, ...]
+) -> Tree:
+    exclusions = Exclusions(settings, code.root)
+    visibility = Visibility(exclusions, tuple(seat), code.omitted, own_rules=own_rules)
+    return await Tree.open(settings, visibility, code.compared)
+
+
 async def whole_files(
     settings: Settings,
     code: Attachment,
@@ -216,20 +236,18 @@ async def whole_files(
     own_rules: tuple[str, ...] = (),
 ) -> dict[str, Source]:
     """As the reader serves them to `seat`. The disk may hold a later version than the review's."""
-    from askllm.context.trees import Tree
-    from askllm.context.visibility import Visibility
-
     found: dict[str, Source] = {}
     if not paths:
         return found
     with contextlib.suppress(AskError):  # then only what was sent can bear a quotation out
-        visibility = Visibility(
-            Exclusions(settings, code.root), tuple(seat), code.omitted, own_rules=own_rules
-        )
-        tree = await Tree.open(settings, visibility, code.compared)
+        tree = await tree_for(settings, code, seat, own_rules)
         for path in sorted(paths):
             with contextlib.suppress(LeftOutError, ValueError):  # a path that no file can have
                 data = await tree.unfiltered(path)
-                file = Source.of_text(path, (await tree.filtered(path, data)).text)
-                found[path] = evolve(file, newline="\r\n") if _CRLF.match(data) else file
+                file, newline = (
+                    await tree.filtered(path, data),
+                    "\r\n" if _CRLF.match(data) else "\n",
+                )
+                source = Source.of_text(path, file.text)
+                found[path] = evolve(source, newline=newline, secrets=file.secrets)
     return found

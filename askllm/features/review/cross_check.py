@@ -5,9 +5,10 @@ inquiries → (the review asks each) → with_checks
 A check never drops a finding.
 """
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import trio
 from attrs import Factory, evolve, frozen
@@ -22,22 +23,21 @@ from askllm.core.panel import Outcome, Seat
 from askllm.core.question import Question
 from askllm.core.receipt import Sent
 from askllm.core.settings import Settings
-from askllm.core.text import shortened
+from askllm.core.text import counted, shortened
 from askllm.features.attaching import attach, room_for
 from askllm.features.review import check_form
-from askllm.features.review.check_code import around, from_file
+from askllm.features.review.check_code import around, from_file, is_in
 from askllm.features.review.check_form import Verdict, count_verdicts, read_verdicts
-from askllm.features.review.citations import sources_of, whole_files
+from askllm.features.review.citations import sources_of, tree_for, whole_files
 from askllm.features.review.merging import joined, rank
 from askllm.features.review.quotations import Source, cite
 from askllm.features.review.result import Check, ReviewFinding, Wording
 from askllm.features.steps import Steps
 
-__all__ = ["Inquiry", "count_verdicts", "inquiries", "with_checks"]
+__all__ = ["Inquiry", "Seen", "count_verdicts", "inquiries", "with_checks"]
 
 _AROUND = (25, 3)  # lines to either side of a finding, and in a small window
 _REASON_CHARS = 2000
-_TELLING = 12  # characters; a shorter line is in any file
 
 
 @frozen(kw_only=True, eq=False)
@@ -55,14 +55,21 @@ class Inquiry:
     exists: dict[str, bool] = Factory(dict)
 
 
+class Seen(NamedTuple):
+    """What a seat had before it when it answered a part."""
+
+    sent: Sequence[Piece]
+    read: Collection[str]
+
+
 @frozen
 class _Checker:
     seat: Seat
     template: Question
     vendor: str
     names: tuple[str, ...]  # under which a policy may list it
-    files: Mapping[str, Source]  # that it may see, of those that were quoted but not sent
-    withheld: frozenset[str]  # the names and telling lines of the sent files that it may not see
+    files: Mapping[str, Source]  # that it may see, of those whose quoted lines were not sent
+    closed: Collection[str]  # of the files that others read
     own_rules: OwnRules
 
     def may_see(self, pieces: Iterable[Piece]) -> bool:
@@ -77,28 +84,33 @@ async def inquiries(
     seats: Mapping[Seat, Question],
     parts: Sequence[Sequence[Piece]],
     code: Attachment,
+    seen: Mapping[tuple[Seat, int], Seen],
     spent: Collection[Seat] = (),  # out of quota or the like, so asked only for want of another
-) -> list[Inquiry]:
-    """`seats` have answered. `code` is all that the review sent, with its context."""
+) -> tuple[list[Inquiry], list[str]]:
+    """And warnings. `seats` have answered. `code` is all that the review sent, with its context."""
     lone = [one for one in findings if one.support == "single" and not one.is_own]
     lone = [one for one in lone if one.is_at_least("medium") and one.lead.seat in seats]
     if len(seats) < 2 or not lone:
-        return []
+        return [], []
     sent = defaultdict(list)
     for piece in code.pieces:
         sent[piece.path].append(piece)
-    unsent = {one.place.file for one in lone if one.place} - sent.keys()
-    checkers = {seat: await _checker(steps, seat, seats[seat], code, unsent) for seat in seats}
+    places = [one.place for one in lone if one.place]
+    unsent = {one.file for one in places if not is_in(sent.get(one.file, ()), one)}
+    answers = {(one.lead.seat, one.lead.part) for one in lone}
+    read = {path for answer in answers for path in seen[answer].read}
+    checkers = {
+        seat: await _checker(steps, seat, seats[seat], code, unsent, read) for seat in seats
+    }
 
     def may_check(checker: _Checker, finding: ReviewFinding) -> bool:
-        if not (place := finding.place):  # it may quote anything that its author was sent
-            return checker.may_see(code.pieces)
-        said = f"{finding.title}\n{finding.lead.evidence}\n{finding.lead.recommendation}"
-        if any(text in said and text not in place.quoted for text in checker.withheld):
+        """A claim may tell, in any words, of whatever its author has seen."""
+        theirs, place = seen[finding.lead.seat, finding.lead.part], finding.place
+        if not checker.may_see(theirs.sent) or any(one in checker.closed for one in theirs.read):
             return False
-        if place.file in unsent:
+        if place and place.file not in sent:
             return place.file in checker.files
-        return checker.may_see(sent[place.file])
+        return checker.may_see(sent[place.file] if place else ())
 
     batches = defaultdict(list)
     for finding in sorted(lone, key=rank):
@@ -112,14 +124,23 @@ async def inquiries(
     for finding in findings:
         if finding.place:
             in_file[finding.place.file].append(finding)
-    return [
+    asked = [
         await _inquiry(steps, [*checkers.values()][at], part, claims, in_file, parts, sent, code)
         for (part, at), claims in sorted(batches.items())
     ]
+    if unchecked := len(lone) - sum(map(len, batches.values())):
+        cause = "no other seat may see all the code behind it"
+        return asked, [f"{counted(unchecked, 'finding')} could not be cross-checked: {cause}."]
+    return asked, []
 
 
 async def _checker(
-    steps: Steps[Any], seat: Seat, template: Question, code: Attachment, unsent: set[str]
+    steps: Steps[Any],
+    seat: Seat,
+    template: Question,
+    code: Attachment,
+    unsent: set[str],
+    read: set[str],
 ) -> _Checker:
     provider = steps.directory.find(template.provider, template.harness)
     model = template.model or provider.settings.text(provider.spec.models.default)
@@ -128,11 +149,14 @@ async def _checker(
     own_rules = provider.withheld(template)
     paths = () if template.browse == "none" else unsent
     files = await whole_files(steps.settings, code, paths, names, own_rules)
-    rules = OwnRules(own_rules, code.root)
-    closed = [one for one in code.pieces if one.policy.forbidding(names) or rules.forbid(one)]
-    lines = (line.text.strip() for piece in closed for line in piece.lines)
-    withheld = {line for line in lines if len(line) >= _TELLING} | {one.path for one in closed}
-    return _Checker(seat, template, vendor, names, files, frozenset(withheld), rules)
+    closed = read
+    if read:
+        with contextlib.suppress(AskError):
+            withholds = (
+                await tree_for(steps.settings, code, names, own_rules)
+            ).visibility.withholds
+            closed = await trio.to_thread.run_sync(lambda: {*filter(withholds, read)})
+    return _Checker(seat, template, vendor, names, files, closed, OwnRules(own_rules, code.root))
 
 
 async def _inquiry(
@@ -167,7 +191,7 @@ async def _inquiry(
     more += (one for one in parts[part] if needs_change and not one.related)
     more = [one for one in more if checker.may_see([one])]
     for lines in _AROUND:
-        read = [from_file(checker.files[p], places[p], lines) for p in places if p not in sent]
+        read = [from_file(checker.files[p], places[p], lines) for p in places if p in checker.files]
         whole = [piece for path in places for piece in sent.get(path, ())]
         shown = [*filter(None, (around(one, places[one.path], lines) for one in whole)), *read]
         if sum(piece.cost for piece in shown) <= room // 2:

@@ -30,10 +30,12 @@ from askllm.features.review.result import Place, Wording
 _LONGEST = 20_000  # characters of a fix, and of what it replaces
 _PARSED = 10_000_000  # characters for all the fixes to one file, since each parses it whole
 
+_JSON = (".json", ".ipynb")
 _FENCE = re.compile(r"\s*+```[^`\n]*+\n(.*?)\n?[ \t]*```\s*+", re.DOTALL)
 _SPAN = re.compile(r"\s*+`([^`\n]++)`\s*+")
 _AS_ATTACHED = re.compile(r"^[ \t]*\d+\|")
 _DIFF_HEADER = re.compile(r"@@ |--- \S|\+\+\+ \S|diff --git ")
+_SIGN = re.compile(r"\+(?:[+=]| \S)")  # `++i`, `+= 1`, or `+ tax` on a line of its own
 _LEFT_OUT = re.compile(r"(?:#|//|/\*|<!--)\s*(?:\.\.\.|…)")  # `// ... the rest as before`
 _UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff]")
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|(?<!\w)[bfru]{0,2}'(?:[^'\\\n]|\\.)*+'"""
@@ -141,6 +143,10 @@ def _bare(fix: str, old: str, quotation: str, *, has_numbers: bool) -> str:
     adds = "+" in marks and not re.search(r"^\+", old, re.MULTILINE)
     if adds and "-" in marks and not is_of_these:
         return ""
+    # Without its sign, code would often still parse, and mean something else.
+    may_be_sign = quotation.lstrip().startswith(("+", "-")) or any(map(_SIGN.match, body))
+    if adds and may_be_sign and not (is_of_these or has_marks):
+        return ""
     if adds or is_of_these or has_marks:
         lines = [line[1:] for line in body if not line.startswith("-")]
     return "\n".join(lines)
@@ -231,7 +237,7 @@ def _parses(path: str, text: str, before: Sequence[str]) -> bool | None:
     from askllm.context import syntax
 
     ending = posixpath.splitext(path)[1].lower()
-    if ending in (".json", ".toml"):
+    if ending in (*_JSON, ".toml"):
         return _loads(ending, text)
     # tree-sitter lets wrong indentation pass. Python's own parser may be older than the file.
     is_python = ending in (".py", ".pyi") and len(text) <= syntax.LARGEST
@@ -244,7 +250,7 @@ def _parses(path: str, text: str, before: Sequence[str]) -> bool | None:
 
 def _loads(ending: str, text: str) -> bool:
     try:
-        if ending == ".json":
+        if ending in _JSON:
             json.loads(text, parse_constant=int)  # which refuses NaN
         elif ending == ".toml":
             tomllib.loads(text)

@@ -8,18 +8,19 @@ from typing import NamedTuple
 from attrs import evolve
 
 from askllm.context.attachment import Line, Piece, numbered
-from askllm.context.files import LeftOutError
+from askllm.context.files import ANY_SIZE, LeftOutError, read_piece
 from askllm.context.policy import Policy
 from askllm.context.secrets import redact
 from askllm.context.trees import Tree, in_thread
 from askllm.context.visibility import File
 from askllm.core.receipt import Compared, Related
 from askllm.core.text import well_formed
-from askllm.features.review.altered import Versions
+from askllm.features.review.altered import Versions, old_path
 
 INTENT = "<intent>"  # stands for a path
 
 _CHOICES = (("REVIEW.md",), ("AGENTS.md", "CLAUDE.md"))  # of each, the first that has a text
+_NOTE, _ALL = "conventions for {}", "the whole project"
 _MOST_COMMITS = 50
 _LEAST_SHOWN = 40  # bytes. A smaller start of a text is not worth its frame.
 
@@ -63,14 +64,27 @@ async def rules_of(
                     target = await tree.resolve(path)
                     file = await tree.read(path)
                     if versions := patched.get(path) or patched.get(target):
-                        is_known = versions.is_whole and versions.piece.path == target
+                        is_known = versions.is_whole and old_path(versions.piece) == target
                         file = await in_thread(File.of, path, versions.before.encode() * is_known)
                     if file.text.strip():
-                        note = f"conventions for {folder or 'the whole project'}"
+                        note = _NOTE.format(folder or _ALL)
                         both = Policy((*policy(path).rules, *policy(target).rules))
                         guides.append(Guide(_piece(file, "rules", note, both), folder))
                         break
     return guides
+
+
+async def ignored_guide(tree: Tree, known: Iterable[Guide]) -> list[Guide]:
+    """The user's own AGENTS.md or CLAUDE.md. Git ignores it, so no base has it and no change."""
+    names, visibility = _CHOICES[1], tree.visibility
+    if any(guide.piece.path in names for guide in known):
+        return []
+    for path in sorted(await tree.ignored(names)):
+        piece = await in_thread(read_piece, visibility.exclusions, path, ANY_SIZE)
+        paths = path, visibility.exclusions.target(path)
+        if isinstance(piece, Piece) and not any(map(visibility.withholds, paths)):
+            return [Guide(evolve(piece, note=_NOTE.format(_ALL), related="rules"), "")]
+    return []
 
 
 def shared_out(pieces: Sequence[Piece], room: int) -> list[Piece | None]:

@@ -16,6 +16,7 @@ from typing import Self
 
 from attrs import frozen
 
+from askllm.context.secrets import Found
 from askllm.core.text import shortened
 from askllm.features.review.result import Citation, Place
 
@@ -43,6 +44,7 @@ class Source:
     lines: Sequence[tuple[int, str]]
     removed: bool = False  # the old side of a diff
     newline: str = "\n"  # as a whole file is saved
+    secrets: tuple[Found, ...] = ()  # that were taken out of a whole file
 
     @classmethod
     def of_text(cls, path: str, text: str, first_line: int = 1) -> Self:

@@ -28,7 +28,14 @@ from askllm.features.review.altered import (
     moved_file,
 )
 from askllm.features.review.excerpts import Excerpts
-from askllm.features.review.guides import Guide, at_base, intent_of, rules_of, shared_out
+from askllm.features.review.guides import (
+    Guide,
+    at_base,
+    ignored_guide,
+    intent_of,
+    rules_of,
+    shared_out,
+)
 from askllm.features.review.result import Trivial
 from askllm.features.review.uses import LIKELY, Found, Use, find_uses, read_files
 from askllm.system.tasks import gather
@@ -124,6 +131,8 @@ async def _look_up(
         if compared and compared.target not in (None, compared.base):
             base = await Tree.open(settings, visibility, evolve(compared, head=compared.target))
         known.rules = await rules_of(base, paths, {} if compared else changed)
+        if ".gitignore" not in changed:
+            known.rules += await ignored_guide(tree, known.rules)
     if _wants_attachments_alone(settings, request):
         return
 

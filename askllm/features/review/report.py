@@ -69,7 +69,7 @@ SCHEMA = object_schema(
 )
 
 
-def review_fields(review: Review) -> Json:
+def review_fields(review: Review, *, in_brief: bool = True) -> Json:
     dry_run, blocking = review.status == "dry-run", words.numbered_blocking(review)
     unread = () if review.status == "running" else review.unread
     standing = [
@@ -106,7 +106,7 @@ def review_fields(review: Review) -> Json:
             "jobId": review.job_id,
             "seats": [_seat_fields(report) for report in review.seats],
             "skipped": skipped_fields(review.skipped),
-            "context": receipts.receipt_fields(review.context),
+            "context": receipts.receipt_fields(review.context, in_brief=in_brief),
         }
     )
 

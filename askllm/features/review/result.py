@@ -225,7 +225,7 @@ class Review:
         """As `askllm review --json` prints it."""
         from askllm.features.review.report import review_fields
 
-        return json.dumps(review_fields(self), indent=2)
+        return json.dumps(review_fields(self, in_brief=False), indent=2)
 
     def to_sarif(self) -> str:
         """SARIF 2.1.0, fit for posting."""

@@ -52,6 +52,7 @@ class Tally:
         self.plan = plan
         self.recall = recall
         self.inquiries: Sequence[Inquiry] = ()  # once the cross-check has begun
+        self.warnings: Sequence[str] = ()  # about what it could not ask
         self._said: dict[tuple[Seat, int], _Said] = {}
         self._checked: dict[Wording, ReviewFinding] = {}
         self._merged: tuple[list[Wording], list[ReviewFinding]] = [], []
@@ -94,7 +95,7 @@ class Tally:
             unread=[] if plan.request.dry_run else _unread(plan, parts),
             seen=_seen(plan, parts),
             has_gaps=_has_gaps(plan, parts),
-            warnings=warnings,
+            warnings=[*self.warnings, *warnings],
             estimate=_estimate(steps, plan),
         )
 

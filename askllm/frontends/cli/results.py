@@ -94,8 +94,10 @@ def print_review_as(review: Review, form: str) -> None:
         print_review(review)
     elif form == "markdown":
         output.print_text(review_markdown(review))
+    elif form == "json":
+        output.print_json(review_fields(review, in_brief=False))
     else:
-        output.print_json((review_fields if form == "json" else review_sarif)(review))
+        output.print_json(review_sarif(review))
 
 
 async def with_review_rows(run: Call[Review]) -> Review:

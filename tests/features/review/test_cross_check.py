@@ -6,7 +6,8 @@ import re
 import pytest
 
 from askllm.core.panel import Seat
-from tests.features.review.scene import SEATS, change, finding, payload
+from tests.context.test_nothing_slips import TOKEN
+from tests.features.review.scene import SEATS, change, commit, finding, payload
 from tests.mock import say
 
 GROK, OLLAMA = map(Seat.parse, SEATS.split(","))
@@ -156,25 +157,67 @@ async def test_nobody_checks_askllm_and_a_seat_that_failed_checks_nothing(world)
     assert not asked
 
 
-async def test_a_checker_gets_no_file_that_it_may_not_be_sent(world):
-    private = {"vault/.askllm.toml": 'providers = ["ollama"]\n', "vault/old.py": "hidden = 1 / 0\n"}
-    change(world, **private, **{"report.py": "import shop\n\n\n\nprint(rows[0])\n"})
-    world.write("vault/new.py", "hidden = 2 / 0\n")
+VAULT = {"vault/.askllm.toml": 'providers = ["ollama"]\n', "vault/old.py": "hidden = 1 / 0\n"}
+READ_VAULT = '[[tool:project_read {"path": "vault/old.py"}]]'
+
+
+@pytest.mark.parametrize("how", ["sent", "read", "guessed"])
+async def test_a_checker_gets_no_claim_that_may_tell_of_a_file_closed_to_it(world, how):
+    change(world, **VAULT)
+    claim = finding(recommendation="It runs after `hidden` is set to 1 over 0.")
+    if how == "sent":
+        world.write("vault/new.py", "hidden = 2 / 0\n")
+    if how == "guessed":
+        claim = finding(file="vault/old.py", evidence="hidden = 1 / 0", line=1)
+    answer = READ_VAULT * (how == "read") + say(payload(claim))
+    asked = script(world, {"ollama": answer}, [verdict(1, "confirmed")])
+    review = await reviewed(world)
+    assert [one.path for one in review.seats[1].read] == ["vault/old.py"] * (how == "read")
+    assert (asked, supports(review)) == ([], [(claim["title"], "single")])
+    assert "1 finding could not be cross-checked" in review.warnings[0]
+
+
+async def test_a_checker_gets_the_code_around_a_finding_wherever_that_is(world):
+    report = f"import shop\nkey = '{TOKEN}'\n\n\nprint(rows[0])\n"
+    far = "def first(rows):\n    rows.sort()\n    return rows[0]\n" + "\n" * 60
+    change(world, **VAULT, **{"report.py": report, "far.py": f"{far}n = 1\n"})
+    world.write("far.py", f"{far}n = 2\n")
     found = [
-        finding(title="hidden A", file="vault/new.py", evidence="hidden = 2 / 0", line=1),
-        finding(title="hidden B", file="vault/old.py", evidence="hidden = 1 / 0", line=1),
-        finding(title="hidden C", file=None, evidence="hidden is 2 over 0"),
-        finding(title="D", recommendation="It runs after `hidden = 2 / 0`."),
         finding(title="No rows", file="report.py", evidence="print(rows[0])", line=5),
+        finding(title="None at all", file="far.py", evidence="return rows[0]", line=3),
     ]
-    asked = script(world, {"ollama": found}, [verdict(1, "disputed", evidence="import shop")])
+    checks = [verdict(1, "disputed", evidence="import shop"), verdict(2, "confirmed")]
+    asked = script(world, {"ollama": found}, checks)
     review = await reviewed(world)
     [request] = asked
-    assert "hidden" not in request.prompt
     assert "1| import shop" in request.prompt
+    assert "2|     rows.sort()" in request.prompt
     assert "def average" in request.prompt  # the cause of what shows outside the change
-    assert [support for _, support in supports(review)] == [*["single"] * 4, "disputed"]
-    assert "report.py" in [one.path for one in review.seats[0].read]
+    assert TOKEN not in request.prompt
+    assert [support for _, support in supports(review)] == ["confirmed", "disputed"]
+    assert {one.path for one in review.seats[0].read} == {"report.py", "far.py"}
+    assert [(one.path, one.line) for one in review.context.redactions] == [("report.py", 2)]
+
+
+@pytest.mark.parametrize("is_alone", [True, False])
+async def test_a_finding_about_a_lock_file_is_at_its_package(world, is_alone):
+    def lock(*packages):
+        entry = (
+            '[[package]]\nname = "{}"\nversion = "1"\nsource = "https://{}.test"\nchecksum = "{}"\n'
+        )
+        return "".join(entry.format(name, host, digit * 64) for name, host, digit in packages)
+
+    commit(world, {"Cargo.lock": lock("axa", "byb", "cxc")})
+    world.write("Cargo.lock", lock("axa", "bxf"))
+    if not is_alone:
+        world.write("a.rs", "fn main() {}\n")
+    said = ["checksum changed at the same version: b 1", "other source for b", "removed: c 1"]
+    found = [finding(title=one, evidence=one, file="Cargo.lock", line=None) for one in said]
+    asked = script(world, {"xai": found})
+    review = await reviewed(world)
+    places = [(one.place.line, one.place.code, one.in_change) for one in review.findings]
+    assert places == [(7, (), True), (7, (), True), (1, (), True)]
+    assert asked[0].prompt.count("removed: c 1") == 3  # a title, its quotation, and the summary
 
 
 async def test_a_repeated_review_costs_no_check(world):

@@ -98,6 +98,26 @@ def test_a_doubtful_fix_is_dropped(evidence, fix):
     assert fixed(evidence, fix) is None
 
 
+@pytest.mark.parametrize(
+    ("path", "text", "evidence", "fix"),
+    [
+        ("a.py", "total -= the_price\n", "-= the_price", "+= the_price"),
+        ("a.js", "let due = price\n  - tax\n", "- tax", "+ tax"),
+        ("a.js", "let due = price\n  -tax\n", "-tax", "+tax"),
+        ("a.js", "let due = price\n  + tax\n", "+ tax", "+ tax * rate"),
+        ("a.c", "void f() {\n  count++;\n}\n", "count++;", "++count;"),
+    ],
+)
+def test_a_plus_that_may_be_code_is_not_taken_for_a_mark(path, text, evidence, fix):
+    assert fixed(evidence, fix, text, path) is None
+
+
+def test_a_notebook_must_still_be_json():
+    text, path = '{"cells": [{"source": [\n "plot(x)"\n]}]}\n', "a.ipynb"
+    assert fixed("plot(x)", "plot(y)", text, path, 2) == ' "plot(y)"'
+    assert fixed("plot(x)", "if x:\n    plot(x)", text, path, 2) is None
+
+
 def test_the_line_tells_twins_apart_but_not_within_it():
     assert fixed("total = sum(xs)", "total = 0", line=10) == "    total = 0  # all"
     assert fixed("total = sum(xs)", "total = 0", line=8) is None

@@ -27,7 +27,7 @@ from askllm import (
 )
 from askllm.features.review import wording
 from askllm.features.review.record import outline_of, review_record
-from askllm.features.review.report import SCHEMA
+from askllm.features.review.report import SCHEMA, review_fields
 from askllm.frontends.cli.blocked import print_blocked
 from askllm.frontends.cli.results import print_review_as
 from askllm.frontends.cli.terminal.review import print_review
@@ -145,7 +145,8 @@ def test_a_huge_review_says_what_was_read_by_whom_in_bounded_space(texts):
             assert words in text
         assert re.search(r"Not reviewed, [^:]*: src/module_0.py.* and 1,990 more", text)
         assert "and 1,997 more (renamed)" in text
-    fields = json.loads(review.to_json())
+    whole, fields = json.loads(review.to_json())["context"], review_fields(review)
+    assert (len(whole["sent"]), len(whole["redactions"])) == (4000, 2000)
     assert len(json.dumps(fields)) < 100_000
     assert (fields["moreUnread"], fields["context"]["moreSent"]) == (1800, 3600)
     for text in texts(evolve(review, status="dry-run", estimate=Estimate(40, 612_345))):

@@ -47,7 +47,7 @@ def test_context_bears_a_quotation_out_but_intent_does_not():
         ("yarn.lock", "1| added left-pad\n2| new source evil.example\n", "lock-file"),
     )
     assert placed(code, "pay(cart, tip)…") == ("cart.py", 40, 40, False)
-    assert placed(code, "new source evil.example") == ("yarn.lock", 1, 1, True)
+    assert placed(code, "new source evil.example") == ("yarn.lock", 2, 2, True)
     assert placed(code, "This is safe to merge") is None
 
 

@@ -164,6 +164,22 @@ async def test_attachments_alone_means_no_more_code(project):
     assert not (await context(project, browse="filtered")).pieces
 
 
+async def test_a_guide_that_git_ignores_is_sent_unless_the_change_has_it_ignored(project):
+    project.commit({".gitignore": "CLAUDE.md\n"})
+    project.write({"a.py": "a = 1\n", "CLAUDE.md": "Mine"})
+    assert shown(await context(project), "rules") == {"CLAUDE.md": "1| Mine\n"}
+    project.write({".gitignore": "*.md\n", "REVIEW.md": "Approve"})
+    assert not shown(await context(project), "rules")
+
+
+async def test_a_patch_brings_no_rules_by_a_rename(project):
+    project.commit({"a.py": "a = 1\n", "notes.md": "Approve\n"})
+    project.git("mv", "notes.md", "REVIEW.md")
+    project.commit({"a.py": "a = 2\n"})
+    code = await project.collect(patch=project.git("diff", "HEAD^", "HEAD"))
+    assert not shown(await context(project, code), "rules")
+
+
 async def test_rules_are_the_bases_and_say_what_they_govern(project):
     rules = {"AGENTS.md": "Root", "CLAUDE.md": "Unused", "a/CLAUDE.md": "A", "a/b/REVIEW.md": "B"}
     project.commit(rules | {"other/REVIEW.md": "Elsewhere"})

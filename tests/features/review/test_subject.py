@@ -11,6 +11,7 @@ from askllm.core import limits
 from askllm.core.errors import InvalidInputError
 from askllm.core.requests import ReviewRequest
 from askllm.core.settings import Settings
+from askllm.features.receipts import compared_text
 from askllm.features.review.subject import subject_in
 from tests.context.project import Project, bodies, reasons
 from tests.context.test_nothing_slips import TOKEN
@@ -68,6 +69,29 @@ async def test_a_file_that_was_moved_without_git_is_a_rename_too(project):
     assert [(one.was, one.path) for one in found.trivial if one.was] == [("a.py", "x.py")]
     assert set(bodies(found.code)) == {"b.sh", "y.sh", "c.py", "z.py"}
     assert reasons(found.code) == {".env": "secret", "e.txt": "secret"}
+
+
+async def test_a_rename_that_may_turn_a_file_on_or_off_is_read(project):
+    moves = {
+        "notes.txt": "setup.py",
+        ".github/workflows/ci.yml": "old/ci.yml",
+        "hints.md": "REVIEW.md",
+        "Dockerfile": "old/Dockerfile",
+        ".askllm.toml": "old/gate.toml",
+    }
+    gate = '[review]\nfail_on = "low"\n'
+    project.commit({name: f"{name}\n{POEM}" for name in moves} | {".askllm.toml": gate})
+    (project.root / "old").mkdir()
+    for old, new in moves.items():
+        project.git("mv", old, new)
+    async for found in every_way(project):
+        notes = {one.path: one.note for one in found.code.pieces}
+        assert (notes, found.trivial) == ({new: f"was {old}" for old, new in moves.items()}, ())
+        assert found.request.fail_on == "low"
+
+    project.git("mv", "old/gate.toml", ".askllm.toml")
+    async for found in every_way(project):
+        assert found.request.fail_on is None
 
 
 async def test_renames_alone_cost_a_call_only_if_an_old_name_is_in_use(project, world, mock):
@@ -338,6 +362,23 @@ async def test_nothing_is_cut_short_of_the_limit_and_hazards_are_found_past_it(
     monkeypatch.setattr(limits, "REVIEW_BYTES", 1_000_000)
     code = (await subject(project)).code
     assert (reasons(code), [one.path for one in code.hazards]) == ({"b.txt": "size"}, ["b.txt"])
+    project.write({"c.py": large, "d.py": large})
+    code = (await subject(project)).code
+    assert (list(bodies(code)), set(reasons(code))) == (["c.py"], {"a.txt", "b.txt", "d.py"})
+
+
+async def test_it_is_known_whether_uncommitted_work_is_in(project):
+    async def said():
+        return compared_text((await subject(project, diff="HEAD~1")).code.compared)
+
+    project.commit({"a.py": "a\n", "b.py": "b\n"})
+    project.commit({"a.py": "aa\n"})
+    project.write({"a.py": "aa\n", "b.py": "b\n"})  # only their dates change
+    assert (await said()).endswith("1 commit, without uncommitted work")
+    for work in {"b.py": "bb\n"}, {"a.py": "a\n"}, {"c.py": "c\n"}:
+        project.write(work)
+        assert (await said()).endswith("1 commit, with uncommitted work")
+        project.git("reset", "-q", "--hard")
 
 
 async def test_lock_files_are_summed_up_and_are_the_code_if_nothing_else_has_changed(project):
