@@ -244,10 +244,8 @@ async def whole_files(
         for path in sorted(paths):
             with contextlib.suppress(LeftOutError, ValueError):  # a path that no file can have
                 data = await tree.unfiltered(path)
-                file, newline = (
-                    await tree.filtered(path, data),
-                    "\r\n" if _CRLF.match(data) else "\n",
-                )
+                file = await tree.filtered(path, data)
+                newline = "\r\n" if _CRLF.match(data) else "\n"
                 source = Source.of_text(path, file.text)
                 found[path] = evolve(source, newline=newline, secrets=file.secrets)
     return found

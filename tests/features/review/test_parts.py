@@ -165,6 +165,10 @@ async def test_a_default_seat_out_of_quota_gives_way_for_its_remaining_parts(
     assert (grok.parts_reviewed, grok.error.kind) == (2, "quota")
     assert (ollama.parts_reviewed, ollama.replaces) == (1, grok.seat)
     assert [part_of(one) for one in mock.asked("ollama")] == [2]
+    for text in str(review), review.to_markdown(), review.to_sarif():
+        assert "Review complete" in text
+        assert "in place of grok" in text
+    assert json.loads(review.to_json())["seats"][1]["replaces"] == "grok"
 
     for chosen in ({"providers": "grok"}, {"env": {"ASK_LLM_PANEL": "grok"}}):
         review = await reviewed(world, fresh=True, **chosen)
