@@ -102,10 +102,13 @@ async def browsing():
                 "`history --branch`": listing(20, branch=review.branch),
                 "`history --file`": listing(20, path=world.project / "shop"),
                 "`history --file` with no match": listing(0, path=world.project / "tax.py"),
+                "`history --branch` with no match": listing(0, branch="gone"),
             }
             times = await interleaved(20, ways)
     for name in ways:
-        report_at_most(f"{name}, among {STORED:,} reviews", times[name], 100)
+        report_at_most(
+            f"{name}, among {STORED:,} reviews", times[name], 250 if "no match" in name else 100
+        )
 
 
 async def starting(world):

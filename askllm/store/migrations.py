@@ -95,7 +95,6 @@ STEPS: tuple[tuple[str, ...], ...] = (
             branch BLOB,
             outline BLOB NOT NULL  -- JSON
         )""",
-        "CREATE INDEX outlines_by_branch ON outlines (branch)",
         """CREATE TABLE memories (
             project BLOB NOT NULL,
             branch TEXT NOT NULL,

@@ -6,7 +6,8 @@ import sqlite3
 from askllm.core.job import Outline
 from askllm.store import codec
 
-ON_BRANCH = "id IN (SELECT job FROM outlines WHERE branch = :branch)"
+# Asked of each job in turn, so that a listing stops once it has enough.
+ON_BRANCH = "(SELECT branch = :branch FROM outlines WHERE job = id)"
 
 
 def save(db: sqlite3.Connection, job_id: str, outline: Outline | None) -> None:
