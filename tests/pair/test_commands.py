@@ -10,6 +10,7 @@ import pytest
 from askllm.frontends.cli.app import run
 from askllm.pair import consent
 from askllm.pair.records import timestamp
+from tests.features.review.scene import git
 from tests.mock import INPUT_TOKENS
 from tests.pair.host import TITLE, claim, opinion
 from tests.support.terminal import run_on_terminal, unstyled
@@ -120,6 +121,24 @@ def test_status_after_a_review_then_an_ack(world, mock, host, pair):
     assert pair("ack", finding["hash"], " ")[0] == 2
     assert pair("ack", finding["hash"].upper(), "-1", "is", "meant")[0] == 0
     assert json.loads(pair("status", "--json")[1])["openFindings"] == []
+
+
+def test_an_ack_is_a_dismissal_and_a_dismissal_holds_in_pairing(world, mock, host, pair):
+    def open_findings():
+        return json.loads(pair("status", "--json")[1])["openFindings"]
+
+    git(world, "init", "-q")
+    host.mark()
+    host.edit()
+    assert pair("ack", open_findings()[0]["hash"], "A header.")[0] == 0
+    review = json.loads(world.run("review", "-p", "ollama", "-f", "cart.py", "--json").stdout)
+    assert (review["findings"], len(review["dismissed"])) == ([], 1)
+    name = review["dismissed"][0]["fingerprint"]
+    assert run(["dismiss", "--undo", name]) == 0
+    pair("log")  # drops what that printed
+    assert len(open_findings()) == 1
+    assert world.run("dismiss", name, "For all of us.", "--shared").returncode == 0
+    assert open_findings() == []
 
 
 def test_pause_and_resume(mock, host, pair):

@@ -50,7 +50,8 @@ def on_disk(top: Path) -> list[Dismissal]:
 async def of_team(branch: Branch, subject: Subject) -> tuple[list[Dismissal], list[str]]:
     """As they were before the change, and warnings. A file that is broken dismisses nothing."""
     code, name = subject.code, Path(FILE_NAME)
-    patch, base = code.selection.patch, code.compared.base if code.compared else code.commit
+    patch, compared = code.selection.patch, code.compared
+    base = (compared.target or compared.base) if compared else code.commit
 
     async def at(revision: str | None) -> list[Dismissal]:
         data = (await branch.read([FILE_NAME], revision)).get(FILE_NAME, b"")

@@ -14,6 +14,7 @@ from askllm.core.gate import SEVERITIES
 from askllm.core.panel import Seat
 from askllm.features.review import dismissals
 from askllm.features.review.branch import Branch
+from askllm.features.review.change import Change
 from askllm.features.review.matching import Vocabulary, likeness, nearness
 from askllm.features.review.memory import (
     Dismissal,
@@ -29,7 +30,7 @@ from askllm.features.review.merging import rank
 from askllm.features.review.plan import Panel, Plan
 from askllm.features.review.result import ReviewFinding, Wording
 from askllm.features.review.subject import Subject
-from askllm.features.review.traces import Change, Trace
+from askllm.features.review.traces import Trace, Tracer
 from askllm.features.review.verdict import Recalled, with_own
 from askllm.features.steps import Steps
 from askllm.store.database import StoreError
@@ -80,7 +81,9 @@ class Recall:
         memory = self._stored
         if self._branch.is_another_than(memory.birth, memory.head):
             memory = Memory(findings=tuple(evolve(one, is_fixed=True) for one in memory.findings))
-        self.memory = memory = _joined(memory, given) if given else memory
+        if given:  # whose dismissals are all there are: deleting a reply takes one back
+            memory = evolve(_joined(memory, given), dismissals=given.dismissals)
+        self.memory = memory
         renames = self._change.renames
         self._dismissals = [
             evolve(one, file=renames.get(one.file, one.file))
@@ -88,7 +91,7 @@ class Recall:
         ]
         self._reserved = {one.fingerprint for one in self._dismissals}
         known = {version for files in memory.reviewed.values() for version in files.values()}
-        self._traces = await self._change.traces(memory.findings, known)
+        self._traces = await Tracer(self._change).traces(memory.findings, known)
         return self
 
     async def _load(self) -> Memory:
@@ -238,7 +241,7 @@ class Recall:
             name = one.finding.fingerprint
             rival = ours.get(rivals.get(name, name))
             is_ours_news = rival and rival != before.get(name)
-            if not (rival and is_ours_news) or _outweighs(one, rival):
+            if not (rival and is_ours_news) or not _outweighs(rival, one):
                 ours.pop(rivals.get(name, name), None)
                 ours[name] = one
         reviewed = {
@@ -266,7 +269,6 @@ def _joined(older: Memory, newer: Memory) -> Memory:
     return evolve(
         older,
         findings=tuple(_by_name((*older.findings, *newer.findings)).values()),
-        dismissals=newer.dismissals or older.dismissals,
         reviewed=reviewed,
     )
 

@@ -74,8 +74,11 @@ async def test_database(world, mock):
     ):
         script(world, xai=xai, ollama=ollama)
         run(status, "review", "-p", SEATS, "--diff", "HEAD", "--fresh")
+    shown = json.loads(world.run("show", "last", "--json").stdout)
     reply()
     run(0, "ask", "-c", "Explain finding 1.")
+    if not LABEL:  # the release has no such command
+        run(0, "dismiss", shown["findings"][0]["fingerprint"], "Ids are ours.")
     edit = say("**FILE: a.py:1**\n```\nOLD:\ncounter += 1\nNEW:\npass\n```")
     async with world.serve(entry_point("ask-gemini-mcp")) as server:
         for script_ in (edit, f"{edit}[[cap]]", "[[auth]]"):

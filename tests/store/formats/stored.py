@@ -13,7 +13,7 @@ from tests.features.review.scene import change, git
 HERE = Path(__file__).parent
 PROJECT = "/project"  # stands for the folder, which differs on every run
 EDITED = ("cart.py", "till.py")
-_TIMES = {"jobs": "started_at", "sessions": "updated_at", "usage": "at"}
+_TIMES = {"jobs": "started_at", "sessions": "updated_at", "usage": "at", "memories": "kept_at"}
 
 
 def lay_out(world):
@@ -55,6 +55,8 @@ def restore(world, text):
     with database(world) as db:
         db.executescript(text.replace(PROJECT, str(world.project)))
         for table, column in _TIMES.items():
+            if f"CREATE TABLE {table} " not in text:
+                continue
             shift = f"? - (SELECT max({column}) FROM {table})"
             db.execute(f"UPDATE {table} SET {column} = {column} + {shift}", (time.time(),))
 

@@ -3,6 +3,7 @@
 import json
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,7 @@ from askllm.service.config.file import load_settings
 from askllm.service.registry import KINDS
 from askllm.store.migrations import STEPS
 from askllm.store.sessions import Sessions
+from tests.features.review.scene import SEATS, finding, script
 from tests.store.formats import stored
 from tests.support.in_process import run_here
 
@@ -90,6 +92,24 @@ def test_a_second_worktrees_jobs_join_their_repositorys_history(world):
         assert [job["jobId"] for job in json.loads(listed.stdout)["jobs"]] == list(then["jobs"])
     done = run_here(world, "ask", "-c", "--dry-run", "So?")
     assert "(ask-plain antigravity): [[timeout]]" in done.stderr  # the latest answer
+
+
+def test_a_released_database_learns_to_remember_and_version_4_still_does(world):
+    def review():
+        done = run_here(world, "review", "-p", SEATS, "--diff", "HEAD", "--fresh", "--json")
+        return json.loads(done.stdout)
+
+    restored(world, RELEASED)
+    script(world, xai=[finding()], ollama=[finding()])
+    (found,) = review()["findings"]
+    script(world)
+    assert [one["fingerprint"] for one in review()["notRepeated"]] == [found["fingerprint"]]
+    for file in Path(world.env["ASK_LLM_STATE_DIR"]).glob("askllm.db*"):
+        file.unlink()
+    stored.restore(world, (stored.HERE / "database-4.sql").read_text("utf-8"))
+    result = review()
+    assert [one["title"] for one in result["notRepeated"]] == ["No guard"]
+    assert [one["title"] for one in result["dismissed"]] == [finding()["title"]]
 
 
 def test_zeros_that_stood_for_no_report_become_unknown(world):
