@@ -20,7 +20,7 @@ _COMMAND = re.compile(
 # GitHub finds these in the rendered text, where a backslash is no longer in the way.
 _LINKING = re.compile(
     r"(^(`{3,})[^`\n]*\n.*?^\2$|\\[\\`]|`[^`\n]+`)"
-    r"|(?<=#)(?<!&#)(?=\d)|(?<=gh-)(?=\d)|(?<=@)(?=\w)|(?<=:)(?=//)|(?<=www)(?=\.)",
+    r"|(?<=#)(?<!&#)(?=\d)|(?<=gh-)(?=\d)|(?<=@)(?=\\?\w)|(?<=:)(?=//)|(?<=www)(?=\.)",
     re.MULTILINE | re.DOTALL | re.IGNORECASE,
 )
 

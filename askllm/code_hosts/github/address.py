@@ -16,13 +16,13 @@ from askllm.system.process import Command, capture
 from askllm.system.search_path import SearchPath
 
 API_URL = Variable("GITHUB_API_URL", "GitHub's REST API. Default: that of the remote's server.")
-HOST = Variable("GH_HOST", "The GitHub server that the tokens are for.", "github.com")
+HOST = Variable("GH_HOST", "The GitHub server that `GH_ENTERPRISE_TOKEN` is for.", "github.com")
 TOKENS = (
     Variable("GH_TOKEN", "The token for `--pr`. Without any, askllm asks `gh auth token`."),
-    Variable("GITHUB_TOKEN", "The same, if `GH_TOKEN` is unset."),
+    Variable("GITHUB_TOKEN", "The token for `--pr`, if `GH_TOKEN` is unset."),
 )
 ENTERPRISE_TOKEN = Variable(
-    "GH_ENTERPRISE_TOKEN", "In their place, for the server in `GITHUB_API_URL` or `GH_HOST`."
+    "GH_ENTERPRISE_TOKEN", "The token for the server in `GITHUB_API_URL` or `GH_HOST`."
 )
 
 _NUMBER = r"([1-9][0-9]{0,9})"

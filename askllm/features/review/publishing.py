@@ -4,13 +4,14 @@ Either write may fail unseen, so what is on the pull request decides what is sti
 """
 
 import contextlib
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 
 import trio
 from attrs import evolve
 
 from askllm.code_hosts.base import Draft, RejectedError, UncertainError
 from askllm.core.errors import AskError, AuthError
+from askllm.core.requests import ReviewRequest
 from askllm.core.text import counted
 from askllm.features.review import comments
 from askllm.features.review.anchors import anchor_of
@@ -25,9 +26,9 @@ SENDS = 3  # of a write that seems to have had no effect
 LOOKS = (1, 4)  # seconds before each look at whether it had: a host may finish after its error
 
 
-async def publish(opened: Opened, review: Review, memory: Memory, is_narrowed: bool) -> Review:
+async def publish(opened: Opened, review: Review, memory: Memory, request: ReviewRequest) -> Review:
     """The review, with what became of posting it. No failure to post is raised."""
-    post = _Post(opened, review, memory, is_narrowed)
+    post = _Post(opened, review, memory, request)
     async with contextlib.aclosing(opened.host):
         try:
             await post.run()
@@ -43,8 +44,10 @@ async def publish(opened: Opened, review: Review, memory: Memory, is_narrowed: b
 
 
 class _Post:
-    def __init__(self, opened: Opened, review: Review, memory: Memory, is_narrowed: bool) -> None:
-        self.count = 0
+    def __init__(
+        self, opened: Opened, review: Review, memory: Memory, request: ReviewRequest
+    ) -> None:
+        self.count: int | None = 0  # of inline comments; None if there is nothing to post
         self.error: AskError | None = None
         self.warnings: list[str] = []
         self._opened, self._host, self._pull = opened, opened.host, opened.pull
@@ -52,33 +55,40 @@ class _Post:
         self._root = review.context.root
         self._review = for_posting(review)
         self._memory = memory_for_posting(memory, self._root)
-        self._is_narrowed = is_narrowed
+        self._request = request
         self._words = Vocabulary()
 
     async def run(self) -> None:
         await self._look()
-        owed = self._unposted()
-        # Read before the head is, since they are those of whichever head is the latest.
-        drafts = await self._drafts(owed) if owed else {}
-        if not (is_stale := await self._is_stale()) and drafts:
-            try:
-                await self._post_inline(drafts)
-            except RejectedError as error:
-                self.warnings.append(f"The inline comments went in the summary instead: {error}")
-                drafts = {}
-            except AskError as error:
-                self.error = error
-            await self._look()
-            self.count = len(drafts.keys() & self._links().keys())
-            is_stale = await self._is_stale()
-        if is_stale:
-            self.warnings.append(
-                f"The pull request has moved on from {self._pull.head[:12]}, so "
-                + ("its summary was left as it is." if self._now.summary else "none went inline.")
-            )
+        owed = await self._post_new(self._unposted())
+        if await self._is_stale():
+            moved = f"The pull request has moved on from {self._pull.head[:12]}"
             if self._now.summary:
+                self.warnings.append(f"{moved}, so its summary was left as it is.")
+                self.count = self.count or None
                 return
-        await self._post_summary([one.fingerprint for one in owed] if is_stale else drafts)
+            self.warnings.append(f"{moved}, which this review is of.")
+        await self._post_summary(owed)
+
+    async def _post_new(self, findings: Sequence[ReviewFinding]) -> Collection[str]:
+        """Gives the fingerprints of those that a later run should try again."""
+        owed: Collection[str] = [one.fingerprint for one in findings]
+        try:
+            # The diff is that of whichever head is the latest, so it is read first.
+            drafts = await self._drafts(findings) if findings else {}
+            if findings and await self._is_stale():
+                return owed
+            if not (owed := drafts.keys()):
+                return ()
+            await self._post_inline(drafts)
+            self.count = len(drafts)
+        except RejectedError as error:
+            self.warnings.append(f"The inline comments went in the summary instead: {error}")
+            owed = ()
+        except AskError as error:
+            self.error = error
+        await self._look()
+        return owed
 
     async def _look(self) -> None:
         self._now = await Posted.read(self._host, self._pull.key)
@@ -172,7 +182,11 @@ class _Post:
     def _summary(self, owed: Iterable[str]) -> str:
         review, links, memory = self._review, self._links(), self._with_others()
         standing = [one.finding for one in memory.findings if not one.is_fixed]
-        still_owed = {*owed, *self._now.note.owed} & {one.fingerprint for one in standing}
+        least = self._request.min_confidence or 0
+        doubtful = {one.fingerprint for one in standing if one.confidence < least}  # and so hidden
+        still_owed = {*owed, *doubtful, *self._now.note.owed} & {
+            one.fingerprint for one in standing
+        }
         note = Note(
             pull=self._pull.key,
             seen=max((comment.id for comment, _ in self._now.inline), default=0),
@@ -185,13 +199,13 @@ class _Post:
             self.warnings.append(f"The summary has no room to remember the mildest {lost}.")
         told = (*review.findings, *review.not_repeated, *review.dismissed)
         reasons = {one.fingerprint: one.reason for one in memory.dismissals}
-        named = {one.fingerprint for one in told} | reasons.keys()
+        named = {one.fingerprint for one in told} | reasons.keys() | doubtful
         text = comments.summary_text(
             evolve(review, warnings=(*self.warnings, *review.warnings)),
             links,
             elsewhere=[one for one in standing if one.fingerprint not in named],
             reasons=reasons,
-            is_narrowed=self._is_narrowed,
+            is_narrowed=bool(self._request.paths),
             room=self._host.most_bytes - len(hidden) - len(SUMMARY) - 4,
         )
         return f"{SUMMARY}\n\n{self._host.scrubbed(text)}\n\n{hidden}"

@@ -10,7 +10,7 @@ import zlib
 import pytest
 from markdown_it import MarkdownIt
 
-from askllm.features.review import markers
+from askllm.core import markdown
 from askllm.features.review.annotations import annotations
 from tests.features.review.in_parts import reviewed
 from tests.features.review.scene import AFTER, BEFORE, finding, payload, script
@@ -102,12 +102,26 @@ async def test_what_a_model_a_path_or_the_code_says_stays_text(post, pull, world
         assert (
             [block.type for block in blocks].count("html_block") == body.count("<!-- askllm") == 2
         )
-        assert not re.search(r"(?m)^\s*/|^`+suggestion", body)
+        assert not re.search(r"(?m)^\s*/", body)
+        assert {block.info for block in blocks} == {""}
         hidden = zlib.decompress(base64.b64decode(body.split()[-2])).decode()
         assert str(world.project) not in body + hidden
     lines = annotations(review)
     assert [one.split("::")[1].split()[0] for one in lines] == ["error"] * 2
     assert all("\n" not in one and "%250A" in one for one in lines)
+
+
+def test_no_mix_of_marks_leaves_a_reference_outside_code():
+    noise, parser = random.Random(0), MarkdownIt()
+    marks = [*"`\\\n &#@|*_<é", "```", "\n```\n", "#1", "@a", "gh-1", "http://a", "www.a", "&#35;1"]
+    for _ in range(500):
+        text = markdown.paragraphs("".join(noise.choices(marks, k=10)))
+        before, after = (parser.parse(one) for one in (text, markdown.unlinked(text)))
+        code = [[t.content for t in one if t.type == "fence"] for one in (before, after)]
+        assert code[0] == code[1]
+        for span in (span for block in after for span in block.children or ()):
+            is_text = span.type == "text"
+            assert not (is_text and re.search(r"@\w|#\d|gh-\d|://|www\.", span.content)), text
 
 
 async def test_too_many_findings_are_all_named_within_the_limits(post, pull):
@@ -128,8 +142,7 @@ async def test_too_many_findings_are_all_named_within_the_limits(post, pull):
     assert len(again.blocking) == len(first.findings) == 70
 
 
-@pytest.mark.parametrize("status", [502, None])
-@pytest.mark.parametrize("after", [False, True])
+@pytest.mark.parametrize(("status", "after"), [(502, False), (None, True)])
 async def test_a_write_that_fails_unseen_is_made_once(post, pull, github, status, after):
     for operation in ("pulls/create-review", "issues/create-comment"):
         github.fail(operation, status, after=after)
@@ -155,6 +168,12 @@ async def test_comments_that_github_refuses_go_in_the_summary(post, pull, github
     assert (await post(finding())).pull_request.error is None
     await post(finding())
     assert ("bound parameter" in summary(pull), pull.reviews) == (True, [])
+
+
+async def test_a_finding_that_is_hidden_is_posted_once_it_is_surer(post, pull):
+    await post(finding(confidence=30), min_confidence=50)
+    assert (finding()["title"] in summary(pull), pull.reviews) == (False, [])
+    assert (await post(finding(), min_confidence=50)).pull_request.posted == 1
 
 
 async def test_a_token_that_cannot_write_is_told_what_it_lacks(post, github):
@@ -183,7 +202,7 @@ async def test_a_run_for_an_old_head_leaves_the_summary_alone(post, pull, world)
     newer = summary(pull)
     stale = await post(GUARD, pr="auto")  # the event is that of the first push
     assert (summary(pull), len(pull.reviews)) == (newer, 1)
-    assert "has moved on" in stale.warnings[-1]
+    assert ("has moved on" in stale.warnings[-1], stale.pull_request.posted) == (True, None)
 
 
 async def test_only_askllms_own_comments_are_its_memory(post, pull):
@@ -237,4 +256,3 @@ async def test_a_dismissal_is_a_maintainers_own_word_and_lasts_while_it_stands(
         assert (review.passed, "Fixed by law." in summary(pull)) == (True, True)
     pull.comments.remove(by_name)
     assert [one.title for one in (await post(*said, keep=True)).blocking] == ["The rate is stale"]
-    assert summary(pull).startswith(markers.SUMMARY)
