@@ -197,6 +197,7 @@ class Pull:
 
         source_owner = STRANGER if self.source == FORK else OWNER
         return {
+            "id": 2**31 + self.number,
             "number": self.number,
             "state": self.state,
             "title": self.title,

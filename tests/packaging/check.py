@@ -22,6 +22,8 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+from tests.github.runner import run_action
+
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 PYTHONS = ("3.11", "3.13")
@@ -75,6 +77,16 @@ def install(place, python, source, installer):
     print(f"Installed {place.name}.", flush=True)
 
 
+def install_as_action(folder, python):
+    """By the step of action.yml, which leaves the executables in `action/askllm-*/bin`."""
+    (folder / "action").mkdir()
+    env = os.environ | {"RUNNER_TEMP": str(folder / "action")}
+    job = run_action(folder / "repository", env, python={"python-path": python}, review={})
+    if job.status:
+        sys.exit(f"The action could not install askllm:\n{job.log}")
+    print("Installed by the action.", flush=True)
+
+
 def prepare(folder):
     sources, pythons = publish(folder), {version: find_python(version) for version in PYTHONS}
 
@@ -84,6 +96,7 @@ def prepare(folder):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(install_by, WAYS))
+    install_as_action(folder, pythons[PYTHONS[-1]])
     # Fills the cache from which a host later starts it, offline.
     uvx = [UV, "tool", "run", "--python", sys.executable, "--from", sources["git"]]
     run(*uvx, "python", "-c", "", cwd=folder, UV_CACHE_DIR=folder / "uv-cache")

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 import askllm
+from tests.github import shop
+from tests.github.runner import run_action
 from tests.mock import say
 from tests.packaging.check import PROJECT, UV, WAYS
 
@@ -88,6 +90,18 @@ def test_a_host_runs_it_by_uvx_with_nothing_installed(stranger, mock):
     mock.script = lambda request: say("Yes, it is.") if request.vendor == "openai" else call
     succeed(stranger, "claude", "--print", *flags, "--allowedTools", "mcp__ask-llm", stdin="Ask.")
     assert "Yes, it is." in mock.asked("anthropic")[-1].tool_results[0]
+
+
+def test_the_action_reviews_with_what_it_installed(stranger, github, mock):
+    pull = shop.opened(github)
+    mock.script = shop.reviewer(pull)
+    env = stranger.env | github.checkout(pull, stranger.project)
+    env["RUNNER_TEMP"] = env["TMPDIR"]
+    installed = {"bin": str(next(FOLDER.glob("action/askllm-*/bin")))}
+    job = run_action(
+        FOLDER / "repository", env, {"providers": "grok"}, python={}, install=installed
+    )
+    assert (job.status, len(pull.review_comments)) == (0, 3), job.log
 
 
 def source_files(folder):

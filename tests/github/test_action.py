@@ -1,0 +1,120 @@
+"""action.yml, and the workflows in the docs. `make packaging` runs the step that installs."""
+
+import json
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from textwrap import indent
+
+import pytest
+import yaml
+
+from tests.github import shop
+from tests.github.runner import EXPRESSION, evaluated, run_action
+from tests.support import programs
+from tests.support.programs import ROOT
+from tests.support.world import ASKLLM, KEYS
+
+PLACEHOLDER = "OWNER/askllm@COMMIT"
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+WORKFLOW, UPLOAD = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/gate.md").read_text())
+
+
+@pytest.fixture
+def action(world, github):
+    world.script(
+        "askllm", f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{ROOT}" exec {shlex.join(ASKLLM)} "$@"\n'
+    )
+    world.script("python", f'#!/bin/sh\nexec {sys.executable} "$@"\n')
+    machine = {name: value for name, value in world.env.items() if name not in KEYS}
+
+    def run(pull, inputs, **env):
+        shutil.rmtree(world.project)
+        env = machine | github.checkout(pull, world.project) | env
+        env["RUNNER_TEMP"] = world.env["TMPDIR"]
+        return run_action(ROOT, env, inputs, python={}, install={"bin": str(world.bin)})
+
+    return run
+
+
+def alerts(job):
+    return json.loads(Path(job.outputs["sarif"]).read_text())["runs"][0]["results"]
+
+
+def test_actionlint_passes_the_action_and_the_workflows(world):
+    """It reads an action's inputs and outputs, but its steps only when they are a workflow's."""
+    lint = [programs.need("actionlint"), "-shellcheck", programs.need("shellcheck")]
+    world.run_program(["git", "init"])
+    shutil.copy(ROOT / "action.yml", world.project)
+    guide = WORKFLOW.replace(PLACEHOLDER, "./")
+    inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
+    job = {"runs-on": "ubuntu-latest", "steps": ACTION["runs"]["steps"]}
+    job["outputs"] = {name: output["value"] for name, output in ACTION["outputs"].items()}
+    steps = {"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": job}}
+    world.write(".github/workflows/steps.yml", yaml.safe_dump(steps))
+    world.write(".github/workflows/guide.yml", guide)
+    world.write(
+        ".github/workflows/forks.yml", guide.replace("on: pull_request", "on: pull_request_target")
+    )
+    scanning = guide.replace("- uses: ./", "- id: askllm\n        uses: ./") + indent(
+        UPLOAD, " " * 6
+    )
+    world.write(".github/workflows/scanning.yml", scanning)
+    done = world.run_program(lint)
+    assert (done.returncode, done.stdout + done.stderr) == (0, "")
+    world.write(".github/workflows/guide.yml", guide.replace("fail-on", "fail-at"))
+    assert 'input "fail-at" is not defined' in world.run_program(lint).stdout
+
+
+def test_no_expression_is_pasted_into_a_script():
+    assert not [step for step in ACTION["runs"]["steps"] if EXPRESSION.search(step.get("run", ""))]
+
+
+def test_the_guide_s_workflow_reviews_and_runs_nothing_of_the_change(world, github, mock, action):
+    pull, ran = shop.opened(github), world.home / "ran"
+    trap = f"open({str(ran)!r}, 'w')\n"
+    pull.push(dict.fromkeys(("sitecustomize.py", "json.py", "askllm/__init__.py"), trap))
+    mock.script = shop.reviewer(pull)
+    (step,) = yaml.safe_load(WORKFLOW)["jobs"]["review"]["steps"]
+    secrets = {name: evaluated(text, {"secrets": KEYS}) for name, text in step["env"].items()}
+    focus = f'--money "$(touch {ran})" `touch {ran}` \' *'
+
+    job = action(pull, step["with"] | {"focus": focus}, PYTHONPATH=str(world.project), **secrets)
+
+    assert (job.status, job.outputs["exit-status"], job.outputs["passed"]) == (1, "1", "false"), (
+        job.log
+    )
+    assert (len(pull.review_comments), len(pull.comments)) == (3, 1)
+    assert focus in mock.asked("xai")[0].prompt
+    assert not ran.exists()
+    assert shop.INVERTED["title"] in job.summary
+    assert len(json.loads(Path(job.outputs["json"]).read_text())["findings"]) == 3
+    assert len(alerts(job)) == 3
+
+    pull.reply(pull.review_comments[0], "/askllm dismiss It is meant.")
+    assert len(alerts(action(pull, step["with"], **secrets))) == 2
+
+
+def test_every_input_reaches_the_command(github, mock, action):
+    pull = shop.opened(github)
+    mock.script = shop.reviewer(pull)
+    inputs = {"providers": "grok", "fail-on": "low", "ignore": "single", "min-confidence": "50"}
+    inputs |= {"effort": "low", "since-last": "true", "post": "false", "pr": "1"}
+    job = action(pull, inputs, XAI_API_KEY="made-up")
+    assert (job.status, job.outputs["passed"]) == (0, "true"), job.log
+    assert mock.asked("xai")[0].body["reasoning"]["effort"] == "low"
+    assert pull.comments == pull.reviews == []
+
+
+def test_without_the_secret_the_job_fails_and_gives_no_sarif(github, action):
+    job = action(shop.opened(github, fork=True), {"providers": "grok"}, XAI_API_KEY="")
+    assert (job.status, job.outputs["passed"], job.outputs["sarif"]) == (3, "false", ""), job.log
+    assert "XAI_API_KEY" in job.log + job.summary
+    assert job.summary
+
+
+def test_a_switch_is_true_or_false(github, action):
+    job = action(shop.opened(github), {"post": "no"})
+    assert (job.status, job.log) == (2, "::error::The input post must be true or false.\n")
