@@ -69,6 +69,8 @@ async def test_a_shallow_clone_is_deepened_until_the_merge_base_is_sure(world, g
         github.commit({"later.py": f"later = {number}\n"})
     pull.push({"notes.py": "note = 1\n"})
     env = github.checkout(pull, world.project)
+    del github.tokens[env["GITHUB_TOKEN"]]  # so the one that the checkout has stored is no good
+    env["GH_TOKEN"] = github.token(MEMBER)
     review = await reviewed(world, env=env, pr="1", providers=GROK, dry_run=True, post=True)
     assert (review.context.compared.base, review.pull_request.posted) == (start, None)
     assert not pull.comments
