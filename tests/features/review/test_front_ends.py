@@ -172,7 +172,9 @@ def test_sarif_passes_its_schema(world, validator):
     assert [place.get("region", {}).get("startLine") for place in places] == [1, 1, 1]
     script(world, xai="[[auth]]", ollama="[[auth]]")
     failed = run()
-    assert (failed["results"], failed["invocations"][0]["executionSuccessful"]) == ([], False)
+    assert failed["invocations"][0]["executionSuccessful"] is False
+    alerts = [[one["partialFingerprints"] for one in r["results"]] for r in (partial, failed)]
+    assert alerts[0] == alerts[1]  # so an upload closes none
 
 
 def test_a_terminal_gets_live_rows_and_highlighted_code(world):
