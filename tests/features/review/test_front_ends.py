@@ -239,3 +239,16 @@ def test_a_review_that_cannot_start_does_not_pass_for_a_finding(world, monkeypat
     monkeypatch.setattr("os.defpath", "")
     done = run_here(world, "review", "--fail-on", "low", PATH="")
     assert (done.returncode, "needs git" in done.stderr) == (3, True)
+
+
+async def test_the_tool_remembers_and_cannot_post(world):
+    change(world)
+    script(world, ollama=[finding()])
+    async with world.serve() as server:
+        first = (await server.call("review", providers=["ollama"])).fields
+        again = (await server.call("review", providers=["ollama"], sinceLast=True)).fields
+        refused = await server.call("review", post=True)
+    (new,), (known,) = first["findings"], again["findings"]
+    assert (known["fingerprint"], known["state"]) == (new["fingerprint"], "open")
+    assert (again["unchanged"], len(world.mock.asked())) == (["shop/orders.py"], 1)
+    assert "no argument `post`" in refused.text

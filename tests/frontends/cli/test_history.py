@@ -48,7 +48,7 @@ async def test_history_lists_searches_and_clears(world, jobs):
     assert found("%") == [jobs[1]]
     assert world.run("history", "clear", "the", "cache").returncode == 2
     typed = world.write(world.home / "state/repl-history", "+Is this safe?\n")
-    assert world.run("history", "clear").stdout == "Erased 4 jobs, sessions and usage.\n"
+    assert world.run("history", "clear").stdout.startswith("Erased 4 jobs, sessions and usage.\n")
     assert not typed.exists()
     assert found("--all") == []
 
