@@ -28,7 +28,7 @@ _NEW_FILE = (
     "# The numbered marks keep additions apart, so that branches merge.\n"
     f"version = {VERSION}\n\n" + "".join(map(_SECTION.format, "0123456789abcdef"))
 )
-_KEYS = ("file", "title", "reason", "severity", "advice", "secret", "lines")
+_NEEDED, _OPTIONAL = ("file", "title", "reason", "severity"), ("advice", "secret", "lines")
 
 
 def of_user(project: Path, db: sqlite3.Connection) -> list[Dismissal]:
@@ -113,8 +113,8 @@ def with_entry(text: str, new: Dismissal, source: Path) -> str:
     if not parse_toml(text, source):
         text = f"{text.rstrip()}\n{_NEW_FILE}".lstrip()
     text = text.removesuffix("\n") + "\n"
-    values = ((key, getattr(new, key)) for key in _KEYS)
-    rows = "".join(f"{key} = {_toml(value)}\n" for key, value in values if value or key == "file")
+    keys = *_NEEDED, *(key for key in _OPTIONAL if getattr(new, key))
+    rows = "".join(f"{key} = {_toml(getattr(new, key))}\n" for key in keys)
     section = _SECTION.format(new.fingerprint[0])
     before, mark, after = text.partition(f"\n{section}")
     return f"{before}{mark}\n[dismissed.{new.fingerprint}]\n{rows}\n{after}".rstrip("\n") + "\n"

@@ -111,7 +111,7 @@ def test_the_file_keeps_comments_and_merges(world):
     change(world, **{SHARED: start})
     git(world, "branch", "-M", "main")
     odd = 'A "quote" \\ \x7f é\n[dismissed.x]'
-    others = [evolve(ONE, fingerprint=f"{digit}0000000", reason=odd) for digit in "23"]
+    others = [evolve(ONE, fingerprint=f"{digit}0000000", reason=odd, title="") for digit in "23"]
     for one in others:
         git(world, "switch", "-qc", one.fingerprint, "main")
         world.write(SHARED, dismissals.with_entry(start, one, source))
