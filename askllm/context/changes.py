@@ -1,6 +1,5 @@
 """From the changes in a diff to their pieces, and to what is left out and why."""
 
-import posixpath
 import re
 from array import array
 from collections import defaultdict
@@ -213,7 +212,7 @@ def _piece_of(exclusions: Exclusions, change: Change, room: int) -> Piece | Omit
         body=numbered(*runs),
         note=note,
         secrets=tuple(dict.fromkeys(secrets)),
-        policy=exclusions.policy(posixpath.normpath(change.new)),
+        policy=change.policy_in(exclusions),
     )
 
 

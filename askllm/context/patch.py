@@ -10,6 +10,7 @@ from attrs import Factory, define
 
 from askllm.context.attachment import Line
 from askllm.context.exclusions import Exclusions
+from askllm.context.policy import Policy
 from askllm.core.receipt import Reason
 from askllm.core.text import well_formed
 
@@ -74,6 +75,11 @@ class Change:
         """Why it may not be sent, by either of its names."""
         old, new = posixpath.normpath(self.old), posixpath.normpath(self.new)
         return exclusions.refuses(new) or (exclusions.forbids(old) if old != new else None)
+
+    def policy_in(self, exclusions: Exclusions) -> Policy:
+        """Of both its folders: the lines that it removes were never in the new one."""
+        old, new = (exclusions.policy(posixpath.normpath(name)) for name in (self.old, self.new))
+        return new if old is new else new.joined(old)
 
 
 def new_endings(before: str, after: str) -> str:

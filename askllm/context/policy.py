@@ -40,6 +40,10 @@ class Rules:
 class Policy:
     rules: tuple[Rules, ...] = ()
 
+    def joined(self, other: "Policy") -> Self:
+        """For text that comes from two folders."""
+        return type(self)((*self.rules, *(one for one in other.rules if one not in self.rules)))
+
     def within(self, folder: Path, files: PolicyFiles | None = None) -> Self:
         """This policy, narrowed by the file in `folder` if there is one."""
         source = folder / FILE_NAME

@@ -185,7 +185,7 @@ class _Sieve:
                 self._keep(piece)
         elif item.reason == "generated" and is_lock_file(change.new):
             if self._is_wanted_whole(change) and (change.hunks or (change.added and versions)):
-                policy = self._exclusions.policy(posixpath.normpath(change.new))
+                policy = change.policy_in(self._exclusions)
                 self.lock_files.append(summary(change, versions, policy))
             self._keep(item)
         elif item.path in self._marks and item.reason in ("generated", "size", "binary"):

@@ -26,7 +26,7 @@ _LONG_STRING = re.compile(r'`|"""|R"|@\$?"|\#/')
 _RUST_STRING = re.compile('"')
 _LAST_QUOTE = re.compile(r'(?s:.*)(?:[`"]|/\#)')
 _MARKUP_OR_DIRECTIVE = re.compile(r'</|/>|import "C"|//go:|// \+build')
-_MAY_HOLD_TEXT = re.compile(r"""["'/#]""")
+_MAY_HOLD_TEXT = re.compile(r"""["'/#\r]""")  # a lone CR may end a line
 _GAP = re.compile(r"[ \t]+")
 _NEW_ENDINGS = (new_endings("LF", "CRLF"), new_endings("CRLF", "LF"))
 

@@ -61,8 +61,8 @@ class Excerpts:
         self._files[file.path] = excerpt
         excerpt.lines |= new
         excerpt.notes += [note] if is_news else []
-        if policy and (rules := [one for one in policy.rules if one not in excerpt.policy.rules]):
-            excerpt.policy = Policy((*excerpt.policy.rules, *rules))
+        if policy:
+            excerpt.policy = excerpt.policy.joined(policy)
         return True
 
     def pieces(self) -> list[Piece]:

@@ -68,7 +68,7 @@ async def rules_of(
                         file = await in_thread(File.of, path, versions.before.encode() * is_known)
                     if file.text.strip():
                         note = _NOTE.format(folder or _ALL)
-                        both = Policy((*policy(path).rules, *policy(target).rules))
+                        both = policy(path).joined(policy(target))
                         guides.append(Guide(_piece(file, "rules", note, both), folder))
                         break
     return guides

@@ -131,7 +131,7 @@ async def _look_up(
         if compared and compared.target not in (None, compared.base):
             base = await Tree.open(settings, visibility, evolve(compared, head=compared.target))
         known.rules = await rules_of(base, paths, {} if compared else changed)
-        if ".gitignore" not in changed:
+        if not (".gitignore" in changed or (compared and compared.target)):
             known.rules += await ignored_guide(tree, known.rules)
     if _wants_attachments_alone(settings, request):
         return

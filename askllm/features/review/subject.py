@@ -62,13 +62,13 @@ async def subject_in(
 
 
 async def _with_stale_renames(settings: Settings, subject: Subject) -> Subject:
-    """A change of renames alone is read after all, if some file still uses an old name."""
+    """A change of renames alone is read after all, if some file may still use an old name."""
     code, moved = subject.code, [one for one in subject.trivial if one.was]
     if not moved:
         return subject
     (found,) = await related_to(settings, subject.request, code, [()], (), PART_BYTES, moved)
     uses = "".join(piece.body for piece in found.pieces if piece.related == "uses")
-    stale = [one for one in moved if module_of(one.was) in uses]
+    stale = [one for one in moved if found.warnings or module_of(one.was) in uses]
     policy = Exclusions(settings, code.root).policy
     pieces = tuple(
         Piece(path=one.path, kind="diff", body="", note=f"was {one.was}", policy=policy(one.path))

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import trio
 
 from askllm.context.collect import collect
 from askllm.context.selection import Selection
@@ -94,6 +95,32 @@ async def test_a_rename_that_may_turn_a_file_on_or_off_is_read(project):
         assert found.request.fail_on is None
 
 
+async def test_a_file_that_leaves_a_folder_goes_by_that_folders_rules_too(project, world, mock):
+    project.commit({"vault/.askllm.toml": 'providers = ["ollama"]\n', "vault/a.py": f"{POEM}was\n"})
+    project.git("mv", "vault/a.py", "a.py")
+    project.write({"a.py": POEM, "b.py": "b = 1\n"})
+    script(world)
+    async with world.connect() as llm:
+        done = await llm.review(providers="grok@xai-api,ollama")
+    assert ["|-was" in mock.asked(one)[0].prompt for one in ("xai", "ollama")] == [False, True]
+    assert (done.status, [one.path for one in done.seats[0].missed]) == ("partial", ["a.py"])
+
+
+async def test_renames_alone_are_read_if_the_search_for_old_names_fails(
+    project, world, monkeypatch
+):
+    async def too_slow(*_):
+        raise trio.TooSlowError
+
+    monkeypatch.setattr("askllm.features.review.related.find_uses", too_slow)
+    project.commit({"cart.py": "a = 1\n", "shop.py": "import cart\n"})
+    project.git("mv", "cart.py", "basket.py")
+    script(world)
+    async with world.connect() as llm:
+        done = await llm.review(providers="grok@xai-api")
+    assert ([one.path for one in done.context.code], done.trivial) == (["basket.py"], ())
+
+
 async def test_renames_alone_cost_a_call_only_if_an_old_name_is_in_use(project, world, mock):
     project.commit({"cart.py": "a = 1\n", "spare.py": "b = 2\n", "shop.py": "import cart\n"})
     script(world)
@@ -125,6 +152,7 @@ IDLE = {
 }
 TELLING = {
     "indent.py": ("if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n"),
+    "return.py": ("# a\nif a:\r  b()\r  c()\n", "# a\nif a:\r  b()\r    c()\n"),
     "string.py": ('x = "a b"\n', 'x = "a  b"\n'),
     "long.py": (f"# '''\nx = '''\n{FAR}b\n{FAR}'''\n", f"# '''\nx = '''\n{FAR}b \n{FAR}'''\n"),
     "empty.py": (f'x = """\n{FAR}{FAR}"""\n', f'x = """\n{FAR}\n{FAR}"""\n'),
