@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from attrs import evolve
 
 from askllm.core.panel import Seat
 from tests.context.test_nothing_slips import TOKEN
@@ -224,5 +225,5 @@ async def test_a_repeated_review_costs_no_check(world):
     change(world)
     asked = script(world, {"xai": [finding()]}, [verdict(1, "confirmed")])
     first, second = await reviewed(world), await reviewed(world, fresh=False)
-    assert second.findings == first.findings
+    assert second.findings == (evolve(first.findings[0], state="open"),)
     assert (first.findings[0].support, len(asked)) == ("confirmed", 1)
