@@ -94,18 +94,32 @@ def test_the_guide_s_workflow_reviews_and_runs_nothing_of_the_change(world, gith
     assert len(alerts(job)) == 3
 
     pull.reply(pull.review_comments[0], "/askllm dismiss It is meant.")
-    assert len(alerts(action(pull, step["with"], **secrets))) == 2
+    assert len(alerts(action(pull, step["with"] | {"since-last": "true"}, **secrets))) == 2
+    assert len(mock.asked()) == 1
 
 
-def test_every_input_reaches_the_command(github, mock, action):
+def test_the_other_inputs_and_the_base_s_rules_need_no_checkout(github, mock, action):
+    rules = {".askllm.toml": 'exclude = ["private.txt"]\n', "AGENTS.md": "Money is in cents.\n"}
+    github.commit(rules | {"private.txt": "Hush.\n"})
     pull = shop.opened(github)
-    mock.script = shop.reviewer(pull)
+    reads = "".join(
+        f'[[tool:project_read {{"path": "{name}"}}]]' for name in ("README.md", "private.txt")
+    )
+    reviewer = shop.reviewer(pull, [shop.INJECTION, shop.DIVISION | {"confidence": 40}])
+    mock.script = lambda request: reads + reviewer(request)
     inputs = {"providers": "grok", "fail-on": "low", "ignore": "single", "min-confidence": "50"}
-    inputs |= {"effort": "low", "since-last": "true", "post": "false", "pr": "1"}
-    job = action(pull, inputs, XAI_API_KEY="made-up")
+    inputs |= {"effort": "low", "post": "false", "pr": "1"}
+
+    job = action(github.open({"other.py": "n = 1\n"}), inputs, XAI_API_KEY="made-up")
+
     assert (job.status, job.outputs["passed"]) == (0, "true"), job.log
-    assert mock.asked("xai")[0].body["reasoning"]["effort"] == "low"
+    review, asked = json.loads(Path(job.outputs["json"]).read_text()), mock.asked("xai")[-1]
+    assert (review["pullRequest"]["number"], len(review["findings"]), review["hidden"]) == (1, 1, 1)
     assert pull.comments == pull.reviews == []
+    assert asked.body["reasoning"]["effort"] == "low"
+    assert "Money is in cents." in asked.prompt
+    assert "A shop." in asked.tool_results[0]
+    assert "withheld" in asked.tool_results[1]
 
 
 def test_without_the_secret_the_job_fails_and_gives_no_sarif(github, action):

@@ -125,9 +125,9 @@ def test_from_opening_to_merging(github, job, mock):
     assert "Trust me." not in mock.asked()[-1].prompt
 
     pull.push(PAY, force=True)
-    forced = job(github, pull)
-    assert (forced.status, titles(forced)) == (1, named(INJECTION, OVERDRAFT))
-    assert sorted(states(forced).values()) == ["new", "open"]
+    forced = job(github, pull, finds=(DIVISION, OVERDRAFT))
+    assert (forced.status, titles(forced)) == (1, named(OVERDRAFT))
+    assert titles(forced, "notRepeated") == named(reworded)
     assert titles(forced, "dismissed") == named(DIVISION)
 
     pull.apply_suggestion(thread(pull, INJECTION))
@@ -230,7 +230,7 @@ def test_a_renamed_file_keeps_its_findings_and_one_taken_out_loses_them(github, 
     pull = shop.opened(github)
     job(github, pull)
     pull.reply(thread(pull, INVERTED), "/askllm dismiss Meant.", by=MEMBER)
-    pull.push({PATH: None, "shop/sales.py": AFTER})
+    pull.push({PATH: None, "shop/sales.py": AFTER}, force=True)
     renamed = job(github, pull, finds=[one | {"file": "shop/sales.py"} for one in DEFECTS])
     assert list(states(renamed).values()) == ["open"] * 2
     assert titles(renamed, "dismissed") == named(INVERTED)

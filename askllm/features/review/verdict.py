@@ -138,7 +138,7 @@ def _omission_warnings(receipt: Receipt) -> list[str]:
     if hidden := tuple(entry for entry in receipt.omitted if entry.by_change):
         paths = evolve(receipt, omitted=hidden).name_omitted()
         warnings.append(
-            f"The change itself excluded these from review, by a rule or a mark that it adds: "
+            f"The change itself excluded these from review, by a rule or a mark that it edits: "
             f"{paths}. Read them yourself."
         )
     for reason, cause in _UNEXPECTED.items():
