@@ -29,7 +29,9 @@ _PROMPT_CHARS = 600
 _WIDEST_BAR = 30
 
 
-def print_job(job: Job, prompt: str, before: Sequence[Turn], after: Sequence[Job]) -> None:
+def print_job(
+    job: Job, prompt: str, before: Sequence[Turn] = (), after: Sequence[Job] = ()
+) -> None:
     """Whole, below the gist of the turns that led to it."""
     console = Console()
     if hidden := len(before[:-_MOST_TURNS]):
