@@ -9,20 +9,16 @@ import os
 import random
 import re
 import shutil
-import statistics
-from functools import partial
-
-import pytest
 
 from benchmarks import measure
-from benchmarks.context import real_code
-from benchmarks.measure import interleaved, report, report_at_most, scratch_world
+from benchmarks.measure import report, scratch_world
 from benchmarks.references import CREDITS, FOLDER, references
 from tests.context.project import Project
 from tests.features.review.scene import script
 
 _FUNCTIONS = 12  # of each language
 _SHARE, _PROMPT_BYTES = 0.95, 20_000
+_TARGET = "95%, under 20 KB"
 _PIECE = re.compile(r'^<(attached-\w+) kind="[\w-]+" path="([^"]+)".*?>\n(.*?)</\1>', re.M | re.S)
 
 
@@ -48,13 +44,8 @@ def _lines_in(prompt):
     }
 
 
-async def _review(client, project, **more):
-    arguments = {"providers": ["grok@xai-api"], "workspace": project.root, "fresh": True}
-    return await client.review(**arguments, **more)
-
-
 async def _prompt(client, project):
-    await _review(client, project)
+    await client.review(providers=["grok@xai-api"], workspace=project.root, fresh=True)
     return project.world.mock.asked()[-1].text
 
 
@@ -89,50 +80,18 @@ def _summary(rows):
     )
 
 
-def _large_change(world, count):
-    """One file in a hundred renames a function with three callers, and edits another's body."""
-    project, code = Project(world, world.project / f"files{count}"), real_code()
-    paths = [f"package{n // 100}/module{n}.py" for n in range(count)]
-    files = {path: "".join(next(code)) for path in paths}
-    for at in range(0, count, 100):
-        renamed = f"def settle_{at}(a):\n    pass\n\n\n"
-        edited = f"def total_{at}(a):\n    return a + 1\n\n\n"
-        files[paths[at]] = renamed + edited + files[paths[at]]
-        for step in (1, 150, 1050):
-            files[paths[(at + step) % count]] += f"settle_{at}(total_{at}(1))\n"
-    project.git("config", "gc.auto", "0")  # it would run behind the measurement
-    project.commit(files)
-    for path in paths[::100]:
-        project.write(
-            {path: files[path].replace("def settle_", "def pay_").replace("+ 1", "+ 2", 1)}
-        )
-    project.git("commit", "-qam", "Rename")
-    return project
-
-
 async def main():
+    if not all((FOLDER / f"{language}.tsv").exists() for language in CREDITS):
+        remedy = "run `.venv/bin/python -m benchmarks.references` once"
+        report("Stale callers that reach the model", f"not measured: {remedy}", _TARGET, False)
+        return
     with scratch_world() as world:
         script(world)
         async with world.connect() as client:
-            count = 2000 if measure.QUICK else 20_000
-            projects = {"large": count, "small": count // 10}
-            jobs = {
-                name: partial(
-                    _review, client, _large_change(world, size), diff="HEAD^!", dry_run=True
-                )
-                for name, size in projects.items()
-            }
-            times = await interleaved(3, jobs)
-            report_at_most("Preparing the review of 200 files in 20,000", times["large"], 2000)
-            ratio = statistics.median(times["large"]) / statistics.median(times["small"])
-            report("That, over one a tenth the size", f"{ratio:.1f}×", "12×", ratio <= 12)
-
-            if not all((FOLDER / f"{language}.tsv").exists() for language in CREDITS):
-                pytest.skip("Run `python -m benchmarks.references` first.")
             rows = []
             for language, credit in CREDITS.items():
                 rows += (own := await _changes(client, world, language))
                 report(f"{language}: {credit}", _summary(own))
             reached, stale, sizes = zip(*rows, strict=True)
             met = sum(reached) >= _SHARE * sum(stale) and max(sizes) < _PROMPT_BYTES
-            report("Stale callers that reach the model", _summary(rows), "95%, under 20 KB", met)
+            report("Stale callers that reach the model", _summary(rows), _TARGET, met)

@@ -7,8 +7,8 @@ import contextlib
 import hashlib
 import os
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from askllm.context.git import GitError, Repository
 from askllm.context.rule_versions import INDEX
 from askllm.core.errors import AskError
 from askllm.core.settings import Settings
+from askllm.system.tasks import gather
 
 Revision = str | None  # a commit's id, INDEX, or None for the files on disk
 
@@ -27,6 +28,8 @@ _LINK, _SUBMODULE = "120000", "160000"
 _OF_ONE_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _MATCH = re.compile(rb"([^\0]*)\0([^\n]*)\n")
 _WIDE = r"\x00(?:[ -~]\x00){4}.*"  # text in UTF-16. An anchor here would double git's time.
+_MOST_NAMED = 8000  # characters of paths in one command
+_MANY = 1000  # files
 _FILTERS = ("config", "--get-regexp", r"^filter\..*\.(clean|process)$")
 
 
@@ -96,37 +99,87 @@ class Listing:
         found = (self._path(name[skipped:]) for name in os.fsdecode(bytes(output)).split("\0"))
         return self.blobs.keys() - {*found, *self._unwatched, *self.cleaned}
 
-    async def words(self, pattern: str) -> tuple[dict[str, set[str]], set[str]]:
-        """The paths that hold each match of a Perl pattern, and those that git cannot search."""
-        where = () if self.revision is None else (self.revision or "--cached",)
+    async def words(self, pattern: str, take: Callable[[str, str], object]) -> set[str]:
+        """Tells `take` each match of a Perl pattern and its path, as git finds them.
+
+        Gives the paths that git cannot search. A match is only a reason to read the file.
+        """
+        unsearched = self._unwatched | self.cleaned
+
+        def note(word: bytes, path: str) -> None:
+            if b"\0" in word:
+                unsearched.add(path)
+            else:
+                take(os.fsdecode(word), path)
+
+        def note_if_recorded(word: bytes, path: str) -> None:
+            if path in self.blobs and path not in others:
+                note(word, path)
+
+        try:
+            differing = await self._unlike_the_disk()
+            if differing is None:
+                await self._grep(pattern, self.revision, self._pathspec, note)
+            else:
+                others = set(differing)
+                await self._grep(pattern, None, self._pathspec, note_if_recorded)
+                if names := [f":(literal){self.name(path)}" for path in differing]:
+                    await self._grep(pattern, self.revision, ("--", *names), note)
+        except GitError:  # as from a git that was built without PCRE
+            return set(self.blobs)
+        return unsearched
+
+    async def _unlike_the_disk(self) -> list[str] | None:
+        """The few recorded files whose checked-out copies may differ, or else None.
+
+        Searching the copies takes a third of the time that unpacking the files takes.
+        """
+        git, spec = self.repository, self._pathspec
+        if self.revision is None or len(self.blobs) < _MANY:
+            return None
+        # What a filter checks out need not hold the recorded words.
+        if await git.agrees(*_FILTERS) and await git.with_filter(map(self.name, self.blobs), "lfs"):
+            return None
+        command = ("diff-index", self.revision) if self.revision else ("diff-files",)
+        options = "--name-only", "--no-renames", "--ignore-submodules"
+        names, rows = await gather(
+            [
+                partial(git.paths, command[0], *options, *command[1:], *spec),
+                partial(git.paths, "ls-files", "-v", *spec),
+            ]
+        )
+        names += (row[2:] for row in rows if row[0] != "H")  # sparse, or marked as unchanged
+        paths = [path for path in {*map(self._path, names)} if path in self.blobs]
+        return paths if sum(len(self.name(path)) + 11 for path in paths) <= _MOST_NAMED else None
+
+    async def _grep(
+        self,
+        pattern: str,
+        revision: Revision,
+        pathspec: tuple[str, ...],
+        note: Callable[[bytes, str], None],
+    ) -> None:
+        where = () if revision is None else (revision or "--cached",)
         options = "-z", "-o", "--text", "--no-color", "--no-recurse-submodules", "-P"
         plain = "--no-line-number", "--no-column", "--full-name"
-        rows: set[tuple[bytes, bytes]] = set()
+        skipped = len(f"{revision}:") if revision else 0
         pending = bytearray()
 
         def take(data: bytes) -> None:
             pending.extend(data)
-            end = pending.rfind(b"\n", 0, pending.rfind(b"\0") + 1) + 1
-            rows.update(_MATCH.findall(bytes(pending[:end])))
+            end = pending.rfind(b"\n", 0, pending.rfind(b"\0") + 1) + 1 if data else len(pending)
+            for name, word in {*_MATCH.findall(bytes(pending[:end]))}:
+                note(word, self._path(os.fsdecode(name[skipped:])))
             del pending[:end]
 
         try:
-            arguments = *options, *plain, "-e", f"{pattern}|{_WIDE}", *where, *self._pathspec
+            arguments = *options, *plain, "-e", f"{pattern}|{_WIDE}", *where, *pathspec
             await self.repository.stream(take, "grep", *arguments)
         except GitError as error:
-            if error.status != 1:  # as from a git that was built without PCRE
-                return {}, set(self.blobs)
-        rows.update(_MATCH.findall(bytes(pending)))
-        skipped = len(f"{self.revision}:") if self.revision else 0
-        found: defaultdict[str, set[str]] = defaultdict(set)
-
-        def sort() -> None:
-            for name, word in rows:
-                path = self._path(os.fsdecode(name[skipped:]))
-                found["" if b"\0" in word else os.fsdecode(word)].add(path)
-
-        await trio.to_thread.run_sync(sort)
-        return found, {*found.pop("", ()), *self._unwatched, *self.cleaned}
+            if error.status != 1:
+                raise
+        finally:
+            take(b"")
 
     @property
     def _pathspec(self) -> tuple[str, ...]:

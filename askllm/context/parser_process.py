@@ -8,6 +8,7 @@ import atexit
 import contextlib
 import marshal
 import os
+import queue
 import subprocess
 import sys
 import threading
@@ -20,6 +21,7 @@ from askllm.context.grammars import grammar_of
 
 LARGEST = 1_000_000  # characters
 SECONDS = 3.0  # for one file
+PROCESSES = 2  # the second starts only while the first is busy
 
 _IDLE_SECONDS = 2.0
 _PROGRAM = (
@@ -30,27 +32,25 @@ _PROGRAM = (
 
 class _Process:
     def __init__(self) -> None:
-        self._turn = threading.Lock()
         self._child: subprocess.Popen[bytes] | None = None
         self._used_at = 0.0
 
     def exchange(self, message: bytes) -> bytes:
         """Empty if the process ended first."""
-        with self._turn:
-            if time.monotonic() > self._used_at + _IDLE_SECONDS / 2:  # it may be about to end
-                self.end()
-            with contextlib.suppress(OSError):
-                child = self._child = self._child or _started()
-                assert child.stdin
-                assert child.stdout
-                child.stdin.write(len(message).to_bytes(8) + message)
-                child.stdin.flush()
-                size = int.from_bytes(child.stdout.read(8))
-                if size and len(answer := child.stdout.read(size)) == size:
-                    self._used_at = time.monotonic()
-                    return answer
+        if time.monotonic() > self._used_at + _IDLE_SECONDS / 2:  # it may be about to end
             self.end()
-            return b""
+        with contextlib.suppress(OSError):
+            child = self._child = self._child or _started()
+            assert child.stdin
+            assert child.stdout
+            child.stdin.write(len(message).to_bytes(8) + message)
+            child.stdin.flush()
+            size = int.from_bytes(child.stdout.read(8))
+            if size and len(answer := child.stdout.read(size)) == size:
+                self._used_at = time.monotonic()
+                return answer
+        self.end()
+        return b""
 
     def end(self) -> None:
         child, self._child = self._child, None
@@ -70,13 +70,20 @@ def _started() -> subprocess.Popen[bytes]:
     return child
 
 
-_process = _Process()
-atexit.register(_process.end)
+_processes = [_Process() for _ in range(PROCESSES)]
+_idle = queue.LifoQueue[_Process]()
+for _one in _processes:
+    _idle.put(_one)
+    atexit.register(_one.end)
 
 
 def ask(question: str, path: str, text: str, places: Sequence[tuple[int, bool]] = ()) -> Any:
     """None if there is no answer. It blocks, so it is for a worker thread."""
     if not grammar_of(path) or len(text) > LARGEST:
         return None
-    answer = _process.exchange(marshal.dumps((question, path, text, list(places))))
+    process = _idle.get()
+    try:
+        answer = process.exchange(marshal.dumps((question, path, text, list(places))))
+    finally:
+        _idle.put(process)
     return marshal.loads(answer) if answer else None

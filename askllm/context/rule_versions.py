@@ -6,6 +6,7 @@ A deleted folder takes its rules with it, and a branch brings rules that this ch
 import contextlib
 import os
 import posixpath
+import re
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,11 @@ from askllm.system.toml_file import read_source, source_of
 INDEX = ""  # as a revision, which is how git spells `:path`
 
 _LINK = "120000"
+_COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_MOST_COMMITS = 16
+
+_RuleFiles = dict[str, tuple[bytes, str]]  # by git's path: the text, and where a link leads
+_of_commits: dict[tuple[Path, str], _RuleFiles] = {}
 
 
 class RuleChange(NamedTuple):
@@ -120,10 +126,20 @@ async def rules_before(diff: Diff) -> dict[Path, str | None]:
     return texts | before
 
 
-async def _recorded(
-    repository: Repository, empty: str, revision: str
-) -> dict[str, tuple[bytes, str]]:
-    """By git's path: each file's text, and where it leads if it is a link."""
+async def _recorded(repository: Repository, empty: str, revision: str) -> _RuleFiles:
+    """One call asks for a commit's several times, and each look walks the whole tree."""
+    key = repository.top, revision
+    if (files := _of_commits.get(key)) is None:
+        files, is_whole = await _looked_up(repository, empty, revision)
+        if is_whole and _COMMIT_ID.fullmatch(revision):
+            if len(_of_commits) >= _MOST_COMMITS:
+                _of_commits.clear()
+            _of_commits[key] = files
+    return files
+
+
+async def _looked_up(repository: Repository, empty: str, revision: str) -> tuple[_RuleFiles, bool]:
+    """And whether git had all of them."""
     sides = ("diff-tree", "-r", empty, revision) if revision else ("diff-index", "--cached", empty)
     try:
         fields = await repository.paths(
@@ -131,7 +147,7 @@ async def _recorded(
         )
     except GitError:
         if revision and not await repository.commit(revision):  # unborn, or pinned and pruned
-            return {}
+            return {}, False
         raise
     rows = {path: row.split() for row, path in zip(fields[::2], fields[1::2], strict=True)}
     texts = await _texts(repository, {path: row[3] for path, row in rows.items()})
@@ -146,7 +162,8 @@ async def _recorded(
     ids = await repository.ids(*(f"{revision}:{target}" for target in inside.values()))
     linked = await _texts(repository, dict(zip(inside, ids, strict=True)))
     plain = {path: (text, "") for path, text in texts.items() if path not in targets}
-    return plain | {path: (text, targets[path]) for path, text in linked.items()}
+    files = plain | {path: (text, targets[path]) for path, text in linked.items()}
+    return files, len(files) == len(rows)
 
 
 async def _texts(repository: Repository, ids: Mapping[str, str]) -> dict[str, bytes]:

@@ -193,15 +193,16 @@ class Review:
         if report.error:
             raise report.error
         assert usage
-        for warning in report.warnings:
+        for warning in filter(None, (*report.warnings, result.gap)):
             self._record(level="warning", reason=warning)
+        note = browsing_note(report.browse, "The reviewer", in_review=True)
         return Reply(
             findings=wording.as_stored(result.review.findings, self._path, rows, piece.secrets),
             model=usage.model,
             fell_back=usage.fell_back or bool(retry and retry.fell_back),
             duration_ms=usage.duration_ms,
             is_whole=report.status == "complete",
-            note=browsing_note(report.browse, "The reviewer", in_review=True),
+            note=" ".join(filter(None, (note, result.gap))),
             context=result.context,
         )
 

@@ -40,7 +40,8 @@ def test_mentions_know_code_from_prose():
 
 def test_a_file_that_the_parser_cannot_finish_is_read_by_its_looks(monkeypatch):
     monkeypatch.setattr(parser_process, "SECONDS", 0.5)
-    parser_process._process.end()
+    for process in parser_process._processes:
+        process.end()
     text = "f<" * 20_000
     assert syntax.parses("A.java", text) is None
     assert syntax.mentions("A.java", text, ["f"])[1].column == 2

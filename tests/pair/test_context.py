@@ -1,5 +1,6 @@
 """What a reviewer is shown of other files."""
 
+from askllm.features.review import one_file
 from tests.pair.host import FIXED, claim, opinion
 
 
@@ -22,3 +23,10 @@ async def test_a_stale_caller_is_shown_and_a_verdict_lasts_only_as_long(mock, ho
 
     repository.write({"shop.py": "shop = add_up([1])\n"})
     assert (await host.review(content=renamed)).startswith("codex-pair OK: ")
+
+
+async def test_a_search_that_is_cut_short_is_told_of(mock, host, repository, monkeypatch):
+    monkeypatch.setattr(one_file, "_CONTEXT_SECONDS", 0)
+    host.mark()
+    mock.script = lambda request: opinion()
+    assert "The search for related code was stopped" in await host.review(content=FIXED)

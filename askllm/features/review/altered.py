@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple, Self
 
 from attrs import evolve, frozen
@@ -21,6 +22,7 @@ How = Literal["removed or renamed", "new signature", "new body", "file removed o
 
 _CONSTRUCTORS = ("__init__", "__new__", "constructor", "initialize", "__construct")
 _FOLDERS_OWN = ("__init__", "index", "mod", "lib")  # files that are imported by their folder's name
+_STATEMENTS = ("function", "type", "block")  # kinds that stand by themselves
 _NAME = re.compile(r"[^\W\d][\w$]*|\$[\w$]+")
 _PROSE = (".md", ".mdx", ".rst", ".txt", ".adoc", ".json", ".csv", ".ipynb")
 _MOST_LINES = 1_000_000  # a patch may claim any line number
@@ -67,6 +69,7 @@ class Versions:
     """A changed file before and after."""
 
     piece: Piece
+    runs: list[list[Line]]  # the piece's, which are slow to get
     before: str
     after: File
     is_whole: bool  # else only the lines of the hunks are known, and the others are empty
@@ -76,20 +79,21 @@ class Versions:
         """`file` is as the tree has it; for a deleted one, as the base had it."""
         runs = [run for run in piece.runs if run]
         if file and is_deleted(piece):
-            return cls(piece, file.text, File(piece.path, ""), True)
+            return cls(piece, runs, file.text, File(piece.path, ""), True)
         applied = _applied(file, runs) if file and may_be_unapplied else None
         has_removed = any(line.mark == "-" for run in runs for line in run)
         for after in (applied, file) if has_removed else (file, applied):
             if after and _agrees(after.lines, runs):
-                return cls(piece, _undone(after.lines, runs), after, True)
+                return cls(piece, runs, _undone(after.lines, runs), after, True)
         known = {line.number: line.text for run in runs for line in run if line.mark != "-"}
         count = min(max(known, default=0), _MOST_LINES)
         after = File(piece.path, "".join(f"{known.get(n + 1, '')}\n" for n in range(count)))
-        return cls(piece, _undone(after.lines, runs), evolve(after, secrets=piece.secrets), False)
+        before = _undone(after.lines, runs)
+        return cls(piece, runs, before, evolve(after, secrets=piece.secrets), False)
 
     @cached_property
     def added(self) -> frozenset[int]:
-        return frozenset(line.number for line in self.piece.lines if line.mark == "+")
+        return frozenset(numbers_of(self.piece, "+"))
 
     @cached_property
     def definitions(self) -> list[Definition]:
@@ -99,7 +103,7 @@ class Versions:
         """For each changed place in `piece`, the definitions that hold it, from the innermost."""
         waiting = iter(sorted(self.definitions, key=lambda one: (one.first, -one.last)))
         following, chain, given = next(waiting, None), list[Definition](), None
-        for first, last in sorted(_places(piece)):
+        for first, last in sorted(_places(self.runs if piece is self.piece else piece.runs)):
             while following and following.first <= first:
                 chain.append(following)
                 following = next(waiting, None)
@@ -115,7 +119,7 @@ class Versions:
         if not self.before.strip():
             return
         new, marks = _by_name(self.definitions), marks_of(piece)
-        old = new if self._keeps_to_bodies() else _by_name(self._definitions(self.before))
+        old = new if self._keeps_to_bodies() else _by_name(self.old_definitions())
         edited = {chain[0] for chain in self._beyond_locals()}
         gone = {name for owner, name in old.keys() - new.keys()} - {name for _, name in new}
         for (owner, name), versions in old.items():
@@ -140,15 +144,35 @@ class Versions:
             if _NAME.fullmatch(name) and not (name.startswith("__") and how == "new body"):
                 yield Altered(name, how, piece.path, was, piece.policy, one, (*now, None)[0])
 
+    def old_definitions(self) -> list[Definition]:
+        """Only what differs is parsed again, from one outermost definition to the next."""
+        old, new = self.before.split("\n"), self.after.lines
+        starts, reach = [], 0
+        for one in self.definitions:
+            if one.first > reach and one.kind in _STATEMENTS and not _indent(new[one.first - 1]):
+                starts.append(one.first)
+            reach = max(reach, one.last)
+        places, shifts = _shifts(self.runs)
+        kept = {}  # by a line's new number, how much further down it was
+        for start, end in pairwise((1, *starts, len(new) + 1)):
+            at = bisect.bisect_left(places, start)
+            was = slice(start - 1 + shifts[at], end - 1 + shifts[at])
+            # What is removed at its edge may be its decorator, or the end of its body.
+            if at == bisect.bisect_right(places, end) and old[was] == new[start - 1 : end - 1]:
+                old[was] = [""] * (end - start)
+                kept |= dict.fromkeys(range(start, end), shifts[at])
+        found = [_moved(one, kept[one.first]) for one in self.definitions if one.first in kept]
+        return sorted([*found, *self._definitions("\n".join(old))], key=lambda one: one.first)
+
     def _keeps_to_bodies(self) -> bool:
         """Whether every changed line is plainly inside a function, which spares a second parse."""
         functions = [one for one in self.definitions if one.kind == "function" and not one.is_local]
         ends, lines = [one.signature_end for one in functions], self.after.lines
         nesting = {one.owner for one in self.definitions if one.is_local}
-        removed = "\n".join(line.text for line in self.piece.lines if line.mark == "-")
+        removed = "\n".join(line.text for run in self.runs for line in run if line.mark == "-")
         if syntax.guessed_definitions(removed):
             return False
-        for run in self.piece.runs:
+        for run in self.runs:
             previous = 0
             for line in run:
                 if line.mark != " " and line.text.strip():
@@ -173,10 +197,14 @@ class Versions:
         return syntax.guessed_definitions(text)
 
 
+def numbers_of(piece: Piece, marks: str) -> list[int]:
+    """Of its lines that have one of `marks`."""
+    return [*map(int, re.findall(rf"\n(\d+)\|[{marks}]", f"\n{piece.body}"))]
+
+
 def marks_of(piece: Piece) -> dict[str, list[int]]:
     """The numbers of its "+" lines and of its "-" lines, in order."""
-    lines = piece.lines
-    return {mark: sorted(line.number for line in lines if line.mark == mark) for mark in "+-"}
+    return {mark: sorted(numbers_of(piece, mark)) for mark in "+-"}
 
 
 def is_made_by(altered: Altered, marks: dict[str, list[int]]) -> bool:
@@ -187,6 +215,21 @@ def _touched(numbers: list[int], definitions: Sequence[Definition | None]) -> bo
     return any(
         bisect.bisect_left(numbers, one.first) < bisect.bisect_right(numbers, one.last)
         for one in filter(None, definitions)
+    )
+
+
+def _shifts(runs: list[list[Line]]) -> tuple[list[int], list[int]]:
+    """Each changed line's place in the new file, and the lines lost before each and after all."""
+    places, shifts = [], [0]
+    for number, mark, _ in (line for run in runs for line in run if line.mark != " "):
+        places.append(number if mark == "+" else number - shifts[-1])
+        shifts.append(shifts[-1] + (1 if mark == "-" else -1))
+    return places, shifts
+
+
+def _moved(one: Definition, by: int) -> Definition:
+    return one._replace(
+        first=one.first + by, signature_end=one.signature_end + by, last=one.last + by
     )
 
 
@@ -202,9 +245,9 @@ def _by_name(definitions: list[Definition]) -> dict[tuple[str, str], list[Defini
     return found
 
 
-def _places(piece: Piece) -> Iterator[tuple[int, int]]:
+def _places(runs: list[list[Line]]) -> Iterator[tuple[int, int]]:
     """By new numbers: each added line, and the line before those that are only removed."""
-    for run in piece.runs:
+    for run in runs:
         previous = 0
         for line in run:
             if line.mark == "+":

@@ -37,7 +37,7 @@ from askllm.features.review.citations import check_quotations
 from askllm.features.review.opinion import count_findings
 from askllm.features.review.plan import Assignment, Plan
 from askllm.features.review.prompt import instructions, schema_for
-from askllm.features.review.related import LEAST_BUDGET, related_to
+from askllm.features.review.related import LEAST_BUDGET, Related, related_to
 from askllm.features.review.result import Review
 from askllm.features.review.verdict import verdict
 from askllm.features.seating import question_for
@@ -85,6 +85,7 @@ class FileReview:
     spent: tuple[Usage, ...]  # of each answer
     retry: Retry | None
     context: str  # a digest of what was sent about other files
+    gap: str  # why the search for that is incomplete, or ""
 
 
 @frozen
@@ -111,7 +112,7 @@ async def run(request: FileReviewRequest, steps: Steps[None]) -> FileReview | St
     started = trio.current_time()
     code = await trio.to_thread.run_sync(_whole, request.file, steps)
     plan = Plan(request=ReviewRequest(focus=_focus(request.file)), attachment=code)
-    assignment = await _assign(request, plan, steps)
+    assignment, gap = await _assign(request, plan, steps)
     related = tuple(piece for piece in assignment.attachment.pieces if piece.related)
     context = evolve(code, pieces=related).digest if related else ""
     if context == request.known_context:
@@ -130,7 +131,7 @@ async def run(request: FileReviewRequest, steps: Steps[None]) -> FileReview | St
     quotable = evolve(code, pieces=(*code.pieces, *uses))
     findings = await check_quotations(steps.settings, quotable, wordings)
     spent = tuple(one.answer.usage for one in steps.outcomes(question) if one.answer)
-    return FileReview(verdict(plan, [report], findings), spent, retry, context)
+    return FileReview(verdict(plan, [report], findings), spent, retry, context, gap)
 
 
 def _focus(file: EditedFile) -> str:
@@ -180,7 +181,10 @@ def _addressed(request: ReviewerRequest, steps: Steps[None]) -> Question:
     return question_for(steps.directory, evolve(seat, model=model), template)
 
 
-async def _assign(request: FileReviewRequest, plan: Plan, steps: Steps[None]) -> Assignment:
+async def _assign(
+    request: FileReviewRequest, plan: Plan, steps: Steps[None]
+) -> tuple[Assignment, str]:
+    """With `FileReview.gap`."""
     file, guide = request.file, request.guide_path if request.guide else ""
     pieces = [evolve(plan.attachment.pieces[0], body=file.shown, note=file.note)]
     if guide:
@@ -197,7 +201,8 @@ async def _assign(request: FileReviewRequest, plan: Plan, steps: Steps[None]) ->
     )
     spare = await room_for(steps.directory, template) - FRAME_BYTES - sum(p.cost for p in pieces)
     budget = min(spare, max(LEAST_BUDGET, pieces[0].size // 2))
-    pieces += await _context(request, plan.attachment, template, budget, steps)
+    related = await _context(request, plan.attachment, template, budget, steps)
+    pieces += related.pieces
     shown = evolve(plan.attachment, pieces=tuple(pieces))
     question, sent = await attach(steps.directory, template, shown)
     # Without the file, or without the rules, "no findings" would mean nothing.
@@ -206,7 +211,7 @@ async def _assign(request: FileReviewRequest, plan: Plan, steps: Steps[None]) ->
             f"{question.provider} cannot be sent {sent.receipt.name_omitted()}.",
             "Lower `maxFileBytes`, shorten the marker, or name another `reviewer`.",
         )
-    return Assignment(Seat(question.provider, question.harness), question, sent)
+    return Assignment(Seat(question.provider, question.harness), question, sent), related.gap
 
 
 async def _context(
@@ -215,7 +220,7 @@ async def _context(
     question: Question,
     budget: int,
     steps: Steps[None],
-) -> list[Piece]:
+) -> Related:
     """As a review of the working tree has it. Of the file itself, nothing more is sent."""
     settings = steps.settings
     with contextlib.suppress(AskError):  # there is no git, or no repository
@@ -242,7 +247,7 @@ async def _context(
         visibility=visibility,
         seconds=seconds,
     )
-    return [piece for piece in related.pieces if piece.path != request.file.path]
+    return evolve(related, pieces=tuple(p for p in related.pieces if p.path != request.file.path))
 
 
 async def _ask(

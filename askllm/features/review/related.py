@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import chain
 
-import trio
 from attrs import Factory, define, evolve, frozen
 
 from askllm.actors.browsing import BROWSE
@@ -26,6 +25,7 @@ from askllm.features.review.altered import (
     is_made_by,
     marks_of,
     moved_file,
+    numbers_of,
 )
 from askllm.features.review.excerpts import Excerpts
 from askllm.features.review.guides import (
@@ -36,8 +36,10 @@ from askllm.features.review.guides import (
     rules_of,
     shared_out,
 )
+from askllm.features.review.likeness import LIKELY
+from askllm.features.review.pacing import TimeLimit
 from askllm.features.review.result import Trivial
-from askllm.features.review.uses import LIKELY, Found, Use, find_uses, read_files
+from askllm.features.review.uses import Found, Need, Use, find_uses, read_files
 from askllm.system.tasks import gather
 
 LEAST_BUDGET = 12_000  # bytes
@@ -53,6 +55,7 @@ class Related:
     pieces: tuple[Piece, ...] = ()
     left_out: int = 0  # places for which there was no room
     warnings: tuple[str, ...] = ()
+    gap: str = ""  # the one of them that says why the search is incomplete
 
 
 @define
@@ -63,8 +66,8 @@ class _Known:
     intent: list[Piece] = Factory(list)
     rules: list[Guide] = Factory(list)
     changed: dict[str, Versions] = Factory(dict)  # those of which more may be shown
-    uses: list[tuple[Altered, Found]] = Factory(list)
-    warnings: tuple[str, ...] = ()
+    uses: list[list[Found]] = Factory(list)  # by part
+    gap: str = ""
 
 
 async def related_to(
@@ -85,17 +88,25 @@ async def related_to(
     if not visibility:
         exclusions = await in_thread(Exclusions, settings, code.root)
         visibility = Visibility(exclusions, omitted=code.omitted)
-    known = _Known(visibility.exclusions)
+    known, limit = _Known(visibility.exclusions), TimeLimit(seconds)
     try:
-        with trio.fail_after(seconds):
-            await _look_up(known, settings, request, code, trivial, visibility)
-    except trio.TooSlowError:
-        known.warnings = (f"The search for related code was stopped after {seconds:g} s.",)
+        changed = None
+        with limit.until(1):
+            tree, changed = await _look_up(known, settings, request, code, visibility)
+        if changed is not None and not _wants_attachments_alone(settings, request):
+            altered = await _alterations(known, changed, trivial, limit)
+            if needs := await in_thread(_needs, altered, parts, room):
+                known.uses = await find_uses(tree, needs, changed, limit)
     except AskError as error:
-        known.warnings = (f"Related code could not be looked up: {error}",)
+        known.gap = f"Related code could not be looked up: {error}"
+    if limit.is_reached and not known.gap:
+        known.gap = (
+            f"The search for related code was stopped at its limit of {round(seconds, 1):g} s. "
+            "Reviewers got what it had found, and may miss a stale use."
+        )
 
     def fit() -> list[Related]:
-        uses, locks = _uses_by_part(known.uses, parts), _locks_by_part(lock_files, parts)
+        uses, locks = known.uses or [[] for _ in parts], _locks_by_part(lock_files, parts)
         rows = zip(parts, uses, locks, strict=True)
         return [_fitted(known, part, found, own, room) for part, found, own in rows]
 
@@ -107,9 +118,8 @@ async def _look_up(
     settings: Settings,
     request: ReviewRequest,
     code: Attachment,
-    trivial: Sequence[Trivial],
     visibility: Visibility,
-) -> None:
+) -> tuple[Tree, dict[str, Versions]]:
     compared = code.compared
     ends = (compared, at_base(compared)) if compared and compared.base else (compared,)
     trees = await gather(partial(Tree.open, settings, visibility, each) for each in ends)
@@ -133,25 +143,25 @@ async def _look_up(
         known.rules = await rules_of(base, paths, {} if compared else changed)
         if not (".gitignore" in changed or (compared and compared.target)):
             known.rules += await ignored_guide(tree, known.rules)
-    if _wants_attachments_alone(settings, request):
-        return
+    return tree, changed
 
-    def alterations() -> list[Altered]:
-        policy = visibility.exclusions.policy
-        found = [
-            moved_file(one.path, one.was or one.path, policy(one.path))
+
+async def _alterations(
+    known: _Known, changed: dict[str, Versions], trivial: Sequence[Trivial], limit: TimeLimit
+) -> list[Altered]:
+    def moved() -> list[Altered]:
+        return [
+            moved_file(one.path, one.was or one.path, known.exclusions.policy(one.path))
             for one in trivial
             if (one.was or one.why == "deleted") and one.path not in changed
         ]
-        for one in changed.values():
-            trio.from_thread.check_cancelled()
-            found += one.altered()
-        return found
 
-    altered = await in_thread(alterations)
-    known.changed = {path: one for path, one in changed.items() if one.is_whole}
-    if altered:
-        known.uses = [*zip(altered, await find_uses(tree, altered, changed), strict=True)]
+    altered = await in_thread(moved)
+    for one, found in await limit.each(lambda one: [*one.altered()], [*changed.values()], 0.5):
+        altered += found
+        if one.is_whole:
+            known.changed[one.piece.path] = one
+    return altered
 
 
 def _is_change(piece: Piece) -> bool:
@@ -165,22 +175,20 @@ def _wants_attachments_alone(settings: Settings, request: ReviewRequest) -> bool
     return settings.text(BROWSE).lower() == "none" or settings.is_in_doubt(BROWSE)
 
 
-def _uses_by_part(
-    uses: Iterable[tuple[Altered, Found]], parts: Sequence[Sequence[Piece]]
-) -> list[list[Found]]:
+def _needs(altered: Iterable[Altered], parts: Sequence[Sequence[Piece]], room: int) -> list[Need]:
     """Uses go with the lines that alter the definition; those of a bare rename, with the first."""
     places = defaultdict(list)
     for at, part in enumerate(parts):
         for piece in part:
             places[piece.path].append((at, marks_of(piece)))
-    shares: list[list[Found]] = [[] for _ in parts]
-    for altered, found in uses:
-        holding = places[altered.path]
-        chosen = {at for at, marks in holding if is_made_by(altered, marks)}
+    needs = [Need([], _budget(part, room)) for part in parts]
+    for one in altered:
+        holding = places[one.path]
+        chosen = {at for at, marks in holding if is_made_by(one, marks)}
         # A file that is in no part was left unread, unless it has only moved.
-        for at in chosen or [at for at, _ in holding[:1]] or [0] * (altered.old is None):
-            shares[at].append(found)
-    return shares
+        for at in chosen or [at for at, _ in holding[:1]] or [0] * (one.old is None):
+            needs[at].altered.append(one)
+    return needs if any(need.altered for need in needs) else []
 
 
 def _locks_by_part(locks: Sequence[Piece], parts: Sequence[Sequence[Piece]]) -> list[list[Piece]]:
@@ -192,11 +200,15 @@ def _locks_by_part(locks: Sequence[Piece], parts: Sequence[Sequence[Piece]]) -> 
     return shares
 
 
+def _budget(part: Sequence[Piece], room: int) -> int:
+    spare = room - FRAME_BYTES - sum(piece.cost for piece in part)
+    return max(0, min(max(LEAST_BUDGET, sum(piece.size for piece in part) // 2), spare))
+
+
 def _fitted(
     known: _Known, part: Sequence[Piece], found: list[Found], locks: list[Piece], room: int
 ) -> Related:
-    spare = room - FRAME_BYTES - sum(piece.cost for piece in part)
-    budget = max(0, min(max(LEAST_BUDGET, sum(piece.size for piece in part) // 2), spare))
+    budget = _budget(part, room)
     attached = {piece.path for piece in part if not _is_change(piece)}
     rules = [
         guide.piece
@@ -214,7 +226,8 @@ def _fitted(
     code.add_callers(found)
     code.add_surroundings()
     pieces = [*code.uses.pieces(), *code.surroundings.pieces()]
-    left_out, warnings = code.left_out + sum(one.unread for one in found), [*known.warnings]
+    left_out = code.left_out + sum(one.unread for one in found)
+    warnings = [known.gap] if known.gap else []
     for at, whole in enumerate(texts):
         spare = budget - sum(piece.cost for piece in pieces) - sum(kept[at + 1 :])
         spare = max(kept[at], spare // 2) if at == 0 and rules else spare
@@ -224,7 +237,7 @@ def _fitted(
             if cut is not piece and piece.related != "intent":
                 got = "got only its start" if cut else "did not get it"
                 warnings.append(f"There was no room for all of {piece.path}: reviewers {got}.")
-    return Related(tuple(pieces), left_out, tuple(warnings))
+    return Related(tuple(pieces), left_out, tuple(warnings), known.gap)
 
 
 class _Code:
@@ -235,7 +248,7 @@ class _Code:
         self.uses = Excerpts("uses", known.exclusions)
         self.surroundings = Excerpts("surroundings", known.exclusions)
         self._part, self._changed = part, known.changed
-        self._shown = {(p.path, line.number) for p in part for line in p.lines if line.mark != "-"}
+        self._shown = {(p.path, number) for p in part for number in numbers_of(p, " +")}
 
     def add_stale_uses(self, found: list[Found]) -> None:
         """Every use gets one line before any gets more."""
@@ -268,9 +281,10 @@ class _Code:
         most, short = self.room - self.uses.cost, []
         for piece in self._part:
             versions = self._changed.get(piece.path)
-            for holding in versions.around(piece) if versions else ():
-                assert versions
-                file = versions.after
+            if not versions or (piece is versions.piece and not versions.before):  # all is shown
+                continue
+            file = versions.after
+            for holding in versions.around(piece):
                 for one in holding:
                     lines = range(one.first, min(one.signature_end, one.first + _SHORT) + 1)
                     if any((piece.path, number) not in self._shown for number in lines):

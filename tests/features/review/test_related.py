@@ -1,13 +1,18 @@
 """The context of a review, from real repositories."""
 
 import random
+from types import SimpleNamespace
 
 import pytest
+import trio
 
+from askllm.context import listing, syntax
 from askllm.context.attachment import FRAME_BYTES, Piece
+from askllm.context.git import Repository
 from askllm.context.visibility import File
 from askllm.core.requests import ReviewRequest
 from askllm.core.settings import Settings
+from askllm.features.review import pacing
 from askllm.features.review.altered import Versions
 from askllm.features.review.related import LEAST_BUDGET, related_to
 from askllm.features.review.result import Trivial
@@ -98,6 +103,58 @@ async def test_uses_come_from_the_tree_under_review(project):
         assert set(shown(piped)) == {"shop.py", "new.py"}
     (project.root / ".git").rename(project.world.home / "gone")
     assert "shop.py" in shown(await context(project, await project.collect(patch=patch)))
+
+
+@pytest.mark.parametrize("diff", ["staged", "HEAD^!"])
+async def test_checked_out_copies_are_searched_only_if_they_are_the_same(
+    project, diff, monkeypatch
+):
+    monkeypatch.setattr(listing, "_MANY", 0)
+    names = {f"{name}.py" for name in ("edited", "gone", "sparse", "marked", "[odd]")}
+    project.commit(dict.fromkeys(names, SHOP) | {"later.py": "\n"})
+    project.write({"pay.py": RENAMED})
+    project.git("add", "-A") if diff == "staged" else project.commit()
+    project.git("update-index", "--skip-worktree", "sparse.py")
+    project.git("update-index", "--assume-unchanged", "marked.py")
+    project.write(dict.fromkeys(names, "\n") | {"later.py": SHOP})
+    (project.root / "gone.py").unlink()
+    related = await context(project, await project.collect(diff=diff))
+    assert (set(shown(related)), related.left_out) == ({"shop.py", *names}, 0)
+
+
+async def test_a_search_that_runs_out_of_time_keeps_what_it_found(project, monkeypatch):
+    stream, step = Repository.stream, None
+
+    def noted(deadline):
+        nonlocal step
+        step = trio.CancelScope(deadline=deadline)
+        return step
+
+    async def never_ending(self, take, command, *arguments, **more):
+        await stream(self, take, command, *arguments, **more)
+        if command == "grep":
+            step.deadline = trio.current_time()
+            await trio.sleep_forever()
+
+    project.write({"pay.py": RENAMED})
+    monkeypatch.setattr(pacing, "trio", SimpleNamespace(**vars(trio) | {"move_on_at": noted}))
+    monkeypatch.setattr(Repository, "stream", never_ending)
+    related = await context(project)
+    assert "charge_card(1)" in shown(related)["shop.py"]
+    assert "stopped at its limit of 20 s" in related.gap
+    assert related.warnings == (related.gap,)
+
+
+async def test_a_full_part_leaves_the_others_their_uses(project):
+    many = "".join(f"def many_{n}(a):\n    pass\n" for n in range(150))
+    users = {f"user{n}.py": f"many_{n % 150}(1)\n" for n in range(300)}
+    project.commit(users | {"lib.py": many, "till.py": SHOP, "web.py": SHOP})
+    project.write({"lib.py": many.replace("(a)", "(a, b)"), "pay.py": RENAMED})
+    code, settings = await project.collect(diff="working"), Settings(project.world.env)
+    parts = [[piece] for piece in code.pieces]
+    lib, pay = await related_to(settings, ReviewRequest(), code, parts, (), 400_000)
+    assert len(shown(lib)) + lib.left_out == 300
+    assert set(shown(pay)) == {"shop.py", "till.py", "web.py"}
 
 
 async def test_uses_in_changed_files_go_with_the_part_that_breaks_them(project):
@@ -229,6 +286,24 @@ async def test_surroundings_are_whole_if_short_and_callers_follow(project):
     (around,) = (piece for piece in related.pieces if piece.related == "surroundings")
     assert [line.number for line in around.lines] == [*range(1, 27)]
     assert (related.pieces[0].path, related.pieces[0].note) == ("user.py", "long_one (new body)")
+
+
+async def test_parsing_only_what_differs_gives_all_the_old_definitions(project):
+    chance = random.Random(1)
+    shapes = "def f{}(a):\n  b\n", "@d\ndef f{}(): b\n", "class C{}:\n  def m(): b\n", "V{} = 1\n"
+    old = {f"{k}.py": [chance.choice(shapes).format(n) for n in range(12)] for k in range(40)}
+    project.commit({path: "".join(texts) for path, texts in old.items()})
+
+    def edited(text):
+        return chance.choice((*[text] * 15, "", text.removeprefix("@d\n"), *shapes)).format(99)
+
+    new = {path: "".join(map(edited, texts)) for path, texts in old.items()}
+    project.write(new)
+    pieces = (await project.collect(diff="working")).pieces
+    assert len(pieces) > 30
+    for piece in pieces:
+        found = Versions.of(piece, File(piece.path, new[piece.path])).old_definitions()
+        assert found == syntax.definitions(piece.path, "".join(old[piece.path]))
 
 
 async def test_the_old_version_is_rebuilt_from_any_hunks(project):
