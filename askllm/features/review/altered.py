@@ -153,11 +153,11 @@ class Versions:
                 starts.append(one.first)
             reach = max(reach, one.last)
         places, shifts = _shifts(self.runs)
-        kept = {}  # by a line's new number, how much further down it was
+        kept: dict[int, int] = {}  # by a line's new number, how much further down it was
         for start, end in pairwise((1, *starts, len(new) + 1)):
-            at = bisect.bisect_left(places, start)
+            at = bisect.bisect_left(places, start - 1)
             was = slice(start - 1 + shifts[at], end - 1 + shifts[at])
-            # What is removed at its edge may be its decorator, or the end of its body.
+            # A change at its edge may have taken its decorator, or the end of its body.
             if at == bisect.bisect_right(places, end) and old[was] == new[start - 1 : end - 1]:
                 old[was] = [""] * (end - start)
                 kept |= dict.fromkeys(range(start, end), shifts[at])
