@@ -109,8 +109,10 @@ async def test_a_file_that_leaves_a_folder_goes_by_that_folders_rules_too(projec
 async def test_renames_alone_are_read_if_the_search_for_old_names_fails(
     project, world, monkeypatch
 ):
-    async def too_slow(*_):
-        raise trio.TooSlowError
+    async def too_slow(tree, needs, changed, limit):
+        with limit.until(0):
+            await trio.sleep_forever()
+        return [[] for _ in needs]
 
     monkeypatch.setattr("askllm.features.review.related.find_uses", too_slow)
     project.commit({"cart.py": "a = 1\n", "shop.py": "import cart\n"})
