@@ -7,6 +7,7 @@ from importlib.metadata import packages_distributions
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from askllm.context import grammars
 from tests.packaging.check import PROJECT, ROOT
 
 EXTRAS = PROJECT["optional-dependencies"]
@@ -17,6 +18,7 @@ def by_name(lines):
 
 
 def imported_packages():
+    yield from (one.module for one in vars(grammars).values() if isinstance(one, grammars.Grammar))
     for path in (ROOT / "askllm").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):

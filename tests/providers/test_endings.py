@@ -150,7 +150,8 @@ async def test_an_agent_gets_no_permission_and_its_refusal_is_no_answer(world):
     async with world.connect(ASK_LLM_WARM="off") as llm:
         with pytest.raises(askllm.RefusedError, match="declined"):
             await llm.ask("hello", provider="gemini")
-    decision = json.loads((world.project / "decision").read_bytes())
+    (written,) = world.home.rglob("decision")  # in the folder where the agent was started
+    decision = json.loads(written.read_bytes())
     assert decision["result"] == {"outcome": {"outcome": "cancelled"}}
 
 

@@ -274,7 +274,9 @@ def test_a_one_shot_command_warms_nothing_and_saves_its_session(world):
         open("saved", "w").close()
         """,
     )
-    done = world.run("ask", "--provider", "claude", "hello", ASK_LLM_WARM="all")
+    done = world.run(
+        "ask", "--provider", "claude", "hello", ASK_LLM_WARM="all", ASK_LLM_BROWSE="native"
+    )
     assert done.returncode == 0, done.stderr
     assert ((world.project / "starts").read_text(), others.pids) == ("x", [])
     assert (world.project / "saved").exists()
@@ -295,7 +297,7 @@ async def test_the_answer_precedes_the_exit_but_the_next_turn_does_not(world):
         open("saved", "w").close()
         """,
     )
-    async with world.connect(ASK_LLM_WARM="off") as llm:
+    async with world.connect(ASK_LLM_WARM="off", ASK_LLM_BROWSE="native") as llm:
         first = await llm.ask("hello", provider="claude")
         world.write("answered", "")
         second = await llm.ask("again", provider="claude", session_id=first.session_id)
