@@ -1,5 +1,6 @@
 """The files under review as Recall compares them, and what it keeps of a finding's code."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 
@@ -11,6 +12,7 @@ from askllm.context.files import LeftOutError, whole_text
 from askllm.context.secrets import redact
 from askllm.core.text import REDACTED
 from askllm.features.review.branch import Branch
+from askllm.features.review.cosmetics import plain
 from askllm.features.review.memory import (
     FileState,
     Remembered,
@@ -24,13 +26,15 @@ from askllm.features.review.subject import Subject
 
 _CODE_CHARS = 4000
 _CAUSES = 50  # files, for a finding that is in none of those under review
+_ABOUT_COSMETICS = re.compile(r"\b(?:comments?|quotes|commas?|semicolons?|tuple|typo)\b", re.I)
 
 
 class Text:
     """A file without its white space. A patch shows only some of its lines."""
 
     def __init__(self, lines: Iterable[tuple[int, str]], secrets: Iterable[str] = ()) -> None:
-        self.lines = {number: code for number, line in lines if (code := squeezed(line))}
+        self._written, self._plain = dict(lines), dict[str, "Text"]()
+        self.lines = {n: code for n, line in self._written.items() if (code := squeezed(line))}
         self.secrets = set(filter(None, secrets))
         self.whole = "".join(self.lines.values())
         offsets = [0, *accumulate(map(len, self.lines.values()))]
@@ -44,6 +48,28 @@ class Text:
             if at in self._starts and at + len(code) in self._ends:
                 found.append((self._starts[at], self._ends[at + len(code)]))
         return found
+
+    def copies(self, path: str, finding: ReviewFinding, code: str) -> list[tuple[int, int]]:
+        """Also those that differ only in cosmetics, unless the finding is about these."""
+        exact, place = self.find(code), finding.place
+        if not place or finding.is_own or _ABOUT_COSMETICS.search(finding.title):
+            return exact
+        bare = _bare(path, place.quoted if code == quote_of(finding) else code)
+        if finding.fix and _bare(path, finding.fix) == bare:
+            return exact
+        if path not in self._plain:
+            self._plain[path] = Text(plain(path, self._written).items())
+        alike = self._plain[path].find(bare) or self._plain[path].find(bare.removesuffix(","))
+        return alike if len(alike) > len(exact) else exact
+
+    def nearest(self, line: int) -> str:
+        """The code at that line, or else the next, or else the last."""
+        later = (code for number, code in self.lines.items() if number >= line)
+        return next(later, None) or next(reversed(self.lines.values()), "")
+
+
+def _bare(path: str, code: str) -> str:
+    return squeezed("".join(plain(path, dict(enumerate(code.split("\n")))).values()))
 
 
 def _decoded(data: bytes) -> str:
@@ -144,8 +170,11 @@ class Change:
             lines = "".join(text.lines.get(n, "") for n in range(place.line, place.end_line + 1))
             if "…" in code and lines.startswith(code.partition("…")[0]):  # it was cut short
                 code = lines
-            copies = len(text.find(code))
-            code = text.lines.get(place.line_now or 0, "") if place.removed else code
+            if place.removed:
+                copies = len(text.find(code))
+                code = text.nearest(place.line_now) if place.line_now else ""
+            else:
+                copies = len(text.copies(place.file, finding, code))
         return Remembered(
             finding=finding,
             files=files,

@@ -9,9 +9,11 @@ from attrs import evolve
 
 from askllm.context.attachment import Line, Piece, numbered
 from askllm.context.files import ANY_SIZE, LeftOutError, read_piece
+from askllm.context.patch import Change
 from askllm.context.policy import Policy
 from askllm.context.secrets import redact
 from askllm.context.trees import Tree, in_thread
+from askllm.context.versions import versions_of
 from askllm.context.visibility import File
 from askllm.core.receipt import Compared, Related
 from askllm.core.text import well_formed
@@ -49,9 +51,13 @@ async def intent_of(given: str | None, tree: Tree) -> list[Piece]:
 
 
 async def rules_of(
-    tree: Tree, paths: Iterable[str], patched: Mapping[str, Versions]
+    tree: Tree, paths: Iterable[str], patched: Mapping[str, Versions], whole: Iterable[Change] = ()
 ) -> list[Guide]:
-    """Of each folder above one of `paths`. What a patch alters in `tree` is taken as it was."""
+    """Of each folder above one of `paths`. What a patch alters in `tree` is taken as it was.
+
+    `whole` is all of a patch of which only some files are under review.
+    """
+    others = {change.new: change for change in whole}
     folders = {""}
     for path in paths:
         while (path := posixpath.dirname(path)).strip("/") and f"{path}/" not in folders:
@@ -66,6 +72,10 @@ async def rules_of(
                     if versions := patched.get(path) or patched.get(target):
                         is_known = versions.is_whole and old_path(versions.piece) == target
                         file = await in_thread(File.of, path, versions.before.encode() * is_known)
+                    elif change := others.get(path) or others.get(target):
+                        sides = versions_of(change, file.text) if change.old == target else None
+                        old = "\n".join(sides.old if sides else ())
+                        file = await in_thread(File.of, path, old.encode())
                     if file.text.strip():
                         note = _NOTE.format(folder or _ALL)
                         both = policy(path).joined(policy(target))

@@ -148,21 +148,26 @@ class Recall:
     def _sorted(self, found: list[ReviewFinding], read: set[str], is_dry: bool) -> Recalled:
         pairs = _matched(found, self._traces)
         taken = {trace.entry.finding.fingerprint for trace in self._traces}
-        self._reported, self._settled = [], []
+        self._settled = []
+        self._reported = [
+            _repeated(one, pairs[at]) if at in pairs else self._named(one, taken)
+            for at, one in enumerate(found)
+        ]
+        standing = (trace.entry.finding for trace in self._traces if trace.fate == "same")
+        by_name = {one.fingerprint: one for one in (*standing, *self._reported)}
         lists: defaultdict[str, list[ReviewFinding]] = defaultdict(list)
 
         def add(name: str, finding: ReviewFinding) -> None:
-            if cover := self._cover(finding):
+            alike = self._covers(finding)
+            covers = (c for c in alike if not _apart(finding, by_name.get(c.fingerprint)))
+            if cover := next(covers, None):
                 if name == "fixed":
                     return
                 name, finding = "dismissed", evolve(finding, dismissed_for=cover.reason)
             path = self._branch.from_workspace(place_of(finding).file)
             lists[name].append(in_file(finding, path))
 
-        for at, finding in enumerate(found):
-            trace = pairs.get(at)
-            finding = _repeated(finding, trace) if trace else self._named(finding, taken)
-            self._reported.append(finding)
+        for finding in self._reported:
             add("findings", finding)
         repeated = set(map(id, pairs.values()))
         for trace in self._traces:
@@ -181,13 +186,13 @@ class Recall:
         ranked: dict[str, Any] = {name: sorted(some, key=rank) for name, some in lists.items()}
         return Recalled(**ranked, branch=self._branch.shown, warnings=tuple(self._warnings))
 
-    def _cover(self, finding: ReviewFinding) -> Dismissal | None:
-        return next((one for one in self._dismissals if one.covers(finding)), None)
+    def _covers(self, finding: ReviewFinding) -> list[Dismissal]:
+        return [one for one in self._dismissals if one.covers(finding)]
 
     def _named(self, finding: ReviewFinding, taken: set[str]) -> ReviewFinding:
         given = sorted(self._given[one] for one in finding.wordings if one in self._given)
         shown = [name for _, name in given]
-        shown += [cover.fingerprint] if (cover := self._cover(finding)) else []
+        shown += (cover.fingerprint for cover in self._covers(finding))
         name = next((one for one in shown if one not in taken), None)
         if not name:
             names = map(partial(fingerprint_of, finding), count())
@@ -250,6 +255,14 @@ class Recall:
         }
         memory = evolve(self.memory, findings=tuple(ours.values()))
         return _joined(memory, Memory(reviewed=reviewed)).bounded().to_json()
+
+
+def _apart(finding: ReviewFinding, dismissed: ReviewFinding | None) -> bool:
+    """While the dismissed one stands, the same lines at another place are another defect."""
+    here, there = finding.place, dismissed.place if dismissed else None
+    if not (here and there) or finding.is_own:
+        return False
+    return here.line > there.end_line or there.line > here.end_line
 
 
 def _by_name(entries: Iterable[Remembered]) -> dict[str, Remembered]:

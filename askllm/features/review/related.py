@@ -13,6 +13,7 @@ from attrs import Factory, define, evolve, frozen
 from askllm.actors.browsing import BROWSE
 from askllm.context.attachment import FRAME_BYTES, Attachment, Piece
 from askllm.context.exclusions import Exclusions
+from askllm.context.given_patch import read_given_patch
 from askllm.context.trees import Tree, in_thread
 from askllm.context.visibility import File, Visibility
 from askllm.core.errors import AskError
@@ -140,8 +141,12 @@ async def _look_up(
         paths = [piece.path for piece in code.pieces]
         if compared and compared.target not in (None, compared.base):
             base = await Tree.open(settings, visibility, evolve(compared, head=compared.target))
-        known.rules = await rules_of(base, paths, {} if compared else changed)
-        if not (".gitignore" in changed or (compared and compared.target)):
+        patch, whole = code.selection.patch, []
+        if patch and request.paths and not compared:
+            whole = await read_given_patch(patch, visibility.exclusions, tree.repository, None)
+        known.rules = await rules_of(base, paths, {} if compared else changed, whole)
+        touched = {*changed, *(one.new for one in whole)}
+        if not (".gitignore" in touched or (compared and compared.target)):
             known.rules += await ignored_guide(tree, known.rules)
     return tree, changed
 

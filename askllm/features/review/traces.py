@@ -18,6 +18,7 @@ from askllm.features.review.memory import (
 from askllm.features.review.result import Place
 
 _UNCHECKED = ("excluded", "unreadable")
+_UNREAD = ("excluded", "generated", "vendored")
 _MOVABLE = 16  # characters, from which the same code in another file was moved there
 
 # `left` is reverted or deleted, and `apart` is no business of this review.
@@ -38,6 +39,10 @@ class Tracer:
         # askllm's own checks see every other file of a diff.
         unchecked = (one for one in change.subject.code.omitted if one.reason in _UNCHECKED)
         self._hidden = {change.branch.from_top(one.path) for one in unchecked}
+        subject = change.subject
+        unread = [one.path for one in subject.code.omitted if one.reason in _UNREAD]
+        unread += (one.path for one in subject.trivial if one.why in _UNREAD)
+        self._unread = sorted(map(change.branch.from_top, unread))
 
     async def traces(self, entries: Sequence[Remembered], known: Collection[str]) -> list[Trace]:
         """`known` is the digests of all that has been reviewed before."""
@@ -45,6 +50,8 @@ class Tracer:
         entries = [self._renamed(one) for one in entries]
         paths = {path for one in entries for path in (_file(one), *one.files)}
         await change.read(paths)
+        if any(change.data[_file(one)] is None and not one.is_fixed for one in entries):
+            await change.read(self._unread)
         is_older = change.branch.revision is not None and change.branch.is_checked_out
         on_disk = await change.branch.read(paths, None) if is_older else None
         taken = {(_file(one), one.code) for one in entries}
@@ -70,15 +77,24 @@ class Tracer:
         """To another file, by a rename that git does not see or on its own."""
         change = self._change
         place, code = entry.finding.place, entry.code
+        file, finding = _file(entry), entry.finding
         is_movable = place and not (place.removed or entry.is_fixed) and len(code) >= _MOVABLE
-        if not is_movable or change.text(_file(entry)).find(code):
+        if not is_movable or change.text(file).copies(file, finding, code):
             return entry
-        for path in change.pieces:
-            text = change.new_side(path)
-            is_news = change.sent[path] not in known or change.data.get(_file(entry)) is None
-            if is_news and (path, code) not in taken and text.find(code) and self._adds(path, code):
+        is_gone = change.data.get(file) is None
+
+        def has_it(path: str) -> bool:
+            if path not in change.pieces:
+                return bool(change.text(path).copies(path, finding, code))
+            is_news = is_gone or change.sent[path] not in known
+            copies = change.new_side(path).copies(path, finding, code) if is_news else []
+            added = change.shown(path, "+").lines.keys() if copies else ()
+            return any(first <= line <= last for first, last in copies for line in added)
+
+        for path in (*change.pieces, *(self._unread if is_gone else ())):
+            if (path, code) not in taken and has_it(path):
                 files = {path: FileState("", "")}
-                return evolve(entry, finding=in_file(entry.finding, path), files=files, copies=1)
+                return evolve(entry, finding=in_file(finding, path), files=files, copies=1)
         return entry
 
     def _adds(self, path: str, code: str) -> bool:
@@ -119,6 +135,10 @@ class Tracer:
         is_checked = is_whole and file not in self._hidden and not self._is_outside(file)
         if finding.is_own and is_checked and (has_its_base or entry.base == change.base):
             return Trace(entry, "left")  # unless the same check finds it again
+        if not about and file in self._unread and not finding.is_own:
+            found, is_sure = self._locate(entry)
+            if found:  # that no model reads it now makes it no better
+                return Trace(_at(entry, *found), "same", (file,), is_sure)
         if not about:
             has_left = is_whole and self._has_left(entry, has_its_base)
             return Trace(entry, "left" if has_left else "apart")
@@ -175,7 +195,7 @@ class Tracer:
         if not ((place := finding.place) and entry.code):
             return None, False
         text, quote = self._change.text(place.file), quote_of(finding)
-        copies, line = text.find(entry.code), place.line_now or place.line
+        copies, line = text.copies(place.file, finding, entry.code), place.line_now or place.line
         if (
             finding.is_own
             and finding.secret

@@ -128,3 +128,16 @@ def test_version_1_of_the_file_still_covers_its_finding(world):
     change(world, **{SHARED: (stored.HERE / "dismissed-1.toml").read_text("utf-8")})
     status, result = review(world, REWORDED)
     assert (status, len(result["dismissed"])) == (0, 1)
+
+
+def test_the_same_line_in_another_function_is_another_defect(world, name):
+    dismiss(world, name, "These ids are ours.")
+    twin = AFTER.split("\n\n\n")[1].replace("find_order", "from_the_web")
+    world.write(FILE, AFTER + "\n" * 20 + twin)
+    status, result = review(world, finding(line=28))
+    assert (status, [one["line"] for one in result["findings"]]) == (1, [28])
+    assert review(world)[0] == 1
+    dismiss(world, result["findings"][0]["fingerprint"], "So are these.")
+    git(world, "switch", "-qc", "other")
+    status, result = review(world, finding(), finding(line=28))
+    assert (status, len(result["dismissed"])) == (0, 2)

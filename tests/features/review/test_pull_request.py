@@ -183,3 +183,13 @@ async def test_what_cannot_be_reviewed_is_refused_with_its_cause(world, github):
     shutil.rmtree(world.project / ".git")
     assert "Run it in a clone of the" in await refusal(pr=pull.url)
     assert not world.mock.asked()
+
+
+@pytest.mark.parametrize("rule", ['exclude = ["orders.py"]', 'providers = ["ollama"]'])
+async def test_what_its_own_rules_keep_back_stays_home_and_fails_the_review(world, github, rule):
+    pull = opened(github, head={"shop/.askllm.toml": f"{rule}\n", "other.py": "other = 1\n"})
+    env = github.checkout(pull, world.project, event="pull_request_target")
+    script(world, xai=[])
+    review = await reviewed(world, env=env, pr="auto", providers=GROK, fail_on="high")
+    assert (review.status, review.passed, ORDERS in review.unread) == ("partial", False, True)
+    assert "find_order" not in prompts(world)
