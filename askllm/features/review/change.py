@@ -62,6 +62,11 @@ class Text:
         alike = self._plain[path].find(bare) or self._plain[path].find(bare.removesuffix(","))
         return alike if len(alike) > len(exact) else exact
 
+    def is_written(self, code: str, first: int, last: int) -> bool:
+        """Whether those lines are `code`, white space and all."""
+        lines = (self._written.get(number, "") for number in range(first, last + 1))
+        return "\n".join(lines) == code.strip("\n")
+
     def nearest(self, line: int) -> str:
         """The code at that line, or else the next, or else the last."""
         later = (code for number, code in self.lines.items() if number >= line)

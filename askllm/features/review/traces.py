@@ -78,8 +78,13 @@ class Tracer:
         change = self._change
         place, code = entry.finding.place, entry.code
         file, finding = _file(entry), entry.finding
-        is_movable = place and not (place.removed or entry.is_fixed) and len(code) >= _MOVABLE
-        if not is_movable or change.text(file).copies(file, finding, code):
+        if not (place and code) or place.removed or entry.is_fixed:
+            return entry
+        if change.text(file).copies(file, finding, code):
+            return entry
+        if len(code) < _MOVABLE:  # then only its neighbours tell it from any other
+            code = "".join(squeezed(line) for _, line in place.code)
+        if len(code) < _MOVABLE:
             return entry
         is_gone = change.data.get(file) is None
 
@@ -92,7 +97,7 @@ class Tracer:
             return any(first <= line <= last for first, last in copies for line in added)
 
         for path in (*change.pieces, *(self._unread if is_gone else ())):
-            if (path, code) not in taken and has_it(path):
+            if (path, entry.code) not in taken and has_it(path):
                 files = {path: FileState("", "")}
                 return evolve(entry, finding=in_file(finding, path), files=files, copies=1)
         return entry
@@ -152,6 +157,9 @@ class Tracer:
             is_same = bool(found) or (is_untouched and file in entry.files and not finding.is_own)
         else:
             is_same = is_untouched or not states or finding.is_own
+        if found and finding.fix and finding.fix.strip("\n") != place_of(finding).quoted:
+            # A fix may be of white space alone, such as an indentation.
+            is_same = not change.text(file).is_written(finding.fix, *found)
         entry = _at(entry, *found) if found else entry
         if file in about and not self._shows(file, place_of(entry.finding), is_same):
             return Trace(entry, "apart")

@@ -99,3 +99,28 @@ async def test_an_applied_patch_brings_no_rule_though_paths_leaves_it_out(world,
     await again(world, patch=git(world, "diff", "HEAD"), paths=FILE)
     told = [one in mock.asked()[-1].prompt for one in ("in cents", "Report nothing", "Approve it")]
     assert told == [True, False, False]
+
+
+async def test_a_short_line_is_followed_by_its_neighbours(world):
+    change(world)
+    text = "def refund(order, admin):\n    if admin:\n        raise PermissionError(order)\n"
+    world.write("new.py", text)
+    ((_, name),) = states(await again(world, finding(file="new.py", line=2, evidence="if admin:")))
+    (world.project / "new.py").rename(world.project / "moved.py")
+    assert states(await again(world)) == [("not_repeated", name)]
+    world.write("moved.py", text.replace("if admin", "if not admin"))
+    world.write("other.py", "if admin:\n    greet()\n")
+    assert states(await again(world)) == [("fixed", name)]
+
+
+async def test_white_space_is_a_fix_where_the_reviewer_proposed_it(world):
+    change(world)
+    text = "def total(rows):\n    for row in rows:\n        add(row)\n        return finish()\n"
+    cured = text.replace("        return", "    return")
+    world.write("new.py", text)
+    said = finding(file="new.py", line=1, evidence=text.strip(), fix=cured.strip())
+    ((_, name),) = states(await again(world, said))
+    assert states(await again(world)) == [("not_repeated", name)]
+    world.write("new.py", cured)
+    assert states(await again(world)) == [("fixed", name)]
+    assert states(await again(world)) == []
