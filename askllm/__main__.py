@@ -46,8 +46,16 @@ def serve(
 ) -> int:
     """Serve MCP. Each name is `module:function`, to be imported with garbage collection off."""
     import gc
+    import os
     import pkgutil
 
+    from askllm.system.broker import reach
+
+    module, _, name = view.partition(":")
+    if module.endswith(".views") and (broker := reach("mcp", os.environ, view=name)):
+        from askllm.frontends.broker.relay import relay
+
+        return relay(broker)
     # The SDK builds some 600 modules that live for ever. Keeping garbage collection off them
     # shortens the start, and cuts the exit from 320 ms to 30: Claude Code allows half a second.
     gc.disable()

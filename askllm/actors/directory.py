@@ -33,19 +33,18 @@ class Readiness:
 
 
 class Directory:
-    def __init__(self, providers: Sequence[Provider], settings: Settings) -> None:
-        self.providers = tuple(providers)
-        self._settings = settings
+    """As one caller sees them."""
 
-    def meet_host(self, name: str) -> None:
-        """A host's own model is no second opinion, so its name can change what is offered."""
-        for provider in self.providers:
-            provider.host = name
+    def __init__(self, providers: Sequence[Provider], settings: Settings, host: str = "") -> None:
+        self.providers = tuple(providers)
+        self.host = host  # the name that the MCP client gave, if there is one
+        self._settings = settings
 
     def names(self) -> list[str]:
         """The providers that callers are offered, whether or not they are ready."""
         own = (p for p in self.providers if p.is_offered() and not p.spec.answers_for)
-        return list(dict.fromkeys(provider.spec.name for provider in own))
+        open_to_us = (p for p in own if not p.objection(self._settings, self.host))
+        return list(dict.fromkeys(provider.spec.name for provider in open_to_us))
 
     def find(self, name: str, harness: str | None = None) -> Provider:
         own = [p for p in self.providers if p.spec.name == name and not p.spec.answers_for]
@@ -83,7 +82,13 @@ class Directory:
 
     def admit(self, question: Question) -> tuple[Provider, Browse]:
         provider = self.find(question.provider, question.harness)
-        return provider, admit(question, provider, self.policy(question.workspace))
+        browse = admit(question, provider, self.policy(question.workspace))
+        self.check_caller(provider)
+        return provider, browse
+
+    def check_caller(self, provider: Provider) -> None:
+        if objection := provider.objection(self._settings, self.host):
+            raise objection
 
     async def readiness(self, workspace: Path | None = None) -> list[Readiness]:
         """Probed afresh, all at once, so that a provider that appears later needs no restart."""
@@ -96,6 +101,7 @@ class Directory:
             provider = self.find(name, harness)
             # A probe may start the provider's program, so the project has its say first.
             self.policy(workspace).permit(listed_as(name, provider.spec))
+            self.check_caller(provider)
             provider.check(Question(provider=name, harness=harness, prompt="", workspace=Path()))
             await provider.probe()
         except AskError as obstacle:

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Sequence
 
 import trio
-from attrs import evolve
+from attrs import Factory, define, evolve
 
 from askllm.actors.call import Call, seat_of
 from askllm.actors.directory import Directory
@@ -31,6 +31,14 @@ _WORKED_IN_VAIN = (TimedOutError, BadOutputError)
 SWEEP_CHARS = 4_000_000
 
 
+@define
+class Account:
+    """One caller's dealings with a router that may have several."""
+
+    directory: Directory
+    totals: Totals = Factory(Totals)
+
+
 class Router:
     def __init__(self, workers: Sequence[Worker], settings: Settings) -> None:
         self.directory = Directory([worker.provider for worker in workers], settings)
@@ -41,23 +49,28 @@ class Router:
         self._post, self._mailbox = trio.open_memory_channel[tuple[Call, trio.Event]](0)
 
     async def consult(
-        self, question: Question, listener: Listener | None = None, looks: list[Look] | None = None
+        self,
+        question: Question,
+        listener: Listener | None = None,
+        looks: list[Look] | None = None,
+        account: Account | None = None,
     ) -> Outcome:
         """A failure is an outcome like any other. Cancelling this stops the provider's work.
 
         Each use of the reader is added to `looks`.
         """
         seat = seat_of(question)
+        account = account or Account(self.directory)
         call = None
         try:
             try:
-                call = Call(question, *self.directory.admit(question), listener)
+                call = Call(question, *account.directory.admit(question), listener)
             finally:
                 if listener:
                     listener(Progress(seat, "started", context=call.receipt() if call else None))
             if call.reader:
                 call.reader.looks = looks
-            result = await self._submit(call)
+            result = await self._submit(call, account)
             is_told = isinstance(result, Answer | NotInstalledError) or not call.was_attempted
             receipt, excused = None if is_told else call.receipt(), call.excused_seconds
             outcome = Outcome(seat, result, call.elapsed_ms, receipt, round(excused * 1000))
@@ -79,7 +92,7 @@ class Router:
                     self.workers[call.provider.spec.route].post_nowait(call, held)
                     calls.start_soon(self._see_through, call, answered)
 
-    async def _submit(self, call: Call) -> Answer | AskError:
+    async def _submit(self, call: Call, account: Account) -> Answer | AskError:
         answered = trio.Event()
         try:
             await self._post.send((call, answered))
@@ -87,11 +100,11 @@ class Router:
         except trio.BrokenResourceError:
             raise UnavailableError("askllm has shut down.", "Connect again.") from None
         finally:
-            self._count(call)
+            self._count(call, account)
             call.abandon()
         return await call.wait_settled()
 
-    def _count(self, call: Call) -> None:
+    def _count(self, call: Call, account: Account) -> None:
         """A call counts once its provider was tried. One that is cancelled is no failure."""
         if not call.was_attempted:
             return
@@ -105,6 +118,7 @@ class Router:
             )
         tally = Tally.of(usage, failed=failed)
         self.totals = self.totals.plus(usage.provider, usage.model, tally)
+        account.totals = account.totals.plus(usage.provider, usage.model, tally)
         self.on_usage(usage.provider, usage.model, tally)
 
     async def _see_through(self, call: Call, answered: trio.Event) -> None:

@@ -102,6 +102,10 @@ PROVIDER = Variable(
 DEPTH = Variable(
     "ASK_LLM_DEPTH", "Set by askllm on provider processes. Under it, askllm consults nobody."
 )
+BROKER = Variable(
+    "ASK_LLM_BROKER",
+    "`1` starts the broker on demand, and `0` never uses it. Unset, one that runs is used.",
+)
 # They can write to a repository, or stand for its workflow, and no provider gets them.
 CODE_HOST_TOKENS = (
     "GH_TOKEN",

@@ -17,7 +17,7 @@ import trio
 from attrs import Factory, define, evolve, frozen
 
 from askllm.actors.call import seat_of
-from askllm.actors.router import Router
+from askllm.actors.router import Account, Router
 from askllm.context.attachment import Attachment, Inventory
 from askllm.core.answer import CUT_OFF, Answer, Usage
 from askllm.core.errors import UnavailableError
@@ -87,9 +87,14 @@ class Steps(Generic[P]):
     plan: P  # the feature's own, from `begin` on
 
     def __init__(
-        self, router: Router, settings: Settings, earlier: Conversations, caller: Caller
+        self,
+        router: Router,
+        account: Account,
+        settings: Settings,
+        earlier: Conversations,
+        caller: Caller,
     ) -> None:
-        self.directory = router.directory
+        self.directory = account.directory
         self.settings = settings
         self.earlier = earlier
         self.caller = caller
@@ -102,6 +107,7 @@ class Steps(Generic[P]):
         self.stop_cause = "askllm stopped while the model was at work"
         self.stop_remedy = "Ask again."
         self._router = router
+        self._account = account
         self._rounds: defaultdict[tuple[Seat, int, Stage], list[_Round]] = defaultdict(list)
         self._expected: defaultdict[Stage, Counter[Seat]] = defaultdict(Counter)
 
@@ -156,7 +162,7 @@ class Steps(Generic[P]):
         hear = partial(self._hear, this, part, stage, len(rounds) - 1)
         if rounds[1:]:
             hear(Progress(seat_of(question), "reset"))
-        return await self._router.consult(question, hear, this.looks)
+        return await self._router.consult(question, hear, this.looks, self._account)
 
     async def ask_all(self, questions: Sequence[Question]) -> list[Outcome]:
         return await gather(partial(self.ask, question) for question in questions)

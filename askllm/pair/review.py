@@ -22,6 +22,7 @@ from askllm.core.errors import (
 from askllm.core.question import EFFORTS
 from askllm.core.receipt import Omitted
 from askllm.core.requests import Caller, FileReviewRequest, ReviewerRequest
+from askllm.core.settings import BROKER
 from askllm.features.receipts import browsing_fields, browsing_note
 from askllm.features.review.one_file import FileReview, Reviewer, StillHolds
 from askllm.pair import consent, pause, wording
@@ -35,7 +36,6 @@ from askllm.pair.session import Edit, Session, Verdict
 from askllm.pair.settings import SEVERITIES, as_grave_as
 from askllm.pair.view import edited_file
 from askllm.providers.claude.provider import ALLOW_NESTED
-from askllm.providers.codex.broker.client import BROKER
 from askllm.providers.warmth import WARM
 from askllm.service.service import Service, open_service
 from askllm.system.log import describe_bug

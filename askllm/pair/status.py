@@ -5,6 +5,7 @@ import msgspec
 from askllm.core.errors import AskError
 from askllm.core.json_fields import as_json
 from askllm.core.requests import Caller
+from askllm.core.settings import BROKER
 from askllm.features.review.one_file import Reviewer
 from askllm.pair import consent, pause
 from askllm.pair.history import FAILED, Record, records_of
@@ -15,7 +16,6 @@ from askllm.pair.review import environment, reviewer_request
 from askllm.pair.scope import Scope
 from askllm.pair.session import sessions_of
 from askllm.pair.settings import OPTIONS
-from askllm.providers.codex.broker.client import BROKER
 from askllm.service.service import open_service
 from askllm.system.decoding import convert_to
 

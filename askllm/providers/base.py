@@ -121,7 +121,6 @@ class Attempt:
 class Provider(ABC):
     spec: Spec
     tasks: trio.Nursery  # set by the worker, for whatever outlives a call
-    host = ""  # the name that the MCP client gave, if there is one
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
@@ -136,6 +135,10 @@ class Provider(ABC):
     def is_offered(self) -> bool:
         """Whether callers are told of this provider at all. No I/O: `tools/list` asks."""
         return True
+
+    def objection(self, callers: Settings, host: str) -> AskError | None:
+        """Why it is kept from this one caller, whose settings the provider's own may lack."""
+        return None
 
     def variable_names(self) -> tuple[str, ...]:
         """All that its program needs of the environment, with any that the user's config names."""

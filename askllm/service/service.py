@@ -3,7 +3,7 @@
 import contextlib
 import math
 import os
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,8 @@ from typing import Any
 import trio
 from attrs import evolve
 
-from askllm.actors.directory import Readiness
-from askllm.actors.router import Router
-from askllm.actors.supervisor import open_router
+from askllm.actors.directory import Directory, Readiness
+from askllm.actors.router import Account
 from askllm.core.errors import AskError, UnavailableError
 from askllm.core.job import Job
 from askllm.core.panel import Listener, Seat
@@ -22,14 +21,9 @@ from askllm.core.settings import Settings
 from askllm.core.totals import Totals
 from askllm.features.steps import Steps
 from askllm.providers.base import Provider
-from askllm.providers.registry import create_providers
+from askllm.service.backend import Backend, open_backend
 from askllm.service.config.file import load_settings
-from askllm.service.history import History
-from askllm.service.running_job import RunningJob, scrub
-from askllm.store.database import Database
-from askllm.store.retention import Retention
-from askllm.store.sessions import Sessions
-from askllm.system.tasks import background_tasks
+from askllm.service.running_job import RunningJob
 
 JOINABLE_FOR = 120.0
 _POLL_EVERY = 0.2  # for a job that another process runs
@@ -37,15 +31,44 @@ _ANNOUNCE_WITHIN = 0.25  # a store that is locked must not make us miss the host
 
 
 class Service:
+    """One caller's: its settings, folder, host, usage and jobs. The backend may serve others too.
+
+    `current` gives the backend and the settings that hold now, where those can change.
+    """
+
     def __init__(
-        self, router: Router, settings: Settings, history: History, tasks: trio.Nursery
+        self,
+        backend: Backend,
+        settings: Settings,
+        folder: Callable[[], Path | None] = lambda: Caller.here().folder,
+        current: Callable[[], Awaitable[tuple[Backend, Settings]]] | None = None,
     ) -> None:
         self.settings = settings
-        self.history = history
-        self._router = router
-        self._tasks = tasks
+        self.history = backend.history
+        self._backend = backend
+        self._folder = folder
+        self._current = current
+        self._account = Account(Directory(backend.router.directory.providers, settings))
         self._running: dict[str, RunningJob] = {}
         self._unclaimed: dict[str, tuple[str | None, float]] = {}
+
+    def caller(self, **fields: Any) -> Caller:
+        return Caller(folder=self._folder(), **fields)
+
+    async def refresh(self) -> None:
+        """Take up a changed config. Jobs that run keep the old one."""
+        if self._current:
+            backend, self.settings = await self._current()
+            self._backend, self.history = backend, backend.history
+            host = self._account.directory.host
+            providers = backend.router.directory.providers
+            self._account.directory = Directory(providers, self.settings, host)
+
+    def close(self) -> None:
+        """The caller has left, and takes its jobs with it, but for those in the background."""
+        for running in self._running.values():
+            if not running.detached:
+                running.scope.cancel()
 
     async def submit(self, request: Request, caller: Caller) -> Job:
         """The job, once its code is collected. What is refused before that is raised.
@@ -53,12 +76,14 @@ class Service:
         A host that gives up on a call tends to make it again, so its repeat gets the first job.
         A feature that stores nothing, such as the doctor, gives a job that has ended.
         """
+        await self.refresh()
         if caller.host:
             self.meet_host(caller.host.name)
-        steps = Steps[Any](self._router, self.settings, self.history, caller)
+        backend = self._backend
+        steps = Steps[Any](backend.router, self._account, self.settings, self.history, caller)
         running = RunningJob(request, steps, self.history)
         try:
-            self._tasks.start_soon(self._see_through, running)
+            backend.tasks.start_soon(self._see_through, running, backend)
         except RuntimeError:  # the nursery is closed
             raise UnavailableError("askllm has shut down.", "Connect again.") from None
         try:
@@ -68,7 +93,7 @@ class Service:
             job = running.describe(steps.summary)
             if caller.host and (earlier := self._repeated_by(job)):
                 return evolve(job, id=earlier, is_repeat=True)
-            self._running[job.id] = running
+            self._running[job.id] = backend.jobs[job.id] = running
             steps.admitted.set()
             return job
         finally:
@@ -138,41 +163,44 @@ class Service:
 
     @property
     def totals(self) -> Totals:
-        """Since the service started."""
-        return self._router.totals
+        """Since this caller came."""
+        return self._account.totals
 
     def meet_host(self, name: str) -> None:
-        self._router.directory.meet_host(name)
+        self._account.directory.host = name
 
     def provider_names(self) -> list[str]:
-        return self._router.directory.names()
+        return self._account.directory.names()
 
     def parse_seat(self, text: str) -> Seat:
         """Raises for a provider or a harness that does not exist."""
         seat = Seat.parse(text)
-        self._router.directory.find(seat.provider, seat.harness)
+        self._account.directory.find(seat.provider, seat.harness)
         return seat
 
     async def readiness(self, workspace: Path | None = None) -> list[Readiness]:
-        return await self._router.directory.readiness(workspace)
+        await self.refresh()
+        return await self._account.directory.readiness(workspace or self.caller().place)
 
     async def obstacle(self, seat: Seat, workspace: Path | None = None) -> AskError | None:
-        return (await self._router.directory.probe(seat.provider, seat.harness, workspace)).obstacle
+        place = workspace or self.caller().place
+        return (await self._account.directory.probe(seat.provider, seat.harness, place)).obstacle
 
     async def find_programs(self) -> None:
         """On a PATH without any CLI, this asks the login shell before the first call has to."""
-        providers = self._router.directory.providers
+        providers = self._account.directory.providers
         if programs := [each.spec.program for each in providers if each.spec.program]:
             await providers[0].runtime.path.find(*programs)
 
-    async def _see_through(self, running: RunningJob) -> None:
+    async def _see_through(self, running: RunningJob, backend: Backend) -> None:
         try:
-            await running.run()
+            with backend.held():
+                await running.run()
         finally:
             if running.steps.admitted.is_set():
                 if running.job.status != "failed" and not running.scope.cancel_called:
                     self.mark_unclaimed(running.job)
-                del self._running[running.job.id]
+                del self._running[running.job.id], backend.jobs[running.job.id]
                 running.ended.set()
                 running.announced.set()
         if running.steps.admitted.is_set():
@@ -222,17 +250,5 @@ async def open_service(
     `environ` stands in for `os.environ`, and `only` for the usual providers.
     """
     settings = load_settings(os.environ if environ is None else environ)
-    providers = create_providers(settings, only)
-    async with (
-        contextlib.aclosing(Database.of_user(settings)) as database,
-        open_router(providers, Sessions(database, scrub=scrub), settings) as router,
-    ):
-        history = History(database, Retention.of_user(settings))
-        router.on_usage = history.ledger.note
-        with contextlib.closing(history.store):
-            try:
-                async with background_tasks() as tasks:
-                    tasks.start_soon(history.ledger.run)
-                    yield Service(router, settings, history, tasks)
-            finally:
-                await history.ledger.flush()
+    async with open_backend(settings, only) as backend:
+        yield Service(backend, settings)

@@ -1,130 +1,121 @@
-"""Processes that outlive whoever starts them, one to a socket.
+"""A process that outlives whoever starts it, one to a socket.
 
-Any number may be started at once. Each tries to `claim` the socket; one wins, and the others
-leave as soon as the winner listens. So a starter that sees a line on stdout can connect.
+A caller that finds nobody takes the daemon's lock, binds its socket, and hands both to the new
+process. Connections queue in the kernel until it is ready, and no second daemon is ever started.
+This imports only the standard library, so that a hook or the relay stays quick.
 """
 
 import contextlib
 import os
-import subprocess
+import socket
 import sys
-import tempfile
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
-import trio
+from askllm.system.locks import Lock, try_lock
 
-from askllm.core.errors import UnavailableError
-from askllm.core.settings import DEPTH
-from askllm.system.activation import open_log, python_argv
-from askllm.system.folders import make_private
-from askllm.system.locks import is_held, try_lock
-
-_POLL_SECONDS = 0.02
 NOT_ON_WINDOWS = "it needs Unix sockets, which Python lacks on Windows"
 
+_SECONDS = 10
+_BUFFER_BYTES = 2**18  # macOS has 8 KB by default, and a sender blocks until the rest is read
 _ADDRESS_BYTES = 103  # on macOS; Linux takes 107
+_LOG_BYTES = 2**20
+_DESCRIPTORS = "ASK_LLM_INHERITED"
+
+if sys.platform == "win32":
+    _FAMILY = socket.AF_UNSPEC
+else:
+    _FAMILY = socket.AF_UNIX
 
 
-def require_daemons(feature: str, instead: str) -> None:
-    """Refuse a feature that needs a daemon, on a system where none can run."""
-    if sys.platform == "win32":
-        raise UnavailableError(f"{feature} does not run here: {NOT_ON_WINDOWS}.", instead)
+class Claim(NamedTuple):
+    """What makes a process the daemon of `path`."""
+
+    path: Path
+    listener: socket.socket
+    lock: Lock
+
+    def give_up(self) -> None:
+        self.listener.close()
+        self.path.unlink(missing_ok=True)
+        self.lock.release(remove=True)
 
 
-async def start_detached(arguments: Sequence[str], env: Mapping[str, str], log: Path) -> bool:
-    """Run `askllm ARGUMENTS` until it calls `announce` (True) or exits (False).
-
-    It is nobody's child, holds none of our pipes and no folder, and appends its stderr to `log`.
-    """
+def connect(path: Path) -> socket.socket | None:
+    """None if nobody listens."""
     if sys.platform == "win32":
         raise OSError(NOT_ON_WINDOWS)
-    make_private(log.parent)
-    with trio.CancelScope(shield=True), open_log(log) as errors:
-        shell = await trio.lowlevel.open_process(
-            python_argv(["-m", "askllm", *arguments]),
+    if not path.is_socket():
+        return None
+    with contextlib.suppress(FileNotFoundError, ConnectionError), contextlib.ExitStack() as stack:
+        if path.stat().st_uid != os.getuid():  # it is about to be told our keys
+            raise PermissionError(f"{path} belongs to another user")
+        connection = stack.enter_context(socket.socket(_FAMILY))
+        connection.settimeout(_SECONDS)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
+        with _address(path) as address:
+            connection.connect(address)
+        stack.pop_all()
+        return connection
+    return None
+
+
+def claim(path: Path) -> Claim | None:
+    """None if another process listens. Waits for one that is leaving, or about to listen."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    give_up = time.monotonic() + _SECONDS
+    while not (lock := try_lock(path.with_suffix(".lock"))):
+        if connection := connect(path):
+            connection.close()
+            return None
+        if time.monotonic() > give_up:
+            raise TimeoutError(f"a process holds the lock of {path}, and does not listen")
+        time.sleep(0.01)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(lock)
+        path.unlink(missing_ok=True)
+        listener = stack.enter_context(socket.socket(_FAMILY))
+        with _address(path) as address:
+            listener.bind(address)
+        path.chmod(0o600)
+        listener.listen(128)
+        stack.pop_all()
+    return Claim(path, listener, lock)
+
+
+def start(path: Path, arguments: Sequence[str], environ: Mapping[str, str]) -> bool:
+    """Have Python run with `arguments` as the daemon of `path`. False if there already is one."""
+    import subprocess
+
+    if not (ours := claim(path)):
+        return False
+    with ours.listener, ours.lock, _open_log(path.with_suffix(".log")) as log:
+        descriptors = ours.listener.fileno(), ours.lock.fileno()
+        subprocess.run(
+            # The shell leaves at once, so the daemon is nobody's child. -P keeps a project's own
+            # `askllm` folder from being imported.
+            ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-P", *arguments],
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            env={name: text for name, text in env.items() if name != DEPTH.name},
+            stdout=subprocess.DEVNULL,
+            stderr=log,
+            env={**environ, _DESCRIPTORS: f"{descriptors[0]} {descriptors[1]} {path}"},
             cwd="/",
+            pass_fds=descriptors,
             start_new_session=True,
         )
-        await shell.wait()
-    assert shell.stdout
-    async with shell.stdout:
-        return bool(await shell.stdout.receive_some())
-
-
-def announce(line: str) -> None:
-    """Tell the starter, if it still waits, that the socket is served."""
-    with contextlib.suppress(BrokenPipeError):
-        os.write(sys.stdout.fileno(), os.fsencode(f"{line}\n"))
-
-
-@contextlib.asynccontextmanager
-async def claim(socket: Path) -> AsyncIterator[trio.SocketListener | None]:
-    """The listener, or None if another process serves `socket`. Waits for one that is leaving."""
-    make_private(socket.parent)
-    while not (lock := try_lock(_lock_file(socket))):
-        if await is_listening(socket):
-            yield None
-            return
-        await trio.sleep(_POLL_SECONDS)
-    try:
-        async with open_listener(socket) as listener:
-            yield listener
-    finally:
-        lock.release(remove=True)
-
-
-def is_claimed(socket: Path) -> bool:
-    """Whether its daemon lives. One that was killed leaves the socket's file behind."""
-    return is_held(_lock_file(socket))
-
-
-async def wait_released(socket: Path) -> None:
-    while is_claimed(socket):  # noqa: ASYNC110
-        await trio.sleep(_POLL_SECONDS)
-
-
-def _lock_file(socket: Path) -> Path:
-    return socket.with_suffix(".lock")
-
-
-@contextlib.asynccontextmanager
-async def open_listener(path: Path) -> AsyncIterator[trio.SocketListener]:
-    """Listen for the length of the block. Hold a lock first: what is at `path` is replaced."""
-    make_private(path.parent)
-    path.unlink(missing_ok=True)
-    try:
-        with trio.socket.socket(trio.socket.AF_UNIX) as handle:
-            with _address(path) as address:
-                await handle.bind(address)
-            path.chmod(0o600)
-            handle.listen(256)
-            yield trio.SocketListener(handle)
-    finally:
-        path.unlink(missing_ok=True)
-
-
-async def connect(path: Path) -> trio.SocketStream:
-    """Raises OSError if nobody listens, or if the socket is another user's."""
-    if sys.platform == "win32":
-        raise OSError(NOT_ON_WINDOWS)
-    if path.stat().st_uid != os.getuid():
-        raise PermissionError(f"{path} belongs to another user")
-    with _address(path) as address:
-        return await trio.open_unix_socket(address)
-
-
-async def is_listening(path: Path) -> bool:
-    try:
-        stream = await connect(path)
-    except OSError:
-        return False
-    await trio.aclose_forcefully(stream)
     return True
+
+
+def inherited() -> Claim:
+    """In a daemon that `start` has started."""
+    *numbers, name = os.environ.pop(_DESCRIPTORS).split(" ", 2)
+    listener, lock = map(int, numbers)
+    for descriptor in (listener, lock):
+        os.set_inheritable(descriptor, False)
+    path = Path(name)
+    return Claim(path, socket.socket(fileno=listener), Lock(path.with_suffix(".lock"), lock))
 
 
 @contextlib.contextmanager
@@ -133,7 +124,17 @@ def _address(path: Path) -> Iterator[str]:
     if len(os.fsencode(path)) <= _ADDRESS_BYTES:
         yield str(path)
         return
+    import tempfile
+
     with tempfile.TemporaryDirectory(prefix="askllm-", dir="/tmp") as folder:  # TMPDIR may be long
         link = Path(folder, "to")
         link.symlink_to(path.parent.absolute())
         yield str(link / path.name)
+
+
+def _open_log(path: Path) -> BinaryIO:
+    """An owner-only file to append stderr to. One that has grown large starts afresh."""
+    log = open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
+    if log.tell() > _LOG_BYTES:
+        log.truncate(0)
+    return log

@@ -15,7 +15,7 @@ class Insider(Client):
         self.service = service
         self.history = service.history
         self.settings = service.settings
-        self.router = AskingRouter(service._router)
+        self.router = AskingRouter(service._backend.router)
 
     async def submit(self, prompt, *, host=None, **fields):
         """A job, without waiting for it. Only a `host`'s calls are joined."""

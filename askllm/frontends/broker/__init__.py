@@ -1,1 +1,1 @@
-"""The broker: one long-lived router that serves Codex to all of a user's askllm processes."""
+"""The broker: the whole service as one process, for all of a user's windows and terminals."""

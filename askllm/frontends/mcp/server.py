@@ -48,6 +48,7 @@ def build_server(view: View, service: Service, cancellations: Cancellations) -> 
     view = evolve(view, tools=(*view.tools, GET_RESULT))  # every server can hand out a job's id
 
     async def list_tools(context: Context, params: Any) -> types.ListToolsResult:
+        await service.refresh()
         service.meet_host(_host_of(context, service).name)
         offered = {"provider": service.provider_names()}  # which depends on the host
         tools = [evolve(t, choices=offered) if "provider" in t.choices else t for t in view.tools]

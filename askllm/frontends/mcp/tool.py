@@ -34,7 +34,7 @@ class ToolCall:
 
     async def caller(self) -> Caller:
         """For work in a project. This may ask the host for its roots."""
-        return Caller.here(roots=await host_roots(self.context), host=self.host)
+        return self.service.caller(roots=await host_roots(self.context), host=self.host)
 
 
 @frozen(kw_only=True)

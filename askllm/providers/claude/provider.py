@@ -7,7 +7,7 @@ from attrs import evolve
 from askllm.core import models
 from askllm.core.errors import AskError, NotInstalledError, RefusedError
 from askllm.core.question import EFFORTS, Question
-from askllm.core.settings import Variable
+from askllm.core.settings import Settings, Variable
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
 from askllm.providers.claude import config, wire
 from askllm.providers.claude.console import UNHELD_REMEDY, Console, open_console
@@ -98,17 +98,15 @@ class Claude(Provider):
         super().__init__(runtime)
         self.pool = Pool[Console](self, _LIMITS, keeps=self.keeps_processes)
 
-    def is_offered(self) -> bool:
-        given = self.settings.given
-        inside = given(NEAR_CLAUDE) and (given(CLAUDE_SESSION) or self.host == "claude-code")
-        return not inside or self.settings.flag(ALLOW_NESTED)
-
-    def check(self, question: Question) -> None:
-        if not self.is_offered():
-            raise RefusedError(
-                "Claude is not asked from inside Claude Code, where it is no second opinion.",
-                f"Ask another provider, or set {ALLOW_NESTED.name}=1.",
-            )
+    def objection(self, callers: Settings, host: str) -> AskError | None:
+        given = callers.given
+        inside = given(NEAR_CLAUDE) and (given(CLAUDE_SESSION) or host == "claude-code")
+        if not inside or callers.flag(ALLOW_NESTED):
+            return None
+        return RefusedError(
+            "Claude is not asked from inside Claude Code, where it is no second opinion.",
+            f"Ask another provider, or set {ALLOW_NESTED.name}=1.",
+        )
 
     def withheld(self, question: Question) -> tuple[str, ...]:
         return config.withheld(question.workspace, self.settings.environ)

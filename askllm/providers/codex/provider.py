@@ -18,7 +18,6 @@ from askllm.core.text import without_secrets
 from askllm.providers import events
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
 from askllm.providers.codex import own_tools, wire
-from askllm.providers.codex.broker.client import BROKER, BROKER_IDLE, BrokerClient
 from askllm.providers.codex.config import Table, UserConfig, as_arguments, renew_login
 from askllm.providers.events import since, tokens
 from askllm.providers.one_shot import run_once
@@ -62,8 +61,6 @@ class Codex(Provider):
         prompt_chars=1_048_576,
         secrets=(_KEY, "OPENAI_API_KEY"),
         variables=(
-            BROKER.name,
-            BROKER_IDLE.name,
             wire.LOAD_USER_CONFIG.name,
             "CODEX_HOME",
             "CODEX_ACCESS_TOKEN",
@@ -80,7 +77,6 @@ class Codex(Provider):
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
-        self._broker = BrokerClient(runtime)
         self._check = own_tools.Check(self.settings)
         self._readers = ReaderServer(takes_images=True)  # Codex drops what a model cannot take
 
@@ -124,13 +120,13 @@ class Codex(Provider):
         return environment | {name: environ[name] for name in config.variables if name in environ}
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
-        program, config = await self.locate(), self._config()
+        await self.locate()
+        config = self._config()
         await self._renew_login(config)
         if attempt.browse != "native":
             await self._hold(attempt, config, transcript)
         try:
-            if not await self._broker.try_attempt(attempt, program, transcript):
-                await self._exec_with_reader(attempt, config, transcript)
+            await self._exec_with_reader(attempt, config, transcript)
         except AskError as error:
             cause = without_secrets(error.cause, config.secrets(self.settings.environ))
             remedy = error.remedy
@@ -143,7 +139,7 @@ class Codex(Provider):
         await self._renew_login(self._config())
         if attempt.browse != "native":
             await self._check_tools(attempt)
-        await self._broker.warm_up(attempt, await self.locate())
+        await self.locate()
 
     async def list_models(self) -> list[str] | None:
         output = await capture(await self._listing_command(), seconds=10)

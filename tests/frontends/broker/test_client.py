@@ -1,11 +1,11 @@
 """The client's patience, on the virtual clock."""
 
 import trio
+from askllm.providers.codex.broker.client import BrokerClient
 
 from askllm.core.question import Question
 from askllm.core.settings import Settings
 from askllm.providers.base import Attempt, Runtime
-from askllm.providers.codex.broker.client import BrokerClient
 from askllm.providers.codex.broker.identity import Identity
 from askllm.providers.transcript import Transcript
 from askllm.system import daemon

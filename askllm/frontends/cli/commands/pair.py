@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import sys
 import time
 from collections.abc import Iterator
 from importlib import resources
@@ -200,9 +201,12 @@ def revoke() -> int:
 
 
 def _require_support() -> None:
-    from askllm.system.daemon import require_daemons
+    from askllm.core.errors import UnavailableError
+    from askllm.system.daemon import NOT_ON_WINDOWS
 
-    require_daemons("Pairing", "Use `askllm review`, or run the host and askllm in WSL.")
+    if sys.platform == "win32":
+        remedy = "Use `askllm review`, or run the host and askllm in WSL."
+        raise UnavailableError(f"Pairing does not run here: {NOT_ON_WINDOWS}.", remedy)
 
 
 def _project() -> Project:

@@ -4,7 +4,7 @@ from typing import Any
 
 from attrs import evolve
 
-from askllm.core.requests import Caller, DoctorRequest, PingRequest
+from askllm.core.requests import DoctorRequest, PingRequest
 from askllm.features.doctor import wording as results
 from askllm.frontends.mcp.arguments import Arguments
 from askllm.frontends.mcp.tool import Hints, Reply, Tool, ToolCall
@@ -56,7 +56,9 @@ def ping_of(provider: str) -> Tool[Any]:
         if not (tells_version or (lists_models and not arguments.message)):
             return Reply(pong)
         request = PingRequest(provider, getattr(arguments, "harness", None))
-        return Reply(f"{pong} {await call.service.run(request, Caller.here(host=call.host))}")
+        return Reply(
+            f"{pong} {await call.service.run(request, call.service.caller(host=call.host))}"
+        )
 
     description = f"Check that this server answers{', and which CLI it would run' * tells_version}."
     if lists_models:
@@ -68,7 +70,7 @@ def ping_of(provider: str) -> Tool[Any]:
 
 
 async def _diagnose(call: ToolCall, arguments: Arguments) -> Reply:
-    report, _ = await call.service.run(DoctorRequest(), Caller.here(host=call.host))
+    report, _ = await call.service.run(DoctorRequest(), call.service.caller(host=call.host))
     return Reply(results.report_text(report), results.report_fields(report))
 
 

@@ -1,0 +1,58 @@
+"""What callers can share: the router with its workers, the history, and the running jobs' tasks."""
+
+import contextlib
+from collections.abc import AsyncIterator, Iterator, Sequence
+
+import trio
+
+from askllm.actors.router import Router
+from askllm.actors.supervisor import open_router
+from askllm.core.settings import Settings
+from askllm.providers.base import Provider
+from askllm.providers.registry import create_providers
+from askllm.service.history import History
+from askllm.service.running_job import RunningJob, scrub
+from askllm.store.database import Database
+from askllm.store.retention import Retention
+from askllm.store.sessions import Sessions
+from askllm.system.tasks import background_tasks
+
+
+class Backend:
+    def __init__(self, router: Router, history: History, tasks: trio.Nursery) -> None:
+        self.router = router
+        self.history = history
+        self.tasks = tasks
+        self.jobs: dict[str, RunningJob] = {}  # of all its callers
+        self.holders = 0  # callers and jobs
+        self.released_at = trio.current_time()
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        self.holders += 1
+        try:
+            yield
+        finally:
+            self.holders -= 1
+            self.released_at = trio.current_time()
+
+
+@contextlib.asynccontextmanager
+async def open_backend(
+    settings: Settings, only: Sequence[type[Provider]] = ()
+) -> AsyncIterator[Backend]:
+    """Leaving the block ends every job and every process, and stores what each job has so far."""
+    providers = create_providers(settings, only)
+    async with (
+        contextlib.aclosing(Database.of_user(settings)) as database,
+        open_router(providers, Sessions(database, scrub=scrub), settings) as router,
+    ):
+        history = History(database, Retention.of_user(settings))
+        router.on_usage = history.ledger.note
+        with contextlib.closing(history.store):
+            try:
+                async with background_tasks() as tasks:
+                    tasks.start_soon(history.ledger.run)
+                    yield Backend(router, history, tasks)
+            finally:
+                await history.ledger.flush()
