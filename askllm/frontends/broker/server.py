@@ -27,6 +27,7 @@ _log = logging.getLogger(__name__)
 _ROLES = {
     "mcp": "askllm.frontends.broker.hosts:serve",
     "command": "askllm.frontends.broker.commands:serve",
+    "status": "askllm.frontends.broker.status:serve",
 }
 
 

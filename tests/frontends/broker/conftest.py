@@ -5,9 +5,8 @@ from tests.frontends.broker.support import Brokers
 
 @pytest.fixture
 def brokers(world):
-    """The real codex, with the broker switched on."""
-    world.install("codex")
-    world.env["ASK_CODEX_BROKER"] = "1"
+    """The world's callers start a broker on demand. Whichever runs is stopped afterwards."""
+    world.env["ASK_LLM_BROKER"] = "1"
     brokers = Brokers(world)
     yield brokers
     brokers.terminate()
@@ -15,5 +14,5 @@ def brokers(world):
 
 @pytest.fixture
 def natively(world):
-    """Codex keeps its own tools, and starts in the project."""
+    """A CLI keeps its own tools, and starts in the project."""
     world.env["ASK_LLM_BROWSE"] = "native"

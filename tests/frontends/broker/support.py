@@ -2,11 +2,14 @@
 
 import contextlib
 import json
+import signal
 
 import psutil
 import trio
 
 import askllm
+from askllm.system import broker
+from tests.support import quick
 
 
 class Brokers:
@@ -14,8 +17,21 @@ class Brokers:
         self.world = world
         self.folder = world.home / "state/broker"
 
+    def start(self, **env):
+        """The broker's process, once it answers."""
+        quick.leave(quick.PROCESSES)
+        environ = self.world.env | {"ASK_LLM_BROKER": "1"} | env
+        with broker.reach("status", environ) as connection, connection.makefile() as reply:
+            return psutil.Process(json.loads(reply.readline())["pid"])
+
+    def status(self):
+        """Of the only broker, as `askllm broker status --json` has it."""
+        (status,) = json.loads(self.world.run("broker", "status", "--json").stdout)
+        return status
+
     def processes(self):
-        return self.running(lambda argv: argv[-2:] == ["askllm", "broker"])
+        on_demand, by_hand = ["-m", "askllm.frontends.broker"], ["askllm", "broker"]
+        return self.running(lambda argv: argv[-2:] in (on_demand, by_hand))
 
     def app_servers(self):
         """The native programs, without their Node launchers."""
@@ -37,6 +53,7 @@ class Brokers:
         for process in self.processes():
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.terminate()
+                process.send_signal(signal.SIGCONT)
 
 
 def shell(command, **more):
