@@ -22,6 +22,7 @@ from askllm.core.text import shortened
 from askllm.providers import events
 from askllm.providers.base import Provider
 from askllm.providers.transcript import Transcript
+from askllm.system import log
 
 _GENERAL_REMEDIES = {
     "auth": "Sign in to the provider again, or check its key.",
@@ -48,6 +49,7 @@ class Call:
         self.size = sys.getsizeof(question.prompt)
         self.provider = provider
         self.scope = trio.CancelScope()
+        self.log_listener = log.listener.get()
         self.result: Answer | AskError | None = None
         self.warnings = list(question.warnings)
         self.first_choice: str | None = None

@@ -18,6 +18,7 @@ from askllm.core.question import Question
 from askllm.providers.base import Attempt, Provider
 from askllm.providers.warmth import warmth
 from askllm.store.sessions import Sessions
+from askllm.system import log
 from askllm.system.folders import working_folder
 from askllm.system.log import describe_bug, report_bug
 
@@ -107,6 +108,7 @@ class Worker:
             await provider.warm_up(Attempt(question, model, browse=browse))
 
     async def _serve(self, call: Call) -> None:
+        log.listener.set(call.log_listener)
         try:
             with call.scope:
                 call.stop_clock()

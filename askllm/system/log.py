@@ -1,7 +1,10 @@
 """Logging, to stderr. Log sizes and kinds: never a prompt, an answer or a key."""
 
+import contextlib
 import logging
 import traceback
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 
 from askllm.core.errors import UnavailableError
 from askllm.core.settings import Settings, Variable
@@ -12,12 +15,44 @@ _log = logging.getLogger(__name__)
 
 _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "error": logging.ERROR}
 
+# In the broker, who is told what the task at hand logs. A task that it starts inherits this.
+listener: ContextVar[Callable[[logging.LogRecord], None] | None] = ContextVar("log", default=None)
+
 
 def configure(settings: Settings) -> None:
-    level = _LEVELS.get(settings.text(LEVEL).lower(), logging.WARNING)
+    level, stderr = _level(settings), logging.StreamHandler()
+    stderr.setLevel(level)
     # Libraries stay at warnings: below that they log whole messages.
-    logging.basicConfig(level=max(level, logging.WARNING), format="[GMCPT] %(message)s")
+    logging.basicConfig(
+        level=max(level, logging.WARNING), format="[GMCPT] %(message)s", handlers=[stderr]
+    )
     logging.getLogger("askllm").setLevel(level)
+
+
+@contextlib.contextmanager
+def passed_to(hear: Callable[[logging.LogRecord], None], settings: Settings) -> Iterator[None]:
+    """Give a caller what is logged for it, at its own level. A thread may call `hear`."""
+    level, ours = _level(settings), logging.getLogger("askllm")
+    ours.setLevel(min(level, ours.getEffectiveLevel()))
+    ours.addHandler(_PASSING)
+    token = listener.set(lambda record: hear(record) if record.levelno >= level else None)
+    try:
+        yield
+    finally:
+        listener.reset(token)
+
+
+def _level(settings: Settings) -> int:
+    return _LEVELS.get(settings.text(LEVEL).lower(), logging.WARNING)
+
+
+class _Passing(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if hear := listener.get():
+            hear(record)
+
+
+_PASSING = _Passing()
 
 
 def describe_bug(error: BaseException) -> str:
