@@ -1,8 +1,8 @@
 """Running one test on a seat's cold path and on its warm one, with proof of which was taken.
 
 The proof comes from outside askllm: a wrapper notes each start of the CLI, and a turn was warm if
-none was noted between the call and its first request to the model. Codex's warm path is the
-broker, which has tests of its own.
+none was noted between the call and its first request to the model. Codex's warm path has
+tests of its own, in `codex/`.
 """
 
 import itertools

@@ -11,6 +11,6 @@ def test_a_providers_settings_and_cloud_credentials_are_named(tmp_path):
         "AWS_ROLE_ARN",
         "AWS_WEB_IDENTITY_TOKEN_FILE",
         "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-        "ASK_CODEX_BROKER_IDLE_MS",
+        "ASK_CODEX_REASONING_EFFORT",
         "ASK_ANTIGRAVITY_ALLOW_UNISOLATED",
     }

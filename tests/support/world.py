@@ -28,6 +28,9 @@ SEATS = [*CLI_SEATS, "grok@xai-api", "ollama"]
 NO_TOOLS_LEFT = """if "prompt-input" in sys.argv:
     sys.exit(print('[{"text": "<environment_context>"}]'))
 """
+NO_APP_SERVER = """if "app-server" in sys.argv:
+    sys.exit(2)
+"""
 
 
 class World:
@@ -92,7 +95,8 @@ class World:
     def stand_in(self, name, source):
         """A Python program in place of a CLI, for behaviour that no real one shows on demand."""
         header = f"#!{sys.executable} -S\nimport json, os, signal, subprocess, sys, time\n"
-        header += NO_TOOLS_LEFT if name == "codex" else ""
+        if name == "codex":
+            header += NO_TOOLS_LEFT + ("" if "turn/start" in source else NO_APP_SERVER)
         return self.script(name, header + textwrap.dedent(source))
 
     def script(self, name, text):

@@ -1,7 +1,7 @@
 """One `codex app-server` process, which runs each turn in a thread of its own."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from askllm.system.jsonrpc import RemoteError
 from askllm.system.process import Child, Command, open_child
 from askllm.system.tasks import background_tasks
 
-_START_SECONDS = 20
+START_SECONDS = 8  # less than the pool waits, so that the failure is known
 _NO_READER = Reply("The project cannot be read in this turn.", is_error=True)
 
 
@@ -29,6 +29,7 @@ class AppServer(RpcProgram):
     def __init__(self, child: Child, tasks: trio.Nursery) -> None:
         super().__init__(child, "codex", tasks, self._on_request)
         self.threads: dict[str, Thread] = {}  # those with a turn
+        self.has_served = False
 
     async def greet(self, api_key: str) -> None:
         client = {"name": "askllm", "version": __version__}
@@ -36,6 +37,12 @@ class AppServer(RpcProgram):
         await self.peer.notify("initialized", {})
         if api_key:  # unlike `codex exec`, it does not read CODEX_API_KEY
             await self.request("account/login/start", type="apiKey", apiKey=api_key)
+        account = None
+        with contextlib.suppress(AskError):  # it has a login then, and failed to look that up
+            account = await self.request("account/read")
+        match account:  # a company may keep logins in the keyring, or rule this one out
+            case {"account": None, "requiresOpenaiAuth": True}:
+                raise UnavailableError("its app-server finds no login")
 
     def _classify(self, error: RemoteError) -> AskError:
         return classify(f"{error.message} {error.data or ''}")
@@ -72,22 +79,25 @@ class Thread:
     def __init__(
         self, attempt: Attempt, transcript: Transcript, folder: Path, config: Table
     ) -> None:
+        self.transcript = transcript
         self.turn = Turn(transcript)
         self.parser = app_wire.TurnParser(native=attempt.browse == "native")
-        self._attempt = attempt
+        self.attempt = attempt
         self._start = app_wire.thread_start(attempt, folder, config)
         self._turn_id: str | None = None
         self._accepted = trio.Event()
 
     async def open(self, server: AppServer) -> None:
         """Calls no model."""
-        native = self._attempt.browse == "native"
-        if native:  # a folder's skills are cached, unlike its AGENTS.md, and would miss an edit
-            await server.request("skills/list", cwds=[self._start["cwd"]], forceReload=True)
-        reply = await server.request("thread/start", **self._start)
+        native = self.attempt.browse == "native"
+        with _promptly():
+            if native:  # a folder's skills are cached, unlike its AGENTS.md, and would miss an edit
+                await server.request("skills/list", cwds=[self._start["cwd"]], forceReload=True)
+            reply = await server.request("thread/start", **self._start)
         self._server, self._id = server, app_wire.id_in(reply, "thread")
         if not (native or app_wire.has_no_environment(reply)):
             raise UnavailableError("its app-server does not confirm that files are out of reach")
+        server.has_served = True
 
     async def run(self) -> None:
         self._server.threads[self._id] = self
@@ -96,7 +106,7 @@ class Thread:
         await self.turn.outcome()
 
     async def call_reader(self, tool: str, arguments: Any) -> dict[str, Any]:
-        reader = self._attempt.reader  # Codex drops an image that the model cannot take
+        reader = self.attempt.reader  # Codex drops an image that the model cannot take
         reply = reader and await reader.call(tool, arguments or {}, takes_images=True)
         return app_wire.tool_result(reply or _NO_READER)
 
@@ -117,7 +127,7 @@ class Thread:
 
     async def _start_turn(self) -> None:
         try:
-            params = app_wire.turn_start(self._attempt, self._id)
+            params = app_wire.turn_start(self.attempt, self._id)
             reply = await self._server.request("turn/start", **params)
             self._turn_id = app_wire.id_in(reply, "turn")
         except AskError as error:
@@ -129,8 +139,14 @@ class Thread:
 async def open_app_server(command: Command, api_key: str) -> AsyncIterator[AppServer]:
     async with open_child(command) as child, background_tasks() as tasks:
         server = AppServer(child, tasks)
-        with trio.move_on_after(_START_SECONDS) as start:
+        with _promptly():
             await server.greet(api_key)
-        if start.cancelled_caught:
-            raise UnavailableError(f"codex app-server was not ready within {_START_SECONDS} s")
         yield server
+
+
+@contextlib.contextmanager
+def _promptly() -> Iterator[None]:
+    with trio.move_on_after(START_SECONDS) as patience:
+        yield
+    if patience.cancelled_caught:
+        raise UnavailableError(f"codex app-server was not ready within {START_SECONDS} s")

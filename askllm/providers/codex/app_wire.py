@@ -9,6 +9,7 @@ import msgspec
 
 from askllm.core import errors
 from askllm.core.reader import INSTRUCTIONS, SERVER, TOOLS, Reply
+from askllm.core.text import well_formed
 from askllm.providers import events
 from askllm.providers.base import Attempt
 from askllm.providers.codex import own_tools
@@ -44,11 +45,13 @@ _TOOLS = [
 ]
 
 
-def arguments(*, with_api_key: bool) -> list[str]:
+def arguments(*, native: bool = False, with_api_key: bool) -> list[str]:
     argv = ["app-server", "--disable", "plugins", "-c", "analytics.enabled=false"]
     argv += [*NO_APPS, *BOUNDED_RETRIES]
     argv += ["-c", "thread_unload_delay_secs=0"]  # else each finished thread stays for a minute
     argv += ["--disable", "shell_snapshot"]  # it runs a login shell for each thread, needed or not
+    if not native:  # else it unpacks them in its home, where `$name` in a prompt would find them
+        argv += ["-c", "skills.bundled.enabled=false"]
     if with_api_key:  # keeps the key out of auth.json
         argv += ["-c", 'cli_auth_credentials_store="ephemeral"']
     return argv
@@ -61,14 +64,14 @@ def thread_start(attempt: Attempt, folder: Path, config: Table) -> dict[str, Any
         "model": attempt.model,
         "approvalPolicy": "never",
         "sandbox": "read-only",
-        "config": {"model_reasoning_effort": attempt.question.effort, **config},
+        "config": config,
     }
     if attempt.browse != "native":
         params["environments"] = []  # as `own_tools.NO_ENVIRONMENT`, for this thread alone
     if attempt.reader:
         about = {"name": SERVER, "description": "Reads the user's project."}
         params["dynamicTools"] = [{"type": "namespace", **about, "tools": _TOOLS}]
-        params["developerInstructions"] = f"{INSTRUCTIONS}\n\n{attempt.guide}".strip()
+        params["developerInstructions"] = well_formed(f"{INSTRUCTIONS}\n\n{attempt.guide}").strip()
     return params
 
 
@@ -89,7 +92,7 @@ def turn_start(attempt: Attempt, thread: str) -> dict[str, Any]:
 
 
 def tool_result(reply: Reply) -> dict[str, Any]:
-    items = [{"type": "inputText", "text": reply.text}]
+    items = [{"type": "inputText", "text": well_formed(reply.text)}]
     if image := reply.image:
         url = f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
         items.append({"type": "inputImage", "imageUrl": url})
@@ -146,6 +149,7 @@ class TurnParser:
     """As with `codex exec`, a message replaces those before it, which were commentary."""
 
     def __init__(self, *, native: bool = False) -> None:
+        self.has_trespassed = False
         self._native = native
         self._streaming: str | None = None
 
@@ -154,6 +158,7 @@ class TurnParser:
             case _, _Params(item=_Item(kind, server=server)) if not self._native and (
                 breach := own_tools.ran(kind, server)
             ):
+                self.has_trespassed = True
                 return [events.Failed(breach)]
             case "item/agentMessage/delta", _Params(item, delta):
                 if item == self._streaming:

@@ -59,6 +59,7 @@ _REJECTED = (1, 2)  # its exit status for a setting, and for a flag
 _SYSTEM_CONFIGS = [Path("/etc/codex", name) for name in ("config.toml", "managed_config.toml")]
 _MANAGED = "C:/ProgramData/OpenAI/Codex" if sys.platform == "win32" else "/etc/codex"
 REQUIREMENTS = Path(_MANAGED, "requirements.toml")
+SYSTEM_FILES = [*_SYSTEM_CONFIGS, REQUIREMENTS]
 # A tool is named in a heading if JavaScript calls it, and in a list if it must be looked up.
 _NAMED = re.compile(r"^### `?(\w+)|^- (\w+):", re.MULTILINE)
 _FORBIDDEN = re.compile(r"exec_command|\w*shell\w*|view_image|spawn_agent|web__run|mcp__\w+")

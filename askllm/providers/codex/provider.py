@@ -19,6 +19,7 @@ from askllm.providers import events
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
 from askllm.providers.codex import own_tools, wire
 from askllm.providers.codex.config import Table, UserConfig, as_arguments, renew_login
+from askllm.providers.codex.warm import WarmRoute
 from askllm.providers.events import since, tokens
 from askllm.providers.one_shot import run_once
 from askllm.providers.probe import Login, OwnDiagnosis, OwnFinding, Probe
@@ -79,6 +80,8 @@ class Codex(Provider):
         super().__init__(runtime)
         self._check = own_tools.Check(self.settings)
         self._readers = ReaderServer(takes_images=True)  # Codex drops what a model cannot take
+        self._warm = WarmRoute(self, self._renew_login)
+        self.pool = self._warm.pool
 
     def check(self, question: Question) -> None:
         if question.session_id and question.include_dirs is not None:
@@ -126,7 +129,8 @@ class Codex(Provider):
         if attempt.browse != "native":
             await self._hold(attempt, config, transcript)
         try:
-            await self._exec_with_reader(attempt, config, transcript)
+            cold = partial(self._exec_with_reader, attempt, config, transcript)
+            await self._warm.run(attempt, config, transcript, cold)
         except AskError as error:
             cause = without_secrets(error.cause, config.secrets(self.settings.environ))
             remedy = error.remedy
@@ -136,10 +140,11 @@ class Codex(Provider):
             raise type(error)(cause, remedy) from None
 
     async def warm_up(self, attempt: Attempt) -> None:
-        await self._renew_login(self._config())
+        config = self._config()
+        await self._renew_login(config)
         if attempt.browse != "native":
             await self._check_tools(attempt)
-        await self.locate()
+        await self._warm.prepare(attempt, config)
 
     async def list_models(self) -> list[str] | None:
         output = await capture(await self._listing_command(), seconds=10)

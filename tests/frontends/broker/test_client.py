@@ -2,11 +2,11 @@
 
 import trio
 from askllm.providers.codex.broker.client import BrokerClient
+from askllm.providers.codex.broker.identity import Identity
 
 from askllm.core.question import Question
 from askllm.core.settings import Settings
 from askllm.providers.base import Attempt, Runtime
-from askllm.providers.codex.broker.identity import Identity
 from askllm.providers.transcript import Transcript
 from askllm.system import daemon
 from askllm.system.search_path import SearchPath

@@ -7,10 +7,10 @@ from functools import partial
 
 import pytest
 import trio
+from askllm.providers.codex.broker import identity, messages
 from askllm.providers.codex.broker.client import open_broker
 
 import askllm
-from askllm.providers.codex.broker import identity, messages
 from askllm.system import daemon
 from askllm.system.tasks import gather
 from tests.frontends.broker.support import Pending, routes, shell

@@ -1,7 +1,6 @@
 import pytest
 
 from askllm.providers.local.provider import Local
-from tests.frontends.broker.support import Brokers
 from tests.providers.faults import routes
 from tests.providers.faults.faulty_http import FaultyModels
 
@@ -16,5 +15,4 @@ def mock():
 def world(world, monkeypatch):
     monkeypatch.setattr(Local, "is_offered", lambda self: True)  # its engine has a stand-in
     routes.install(world)
-    yield world
-    Brokers(world).terminate()
+    return world

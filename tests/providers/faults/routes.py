@@ -15,23 +15,20 @@ CLIS = tuple(faulty_cli.RENAMED)
 class Route:
     name: str
     seat: str
-    path: str = "cold"  # or "warm", "broker", "http"
+    path: str = "cold"  # or "warm", "http"
 
     def __str__(self):
         return f"{self.name}-{self.path}"
 
     @property
     def env(self):
-        return {
-            "ASK_LLM_WARM": "used" if self.path == "warm" else "off",
-            "ASK_CODEX_BROKER": "1" if self.path == "broker" else "0",
-        }
+        return {"ASK_LLM_WARM": "used" if self.path == "warm" else "off"}
 
 
 _KEPT = {"claude": "claude", "gemini": "gemini", "grok": "grok@grok-cli", "local": "local"}
 PROCESS_ROUTES = [
     Route("codex", "codex"),
-    Route("codex", "codex", "broker"),
+    Route("codex", "codex", "warm"),
     *(Route(name, seat, path) for name, seat in _KEPT.items() for path in ("cold", "warm")),
     Route("antigravity", "antigravity"),
     Route("cursor", "claude@cursor-agent:sonnet-5"),

@@ -5,7 +5,7 @@ import trio
 import trio.testing
 
 import askllm
-from tests.frontends.broker.support import Brokers, routes
+from tests.providers.codex.support import WAYS, choose, routes
 from tests.support.world import World, eventually
 
 
@@ -14,7 +14,6 @@ def world(tmp_path, mock):
     """Without this folder's stand-ins."""
     world = World(tmp_path, mock)
     yield world
-    Brokers(world).terminate()
     assert world.end_leftovers() == []
 
 
@@ -45,10 +44,11 @@ async def test_text_before_the_time_limit_is_kept(world, seat, clock):
             assert (await llm.ask("hello", provider=seat)).text == "ok"
 
 
-@pytest.mark.parametrize("route", ["exec", "broker"])
-async def test_codex_keeps_a_message_that_is_part_of_its_answer(world, mock, route):
+@pytest.mark.parametrize("route", WAYS)
+async def test_codex_keeps_a_message_that_is_part_of_its_answer(world, mock, route, monkeypatch):
+    choose(route, world, monkeypatch)
     world.install("codex")
-    async with world.connect(ASK_CODEX_BROKER=str(int(route == "broker"))) as llm:
+    async with world.connect() as llm:
         answer = await llm.ask("[[part:One.]][[say:Two.]]", provider="codex")
     assert (answer.status, answer.text, routes(mock)) == ("complete", "One.\n\nTwo.", [route])
 

@@ -1,6 +1,5 @@
 import pytest
 
-from tests.frontends.broker.support import Brokers
 from tests.mock.vendors import Vendors
 from tests.support.logins import install_as_users_do
 
@@ -12,7 +11,6 @@ def vendors(world):
         install_as_users_do(world, vendors)
         world.env["ASK_LLM_WARM"] = "off"
         yield vendors
-        Brokers(world).terminate()
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 import askllm
-from tests.frontends.broker.support import routes, shell
+from tests.providers.codex.support import WAYS, choose, routes, shell
 from tests.support.logins import LOGIN_FILES, sign_in_with_made_up_plans
 
 SECRET = "made-up-gateway-secret"
@@ -53,15 +53,18 @@ def watch_arguments(world):
     return seen
 
 
-@pytest.mark.parametrize("way", ["exec", "broker"])
+@pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("kind", CREDENTIALS)
-async def test_a_gateway_gets_the_prompt_and_its_secret(world, mock, vendors, kind, way):
+async def test_a_gateway_gets_the_prompt_and_its_secret(
+    world, mock, vendors, kind, way, monkeypatch
+):
+    choose(way, world, monkeypatch)
     configure(world, GATEWAY + CREDENTIALS[kind])
     configure(world, f"FROM_DOTENV={SECRET}\n", ".codex/.env")
     world.write(world.home / ".codex/token.sh", f"#!/bin/sh\necho {SECRET}\n").chmod(0o755)
     arguments = watch_arguments(world)
     env = {"GATEWAY_KEY": SECRET, "XAI_API_KEY": SECRET, "CODEX_API_KEY": "made-up-key"}
-    async with world.connect(ASK_CODEX_BROKER=str(int(way == "broker")), **env) as llm:
+    async with world.connect(**env) as llm:
         answer = await llm.ask("hello", provider="codex")
     (request,) = mock.asked()
     assert (answer.text, answer.warnings) == ("ok", ())
@@ -100,14 +103,17 @@ async def test_the_selected_profile_counts_and_names_the_model(world, mock, vend
     assert [request.model for request in mock.asked()] == ["our-deployment"]
 
 
-async def test_a_running_broker_does_not_outlast_a_change_of_address(world, mock, vendors):
-    async with world.connect(ASK_CODEX_BROKER="1", CODEX_API_KEY="made-up-key") as llm:
+async def test_a_kept_process_does_not_outlast_a_change_of_address(
+    world, mock, vendors, monkeypatch
+):
+    choose("warm", world, monkeypatch)
+    async with world.connect(CODEX_API_KEY="made-up-key") as llm:
         await llm.ask("first", provider="codex")
         configure(world, 'openai_base_url = "{url}/openai/v1"')
         await llm.ask("second", provider="codex")
     assert [request.prompt for request in vendors.asked()] == ["first"]
     assert [request.prompt for request in mock.asked()] == ["second"]
-    assert routes(vendors) == routes(mock) == ["broker"]
+    assert routes(vendors) == routes(mock) == ["warm"]
 
 
 @pytest.mark.parametrize("text", ['model_provider = "our', 'profile = "gone"'])
@@ -120,25 +126,48 @@ async def test_nothing_is_sent_if_the_config_cannot_be_read(world, vendors, text
     assert "config.toml" in world.run("doctor").stdout
 
 
-async def test_a_keyring_setting_keeps_a_stale_login_file_out(world, vendors):
+async def test_a_keyring_setting_keeps_a_stale_login_file_out(world, vendors, monkeypatch):
+    choose("warm", world, monkeypatch)
     sign_in_with_made_up_plans(world)
     configure(world, 'cli_auth_credentials_store = "keyring"')
-    async with world.connect(ASK_CODEX_BROKER="1") as llm:
+    async with world.connect() as llm:
         with pytest.raises(askllm.AskError, match="Not logged in"):  # there is no keyring here
             await llm.ask("hello", provider="codex")
     assert not vendors.asked()
 
 
-async def test_a_key_neither_beats_nor_ends_a_required_chatgpt_login(world, vendors):
+@pytest.mark.parametrize(
+    "rule", ['forced_chatgpt_workspace_id = "another"', 'forced_login_method = "api"']
+)
+async def test_a_kept_process_uses_no_login_that_is_ruled_out(world, vendors, rule, monkeypatch):
+    choose("warm", world, monkeypatch)
+    sign_in_with_made_up_plans(world)
+    configure(world, rule)
+    async with world.connect() as llm:
+        with pytest.raises(askllm.AskError):
+            await llm.ask("hello", provider="codex")
+    assert not [request for request in vendors.asked() if request.header("authorization")]
+
+
+@pytest.mark.parametrize("way", WAYS)
+async def test_a_key_neither_beats_nor_ends_a_required_chatgpt_login(
+    world, vendors, way, monkeypatch
+):
+    choose(way, world, monkeypatch)
     sign_in_with_made_up_plans(world)
     configure(world, 'forced_login_method = "chatgpt"')
     async with world.connect(CODEX_API_KEY="made-up-key") as llm:
         await llm.ask("hello", provider="codex")
     assert [request.header("host") for request in vendors.asked()] == ["chatgpt.com"]
+    assert routes(vendors) == [way]
     assert (world.home / LOGIN_FILES["codex"]).exists()
 
 
-async def test_a_gateways_refusal_names_the_config_and_not_the_secret(world, vendors):
+@pytest.mark.parametrize("way", WAYS)
+async def test_a_gateways_refusal_names_the_config_and_not_the_secret(
+    world, vendors, way, monkeypatch
+):
+    choose(way, world, monkeypatch)
     configure(world, GATEWAY + CREDENTIALS["query"])
     async with world.connect() as llm:
         with pytest.raises(askllm.AskError, match=r"key=\[REDACTED\].*config\.toml") as raised:

@@ -3,6 +3,7 @@
 import pytest
 
 import askllm
+from tests.providers.codex.support import WAYS, choose
 from tests.support.logins import sign_in_with_made_up_plans
 
 CLAUDE = [
@@ -49,12 +50,13 @@ async def test_codex_with_a_login_that_cannot_be_renewed(world, vendors):
     assert await kind_of_failure(world, provider="codex") == "auth"
 
 
-@pytest.mark.parametrize("broker", ["0", "1"])
-async def test_codex_falls_back_at_once_when_asked_to_pay(world, vendors, broker):
+@pytest.mark.parametrize("way", WAYS)
+async def test_codex_falls_back_at_once_when_asked_to_pay(world, vendors, way, monkeypatch):
+    choose(way, world, monkeypatch)
     sign_in_with_made_up_plans(world)
     refusals = iter([(402, {"detail": "No."})])
     vendors.refuse = lambda request: next(refusals, None)
-    async with world.connect(ASK_CODEX_BROKER=broker) as llm:
+    async with world.connect() as llm:
         answer = await llm.ask("hello", provider="codex")
     assert answer.usage.fell_back
     assert "402" in answer.warnings[0]

@@ -6,7 +6,7 @@ import pytest
 import trio
 
 from askllm.system.process import Command, open_child
-from tests.frontends.broker.support import routes
+from tests.providers.codex.support import choose, routes
 from tests.support.logins import is_signed_in, sign_in_with_made_up_plans
 from tests.support.world import eventually
 
@@ -36,8 +36,9 @@ async def test_a_login_survives_an_ending_in_mid_renewal(world, vendors, name, e
     assert is_signed_in(world, vendors, name)
 
 
-@pytest.mark.parametrize(("broker", "store"), [("0", "file"), ("1", "file"), ("0", "auto")])
-async def test_codex_calls_that_start_together_renew_once(world, vendors, broker, store):
+@pytest.mark.parametrize(("way", "store"), [("exec", "file"), ("warm", "file"), ("exec", "auto")])
+async def test_codex_calls_that_start_together_renew_once(world, vendors, way, store, monkeypatch):
+    choose(way, world, monkeypatch)
     world.write(world.home / ".codex/config.toml", f'cli_auth_credentials_store = "{store}"')
     sign_in_with_made_up_plans(world, seconds=-60)
     vendors.refresh_seconds = 0.5
@@ -45,12 +46,23 @@ async def test_codex_calls_that_start_together_renew_once(world, vendors, broker
     async def ask(llm):
         assert (await llm.ask("hello", provider="codex")).text == "ok"
 
-    async with world.connect(ASK_CODEX_BROKER=broker) as llm, trio.open_nursery() as calls:
+    async with world.connect() as llm, trio.open_nursery() as calls:
         calls.start_soon(ask, llm)
         calls.start_soon(ask, llm)
     assert (vendors.refreshes, vendors.refused) == (1, 0)
     assert is_signed_in(world, vendors, "codex")
-    assert routes(vendors) == 2 * ["broker" if broker == "1" else "exec"]
+    assert routes(vendors) == 2 * [way]
+
+
+async def test_what_a_kept_codex_renews_reaches_the_users_login(world, vendors, monkeypatch):
+    choose("warm", world, monkeypatch)
+    sign_in_with_made_up_plans(world)
+    expired = 401, {"error": {"code": "token_expired"}}
+    vendors.refuse = lambda request: None if vendors.refreshes else expired
+    async with world.connect() as llm:
+        assert (await llm.ask("hello", provider="codex")).text == "ok"
+    assert (set(routes(vendors)), vendors.refreshes, vendors.refused) == ({"warm"}, 1, 0)
+    assert is_signed_in(world, vendors, "codex")
 
 
 @pytest.mark.parametrize("launcher", ["{}", 'sh -c "{}" & wait'], ids=["alone", "launched"])

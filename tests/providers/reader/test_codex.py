@@ -1,4 +1,4 @@
-"""The real Codex reads through the reader alone, by `codex exec` and by the broker."""
+"""The real Codex reads through the reader alone, by `codex exec` and by a kept app-server."""
 
 import json
 import re
@@ -13,8 +13,8 @@ import askllm
 from askllm.context.reader import ProjectReader
 from askllm.core.reader import INSTRUCTIONS
 from askllm.system.tasks import gather
-from tests.frontends.broker.support import Brokers, Pending, routes, shell
 from tests.mock import INPUT_TOKENS
+from tests.providers.codex.support import WAYS, Pending, app_servers, choose, routes, shell
 from tests.support.planted import ORDINARY, PLANTED, leaked, plant
 from tests.support.world import eventually
 
@@ -27,12 +27,10 @@ HARMLESS = {
 }
 
 
-@pytest.fixture(params=["exec", "broker"])
-def way(request, world):
+@pytest.fixture(params=WAYS)
+def way(request, world, monkeypatch):
     world.install("codex")
-    world.env["ASK_CODEX_BROKER"] = str(int(request.param == "broker"))
-    yield request.param
-    Brokers(world).terminate()
+    return choose(request.param, world, monkeypatch)
 
 
 def tool(name, **arguments):
@@ -206,14 +204,14 @@ async def test_calls_read_their_own_projects_and_one_that_hangs_holds_up_no_othe
         ask = partial(llm.ask, ours(way, "read", path="a.txt"), provider="codex")
         answers = await gather(partial(ask, workspace=folder.resolve()) for folder in folders)
         assert [re.findall(r"of-\w+", one.text) for one in answers] == [["of-one"], ["of-two"]]
-        kept = Brokers(world).app_servers()
-        assert len(kept) == (way == "broker")
+        kept = app_servers(world)
+        assert len(kept) == (way == "warm")
         stuck.scope.cancel()
         await stuck.result()
-        if way == "broker":  # on loopback, it is the real reader that stops its own work
+        if way == "warm":  # on loopback, it is the real reader that stops its own work
             await eventually(lambda: not hanging)
         assert (await llm.ask("hello", provider="codex")).text == "ok"
-        assert Brokers(world).app_servers() == kept
+        assert app_servers(world) == kept
 
 
 async def test_a_session_that_began_natively_goes_on_without_its_tools(world, mock):

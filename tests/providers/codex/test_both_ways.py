@@ -1,4 +1,4 @@
-"""Codex is kept apart, and its failures are told, alike by `codex exec` and by the broker."""
+"""Codex is kept apart, and its failures are told, alike on both of its routes."""
 
 import json
 
@@ -6,7 +6,7 @@ import pytest
 
 import askllm
 from askllm.providers.codex import app_wire, wire
-from tests.frontends.broker.support import routes
+from tests.providers.codex.support import app_servers, routes
 from tests.support.logins import sign_in_with_made_up_plans
 from tests.support.world import eventually
 
@@ -19,12 +19,6 @@ KINDS = {
     "organization_spend_limit_exceeded": "quota",
     "context_length_exceeded": "invalid-input",
 }
-
-
-@pytest.fixture(params=["exec", "broker"])
-def way(request, world, brokers):
-    world.env["ASK_CODEX_BROKER"] = str(int(request.param == "broker"))
-    return request.param
 
 
 async def test_the_services_error_codes_get_their_kind(world, mock, way):
@@ -95,12 +89,13 @@ async def test_text_from_a_broken_stream_is_withdrawn(world, mock, way):
     shown = "".join("\0" if news.kind == "reset" else news.text for news in heard)
     assert (answer.text, answer.status) == ("ok", "complete")
     assert "ok".startswith(shown.rpartition("\0")[2])
-    assert ("Ha" in shown) == (way == "broker")  # `codex exec` does not stream
+    assert ("Ha" in shown) == (way == "warm")  # `codex exec` does not stream
 
 
-async def test_warming_all_starts_the_broker_and_its_codex(world, mock, brokers):
+async def test_warming_all_starts_its_app_server(world, mock):
+    world.install("codex")
     async with world.connect(ASK_LLM_WARM="all") as llm:
-        ready = await eventually(brokers.app_servers)
+        ready = await eventually(lambda: app_servers(world))
         assert mock.asked() == []
         await llm.ask("hello", provider="codex")
-    assert (routes(mock), brokers.app_servers()) == (["broker"], ready)
+        assert (routes(mock), app_servers(world)) == (["warm"], ready)

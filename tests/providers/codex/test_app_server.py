@@ -6,7 +6,7 @@ import askllm
 from askllm.providers import events
 from askllm.providers.codex.app_wire import TurnParser
 from askllm.providers.transcript import Transcript
-from tests.frontends.broker.support import Pending
+from tests.providers.codex.support import Pending
 from tests.support.world import eventually
 
 # It asks for approval under the id of our own `turn/start`, and ignores interrupts.
@@ -32,7 +32,7 @@ STAND_IN = """
 
 
 async def test_requests_are_declined_and_an_ignored_interrupt_ends_the_process(
-    world, brokers, nursery
+    world, warm, nursery
 ):
     world.stand_in("codex", STAND_IN)
     async with world.connect() as llm:

@@ -1,4 +1,4 @@
-"""A turn through the broker keeps every promise of one through `codex exec`."""
+"""A turn on a kept app-server keeps every promise of one through `codex exec`."""
 
 import json
 import re
@@ -8,21 +8,22 @@ from attrs import evolve
 
 import askllm
 from askllm.core.question import Question
-from tests.frontends.broker.support import Pending, routes, shell
 from tests.mock import big_text, say
+from tests.providers.codex.support import Pending, app_servers, routes, shell, sleepers
 from tests.providers.test_prompts import UNCHANGED
 from tests.support.world import KEYS, eventually
 
 
 @pytest.mark.usefixtures("natively")
-async def test_answers_stream_with_token_counts_from_one_process(world, mock, brokers, nursery):
+async def test_answers_stream_with_token_counts_from_one_process(world, mock, warm, nursery):
     async with world.connect() as llm:
         call = Pending(nursery, llm, say("Looks fine. 你好 🎉") + "[[drip:3]]")
         answer = await call.result()
-        (server,) = brokers.app_servers()
+        (server,) = app_servers(world)
         big = await llm.ask("[[big:2000000]]", provider="codex")
         after_tool = await llm.ask(shell("echo kettle"), provider="codex")
         assert llm.usage().overall.calls == 3
+        assert app_servers(world) == [server]
 
     assert (answer.text, answer.status, answer.warnings) == ("Looks fine. 你好 🎉", "complete", ())
     assert (answer.model, answer.session_id) == ("gpt-6-astra", None)
@@ -34,11 +35,10 @@ async def test_answers_stream_with_token_counts_from_one_process(world, mock, br
     assert whole
     assert "kettle" in after_tool.text
     assert after_tool.usage.input_tokens == 240  # both of its model requests
-    assert routes(mock) == ["broker"] * 4
-    assert brokers.app_servers() == [server]
+    assert routes(mock) == ["warm"] * 4
 
 
-async def test_prompts_arrive_unchanged_and_nothing_reaches_the_next_call(world, mock, brokers):
+async def test_prompts_arrive_unchanged_and_nothing_reaches_the_next_call(world, mock, warm):
     diary = world.write(world.home / "diary.txt", "dear diary")
     async with world.connect(ASK_LLM_HISTORY="0") as llm:
         for prompt in [*UNCHANGED, "/init", f"Look at @{diary}"]:
@@ -48,7 +48,7 @@ async def test_prompts_arrive_unchanged_and_nothing_reaches_the_next_call(world,
         await llm.ask("marzipan [[say:nougat]]", provider="codex")
         await llm.ask("hello", provider="codex")
 
-    assert set(routes(mock)) == {"broker"}
+    assert set(routes(mock)) == {"warm"}
     assert not re.search("marzipan|nougat", json.dumps(mock.asked()[-1].body))
     assert not any("dear diary" in str(request.body) for request in mock.requests)
     files = [path for path in world.home.rglob("*") if path.is_file()]
@@ -56,30 +56,32 @@ async def test_prompts_arrive_unchanged_and_nothing_reaches_the_next_call(world,
 
 
 @pytest.mark.usefixtures("natively")
-async def test_both_ways_send_the_same_instructions_tools_and_schema(world, mock, brokers):
+async def test_both_ways_send_the_same_instructions_tools_and_schema(world, mock, warm):
     world.write("AGENTS.md", "Project rule.")
     world.write(world.home / ".codex/AGENTS.md", "Personal rule.")
+    world.write(world.home / ".codex/skills/a/SKILL.md", "---\nname: own\ndescription: Mine\n---")
     schema = {"type": "object", "properties": {"verdict": {"type": "string"}}}
     question = Question(provider="codex", prompt="hello", workspace=world.project)
-    for switch in "01":
-        async with world.connect(ASK_CODEX_BROKER=switch) as llm:
+    for warmth in ("off", "used"):
+        async with world.connect(ASK_LLM_WARM=warmth) as llm:
             await llm.router.ask(evolve(question, output_schema=schema))
 
     def sent(request):
-        text = re.sub(r"`\S+/skills/\.system`", "SKILLS", request.text)
+        text = re.sub(r"`\S+/skills(/\.system)?`", "SKILLS", request.text)
         tools = [item["tools"] for item in request.body["input"] if "tools" in item]
         return text, tools, [request.body.get(key) for key in ("tools", "text", "reasoning")]
 
     cold, warm = mock.asked()
-    assert routes(mock) == ["exec", "broker"]
+    assert routes(mock) == ["exec", "warm"]
     assert sent(warm) == sent(cold)
     assert warm.body["text"]["format"]["schema"] == schema
     assert "Project rule." in warm.text
     assert "Personal rule." in warm.text
+    assert "own: Mine" in warm.text
 
 
 @pytest.mark.usefixtures("natively")
-async def test_edits_and_another_model_folder_or_effort_are_honoured(world, mock, brokers):
+async def test_edits_and_another_model_folder_or_effort_are_honoured(world, mock, warm):
     other = world.write(world.home / "other/notes.txt", "elsewhere").parent
     question = Question(provider="codex", prompt=shell("cat notes.txt"), workspace=world.project)
     async with world.connect(ASK_CODEX_REASONING_EFFORT="high") as llm:
@@ -104,11 +106,11 @@ async def test_edits_and_another_model_folder_or_effort_are_honoured(world, mock
         world.write(world.home / ".codex/AGENTS.md", "almond rule")
         await llm.ask("hello", provider="codex")
         assert "almond rule" in mock.asked()[-1].text
-    assert set(routes(mock)) == {"broker"}
+    assert set(routes(mock)) == {"warm"}
 
 
 @pytest.mark.usefixtures("natively")
-async def test_nothing_writes_and_no_configured_server_starts(world, mock, brokers):
+async def test_nothing_writes_and_no_configured_server_starts(world, mock, warm):
     target, started = world.project / "written.txt", world.home / "started"
     config = (
         'sandbox_mode = "danger-full-access"\napproval_policy = "on-request"\n'
@@ -122,7 +124,7 @@ async def test_nothing_writes_and_no_configured_server_starts(world, mock, broke
         refused = await llm.ask(f"[[write:{target}]]", provider="codex")
         assert "Read-only file system" in refused.text
         assert (await llm.ask(escalated, provider="codex")).text.startswith("tool result:")
-    assert set(routes(mock)) == {"broker"}
+    assert set(routes(mock)) == {"warm"}
     assert not target.exists()
     assert not started.exists()
 
@@ -132,7 +134,7 @@ async def test_nothing_writes_and_no_configured_server_starts(world, mock, broke
 
 
 @pytest.mark.usefixtures("natively")
-async def test_what_the_broker_cannot_serve_goes_to_exec(world, mock, brokers):
+async def test_what_it_cannot_serve_goes_to_exec(world, mock, warm):
     world.write("more/kept.txt", "")
     async with world.connect() as llm:
         first = await llm.ask("apple", provider="codex", session_id="")
@@ -140,13 +142,13 @@ async def test_what_the_broker_cannot_serve_goes_to_exec(world, mock, brokers):
         assert "apple" in mock.asked()[-1].text
         await llm.ask("hello", provider="codex", sandbox="workspace-write")
         await llm.ask("hello", provider="codex", include_dirs=["more"])
+        assert app_servers(world) == []
     async with world.connect(ASK_CODEX_LOAD_USER_CONFIG="1") as llm:
         await llm.ask("hello", provider="codex")
     assert routes(mock) == ["exec"] * 5
-    assert brokers.processes() == []
 
 
-async def test_errors_are_typed_and_worded_once(world, mock, brokers):
+async def test_errors_are_typed_and_worded_once(world, mock, warm):
     async def failure(error_type, prompt, **options):
         with pytest.raises(error_type) as caught:
             await llm.ask(prompt, provider="codex", no_fallback=True, **options)
@@ -166,55 +168,37 @@ async def test_errors_are_typed_and_worded_once(world, mock, brokers):
         leaky = await failure(askllm.ModelError, "[[missing]]", model=KEYS["CODEX_API_KEY"])
         assert "[REDACTED]" in leaky
         assert (await llm.ask("hello", provider="codex")).text == "ok"
-    assert set(routes(mock)) == {"broker"}
+    assert set(routes(mock)) == {"warm"}
 
 
-async def test_fallback_happens_once_and_by_the_clients_settings(world, mock, brokers):
-    async with world.connect(ASK_CODEX_FALLBACK_MODEL="gpt-6-luna") as llm:
-        await llm.ask("start the broker with other settings", provider="codex")
-    mock.requests.clear()
+async def test_fallbacks_are_warm_too_and_each_model_is_asked_once(world, mock, warm):
     async with world.connect() as llm:
         answer = await llm.ask("[[quota:gpt-6-astra]]", provider="codex")
         assert (answer.model, answer.usage.fell_back) == ("gpt-6.1-terra", True)
-        assert len(answer.warnings) == 1
-        with pytest.raises(askllm.QuotaError, match="after falling back"):
-            await llm.ask("[[quota]]", provider="codex")
-        assert [request.model for request in mock.asked()] == ["gpt-6-astra", "gpt-6.1-terra"] * 2
-        assert set(routes(mock)) == {"broker"}
-
+        assert [request.model for request in mock.asked()] == ["gpt-6-astra", "gpt-6.1-terra"]
         retired = await llm.ask("[[missing:gpt-6-astra]]", provider="codex")
-        assert (retired.model, routes(mock)[-1]) == ("codex default", "exec")
+    assert (retired.model, set(routes(mock))) == ("codex default", {"warm"})
 
 
-async def test_the_only_deadline_is_the_clients_and_it_keeps_the_text(world, mock, brokers):
-    async with world.connect(ASK_CODEX_TIMEOUT_MS="1") as llm:
-        await llm.ask("start the broker with a limit of its own", provider="codex", timeout=120)
-        answer = await llm.ask("[[say:So far]][[stall]]", provider="codex", timeout=4)
-    assert (answer.status, answer.text) == ("partial", "So far")
-    assert "time limit of 4 s" in answer.warnings[0]
-    await eventually(lambda: mock.asked()[-1].abandoned)
-    assert routes(mock) == ["broker"] * 2
-
-
-async def test_an_answer_cut_by_the_token_cap_is_partial(world, mock, brokers):
+async def test_an_answer_cut_by_the_token_cap_is_partial(world, mock, warm):
     mock.script = lambda request: "[[say:The first half]][[cap]]"
     async with world.connect() as llm:
         answer = await llm.ask("hello", provider="codex")
     assert (answer.status, answer.text) == ("partial", "The first half")
     assert answer.warnings == ("The answer is cut off: the model reached its output token limit.",)
-    assert set(routes(mock)) == {"broker"}
+    assert set(routes(mock)) == {"warm"}
 
 
 @pytest.mark.usefixtures("natively")
 async def test_a_cancel_ends_its_request_and_command_and_spares_neighbours(
-    world, mock, brokers, nursery
+    world, mock, warm, nursery
 ):
     async with world.connect() as llm:
         waiting = Pending(nursery, llm, "first [[delay:300]]")
         (request,) = await eventually(mock.asked)
-        (server,) = brokers.app_servers()
+        (server,) = app_servers(world)
         working = Pending(nursery, llm, shell("sleep 600"))
-        await eventually(brokers.sleepers)
+        await eventually(lambda: sleepers(world))
         neighbour = Pending(
             nursery, llm, shell("until test -e go; do sleep 0.1; done; echo spared")
         )
@@ -222,8 +206,8 @@ async def test_a_cancel_ends_its_request_and_command_and_spares_neighbours(
 
         waiting.scope.cancel()
         working.scope.cancel()
-        await eventually(lambda: request.abandoned and not brokers.sleepers())
-        assert brokers.app_servers() == [server]
+        await eventually(lambda: request.abandoned and not sleepers(world))
+        assert app_servers(world) == [server]
         world.write("go", "")
         assert "spared" in (await neighbour.result()).text
-    assert set(routes(mock)) == {"broker"}
+    assert set(routes(mock)) == {"warm"}

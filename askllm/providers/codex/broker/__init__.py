@@ -1,1 +1,0 @@
-"""What the broker and its clients share, and the client itself."""
