@@ -45,6 +45,7 @@ class Router:
         self.workers = {worker.provider.spec.route: worker for worker in workers}
         self.totals = Totals()
         self._sweeper = Sweeper()
+        self.calls = 0  # that have ended
         self.on_usage: Callable[[str, str, Tally], None] = lambda provider, model, tally: None
         self._post, self._mailbox = trio.open_memory_channel[tuple[Call, trio.Event]](0)
 
@@ -119,6 +120,7 @@ class Router:
         tally = Tally.of(usage, failed=failed)
         self.totals = self.totals.plus(usage.provider, usage.model, tally)
         account.totals = account.totals.plus(usage.provider, usage.model, tally)
+        self.calls += 1
         self.on_usage(usage.provider, usage.model, tally)
 
     async def _see_through(self, call: Call, answered: trio.Event) -> None:

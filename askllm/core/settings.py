@@ -106,6 +106,13 @@ BROKER = Variable(
     "ASK_LLM_BROKER",
     "`1` starts the broker on demand, and `0` never uses it. Unset, one that runs is used.",
 )
+CODEX_BROKER = Variable("ASK_CODEX_BROKER", "Another name for `ASK_LLM_BROKER`.")
+BROKER_IDLE = Variable(
+    "ASK_LLM_BROKER_IDLE_MS", "The broker ends this long after its last caller or job.", "600000"
+)
+CODEX_BROKER_IDLE = Variable(
+    "ASK_CODEX_BROKER_IDLE_MS", "Another name for `ASK_LLM_BROKER_IDLE_MS`."
+)
 # They can write to a repository, or stand for its workflow, and no provider gets them.
 CODE_HOST_TOKENS = (
     "GH_TOKEN",

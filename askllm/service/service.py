@@ -166,6 +166,10 @@ class Service:
         """Since this caller came."""
         return self._account.totals
 
+    @property
+    def host(self) -> str | None:
+        return self._account.directory.host
+
     def meet_host(self, name: str) -> None:
         self._account.directory.host = name
 

@@ -2,6 +2,7 @@
 
 A caller that finds nobody takes the daemon's lock, binds its socket, and hands both to the new
 process. Connections queue in the kernel until it is ready, and no second daemon is ever started.
+The lock's file holds the daemon's process id, and `ready` whenever it is not loading code.
 This imports only the standard library, so that a hook or the relay stays quick.
 """
 
@@ -12,7 +13,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from askllm.system.locks import Lock, try_lock
 
@@ -23,6 +24,7 @@ _BUFFER_BYTES = 2**18  # macOS has 8 KB by default, and a sender blocks until th
 _ADDRESS_BYTES = 103  # on macOS; Linux takes 107
 _LOG_BYTES = 2**20
 _DESCRIPTORS = "ASK_LLM_INHERITED"
+_READY = b"ready\n"
 
 if sys.platform == "win32":
     _FAMILY = socket.AF_UNSPEC
@@ -30,17 +32,43 @@ else:
     _FAMILY = socket.AF_UNIX
 
 
-class Claim(NamedTuple):
+class Claim:
     """What makes a process the daemon of `path`."""
 
-    path: Path
-    listener: socket.socket
-    lock: Lock
+    def __init__(self, path: Path, listener: socket.socket, lock: Lock) -> None:
+        self.path = path
+        self.listener = listener
+        self.lock = lock
+
+    @property
+    def can_be_found(self) -> bool:
+        return self.lock.is_in_place and self.path.is_socket()
+
+    def set_ready(self, is_ready: bool) -> None:
+        text = b"%d\n%s" % (os.getpid(), _READY if is_ready else b"")
+        with contextlib.suppress(OSError):  # a full disk
+            os.lseek(self.lock.fileno(), 0, os.SEEK_SET)
+            os.write(self.lock.fileno(), text)
+            os.ftruncate(self.lock.fileno(), len(text))
+
+    def step_aside(self) -> None:
+        """Free the name for a successor, and go on listening under another."""
+        aside = self.path.with_stem(f"{self.path.stem}-leaving-{os.getpid()}")
+        with contextlib.suppress(OSError):
+            if self.lock.is_in_place:  # or the socket there may be a successor's already
+                former = self.lock.path
+                os.link(former, aside.with_suffix(".lock"))
+                with contextlib.suppress(FileNotFoundError):
+                    self.path.rename(aside)
+                self.path, self.lock.path = aside, aside.with_suffix(".lock")
+                former.unlink()
 
     def give_up(self) -> None:
         self.listener.close()
-        self.path.unlink(missing_ok=True)
-        self.lock.release(remove=True)
+        with contextlib.suppress(OSError), self.lock:
+            if self.lock.is_in_place:
+                self.path.unlink(missing_ok=True)
+                self.lock.release(remove=True)
 
 
 def connect(path: Path) -> socket.socket | None:
@@ -50,6 +78,7 @@ def connect(path: Path) -> socket.socket | None:
     if not path.is_socket():
         return None
     with contextlib.suppress(FileNotFoundError, ConnectionError), contextlib.ExitStack() as stack:
+        _require_private(path.parent)
         if path.stat().st_uid != os.getuid():  # it is about to be told our keys
             raise PermissionError(f"{path} belongs to another user")
         connection = stack.enter_context(socket.socket(_FAMILY))
@@ -64,7 +93,9 @@ def connect(path: Path) -> socket.socket | None:
 
 def claim(path: Path) -> Claim | None:
     """None if another process listens. Waits for one that is leaving, or about to listen."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for folder in (path.parent.parent, path.parent):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    _require_private(path.parent)
     give_up = time.monotonic() + _SECONDS
     while not (lock := try_lock(path.with_suffix(".lock"))):
         if connection := connect(path):
@@ -75,6 +106,8 @@ def claim(path: Path) -> Claim | None:
         time.sleep(0.01)
     with contextlib.ExitStack() as stack:
         stack.enter_context(lock)
+        os.ftruncate(lock.fileno(), 0)
+        silence_mark(path).unlink(missing_ok=True)
         path.unlink(missing_ok=True)
         listener = stack.enter_context(socket.socket(_FAMILY))
         with _address(path) as address:
@@ -92,30 +125,69 @@ def start(path: Path, arguments: Sequence[str], environ: Mapping[str, str]) -> b
     if not (ours := claim(path)):
         return False
     with ours.listener, ours.lock, _open_log(path.with_suffix(".log")) as log:
-        descriptors = ours.listener.fileno(), ours.lock.fileno()
         subprocess.run(
-            # The shell leaves at once, so the daemon is nobody's child. -P keeps a project's own
-            # `askllm` folder from being imported.
-            ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-P", *arguments],
+            # The shell leaves at once, so the daemon is nobody's child.
+            ["/bin/sh", "-c", '"$@" >/dev/null & echo $!', "sh", *_python(arguments)],
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
+            stdout=ours.lock.fileno(),
             stderr=log,
-            env={**environ, _DESCRIPTORS: f"{descriptors[0]} {descriptors[1]} {path}"},
+            env=_telling_of(ours, environ),
             cwd="/",
-            pass_fds=descriptors,
+            pass_fds=(ours.listener.fileno(), ours.lock.fileno()),
             start_new_session=True,
         )
     return True
 
 
+def become(ours: Claim, arguments: Sequence[str], environ: Mapping[str, str]) -> None:
+    """As `start`, but in place of this process."""
+    ours.set_ready(False)
+    for descriptor in (ours.listener.fileno(), ours.lock.fileno()):
+        os.set_inheritable(descriptor, True)
+    os.chdir("/")
+    os.execve(sys.executable, _python(arguments), _telling_of(ours, environ))
+
+
 def inherited() -> Claim:
-    """In a daemon that `start` has started."""
+    """In a daemon that `start` or `become` has started."""
     *numbers, name = os.environ.pop(_DESCRIPTORS).split(" ", 2)
     listener, lock = map(int, numbers)
     for descriptor in (listener, lock):
         os.set_inheritable(descriptor, False)
     path = Path(name)
     return Claim(path, socket.socket(fileno=listener), Lock(path.with_suffix(".lock"), lock))
+
+
+def holder(path: Path) -> tuple[int | None, bool]:
+    """The process id of the last daemon of `path`, and whether it has loaded its code."""
+    with contextlib.suppress(OSError, ValueError):
+        pid, _, rest = path.with_suffix(".lock").read_bytes().partition(b"\n")
+        return int(pid), rest == _READY
+    return None, False
+
+
+def silence_mark(path: Path) -> Path:
+    """A caller that waited in vain leaves this for the next. The daemon removes it if it wakes."""
+    return path.with_suffix(".silent")
+
+
+def _python(arguments: Sequence[str]) -> list[str]:
+    """-P keeps a project's own `askllm` folder from being imported."""
+    return [sys.executable, "-P", *arguments]
+
+
+def _telling_of(ours: Claim, environ: Mapping[str, str]) -> dict[str, str]:
+    return {**environ, _DESCRIPTORS: f"{ours.listener.fileno()} {ours.lock.fileno()} {ours.path}"}
+
+
+def _require_private(folder: Path) -> None:
+    """Whoever can write there could swap the socket for one of their own."""
+    if sys.platform != "win32":
+        status = folder.stat()
+        if status.st_uid != os.getuid():
+            raise PermissionError(f"{folder} belongs to another user")
+        if status.st_mode & 0o077:
+            folder.chmod(status.st_mode & 0o700)
 
 
 @contextlib.contextmanager

@@ -20,6 +20,11 @@ class Lock:
         assert self._descriptor is not None
         return self._descriptor
 
+    @property
+    def is_in_place(self) -> bool:
+        """False once its file has been deleted, after which another can take the lock."""
+        return _is_in_place(self.fileno(), self.path)
+
     def release(self, *, remove: bool = False) -> None:
         """Removing the file is safe: a taker checks that what it locked is still in place."""
         descriptor, self._descriptor = self._descriptor, None
@@ -69,7 +74,7 @@ def is_held(path: Path) -> bool:
 def _is_in_place(descriptor: int, path: Path) -> bool:
     try:
         return os.path.samestat(os.fstat(descriptor), path.stat())
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return False
 
 

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from askllm.core.settings import Settings
+from askllm.service.config.file import config_path
 from tests.hosts.machine import (
     BY_ID,
     FILES,
@@ -87,9 +89,10 @@ def test_a_dry_run_prints_the_plan_and_changes_nothing(world):
 
 def test_one_question_for_each_host_and_roots_for_claude_desktop(world):
     stand_in(world, "codex", "cursor", "claude-desktop")
-    with typing(world, f"\nYES\ny\n/no/such\n{world.project}\n", "setup") as process:
+    with typing(world, f"\nYES\ny\n/no/such\n{world.project}\ny\n", "setup") as process:
         stdout, stderr = process.communicate()
-    assert (process.returncode, stderr.count("[y/N]")) == (0, 3)
+    assert (process.returncode, stderr.count("[y/N]")) == (0, 4)
+    assert config_path(Settings(world.env)).read_text() == "broker = true\n"
     assert "'/no/such' is not a folder" in stderr
     assert "Codex CLI: declined" in stdout
     assert not file_of(world, "codex").exists()

@@ -1,51 +1,72 @@
 """Sockets, who gets to serve one, and WebSockets over them."""
 
+import shutil
 import stat
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import trio
 import trio.testing
 
 from askllm.system import daemon
+from askllm.system.locks import is_held
 from askllm.system.websocket import HANDSHAKE_SECONDS, LinkClosedError, open_link
 
 
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
 @pytest.mark.parametrize("folder", ["short", "long é " * 30])
-async def test_a_socket_is_its_owners_alone_at_any_length_of_path(tmp_path, folder):
+def test_a_socket_is_its_owners_alone_at_any_length_of_path(tmp_path, folder):
     path = tmp_path / folder / "a.sock"
-    async with (
-        daemon.open_listener(path) as listener,
-        await daemon.connect(path) as client,
-        await listener.accept() as served,
-    ):
-        await client.send_all(b"hello")
-        assert await served.receive_some() == b"hello"
-        assert [stat.S_IMODE(p.stat().st_mode) for p in (path, path.parent)] == [0o600, 0o700]
-    assert not path.exists()
+    path.parent.mkdir()
+    path.parent.chmod(0o777)
+    claim = daemon.claim(path)
+    assert (mode(path), mode(path.parent)) == (0o600, 0o700)
+    with daemon.connect(path) as client, claim.listener.accept()[0] as served:
+        client.sendall(b"hello")
+        assert served.recv(5) == b"hello"
+    claim.give_up()
+    assert list(path.parent.iterdir()) == []
 
 
-async def test_one_claim_wins_and_a_dead_daemons_file_is_no_obstacle(tmp_path):
+def test_another_users_folder_is_refused(tmp_path, monkeypatch):
+    claim = daemon.claim(tmp_path / "a.sock")
+    monkeypatch.setattr("os.getuid", lambda: tmp_path.stat().st_uid + 1)
+    for use in (daemon.connect, daemon.claim):
+        with pytest.raises(PermissionError, match="another user"):
+            use(claim.path)
+    claim.give_up()
+
+
+def test_one_claim_wins_and_a_dead_daemons_file_is_no_obstacle(tmp_path):
     path = tmp_path / "a.sock"
     path.touch()
-    async with daemon.claim(path) as first, daemon.claim(path) as second:
-        assert (bool(first), second, daemon.is_claimed(path)) == (True, None, True)
+    with ThreadPoolExecutor(20) as pool:
+        (winner,) = filter(None, pool.map(daemon.claim, [path] * 20))
+    winner.give_up()
     assert list(tmp_path.iterdir()) == []
 
 
-async def test_a_claim_waits_for_a_daemon_that_is_leaving(tmp_path, nursery):
-    path, won = tmp_path / "a.sock", trio.Event()
-
-    async def succeed():
-        async with daemon.claim(path) as listener:
-            assert listener
-            won.set()
-
-    async with daemon.claim(path) as leaving:
-        await leaving.aclose()
-        nursery.start_soon(succeed)
-        await trio.testing.wait_all_tasks_blocked()
-        assert not won.is_set()
-    await won.wait()
+@pytest.mark.parametrize("way", ["steps aside", "loses its folder", "loses its socket"])
+def test_a_daemon_that_leaves_spares_its_successor(tmp_path, way):
+    path = tmp_path / "broker/a.sock"
+    old = daemon.claim(path)
+    if way == "loses its folder":
+        shutil.rmtree(path.parent)
+    else:
+        if way == "loses its socket":
+            path.unlink()
+        old.step_aside()
+    new = daemon.claim(path)
+    assert old.can_be_found == (way == "steps aside")
+    old.step_aside()
+    old.give_up()
+    assert sorted(file.name for file in path.parent.iterdir()) == ["a.lock", "a.sock"]
+    assert is_held(path.with_suffix(".lock"))
+    daemon.connect(path).close()
+    new.give_up()
 
 
 @pytest.mark.parametrize("accept", [False, True])

@@ -12,6 +12,8 @@ from askllm.core.settings import TIMEOUT, Settings, positive_number
 from askllm.features.doctor import probe
 from askllm.features.doctor.result import Check, Environment, ProviderReport
 from askllm.providers.base import Provider, Runtime
+from askllm.system import broker, daemon
+from askllm.system.locks import is_held
 from askllm.system.process import Command, capture
 from askllm.system.search_path import OVERRIDE
 
@@ -68,6 +70,29 @@ def settings_checks(settings: Settings) -> list[Check]:
             error = mistake.error
             checks.append(Check("config.toml", "warn", error.cause, error.remedy or None))
     return checks
+
+
+def broker_check(settings: Settings) -> Check:
+    environ = settings.environ
+    if (is_wanted := broker.wish(environ)) is False:
+        return Check("Broker", "skip", "not used here")
+    path = broker.socket_path(environ)
+    try:
+        is_running = is_held(path.with_suffix(".lock"))
+    except OSError:
+        is_running = False
+    if is_running and daemon.silence_mark(path).exists():
+        return Check("Broker", "warn", "it does not answer", "Run `askllm broker stop`.")
+    if is_running:
+        how = "on" if is_wanted else "started by hand"
+        return Check("Broker", "pass", f"{how}, and running as process {daemon.holder(path)[0]}")
+    if not is_wanted:
+        return Check("Broker", "skip", "off, and not running")
+    nearest = next(filter(os.path.exists, path.parents), path.parent)
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        fix = "Point ASK_LLM_STATE_DIR at a local folder of your own."
+        return Check("Broker", "warn", f"on, but it cannot start: {nearest} is not writable", fix)
+    return Check("Broker", "pass", "on, and not running: the next call starts it")
 
 
 def describe(

@@ -69,6 +69,7 @@ async def _diagnose(
         environment.path_check(path),
         *(check for examined in found for check in examined.checks),
         *environment.settings_checks(settings),
+        environment.broker_check(settings),
         *of_project,
         _anyone_ready(rows),
         *(of_live[name] for name in names if live),

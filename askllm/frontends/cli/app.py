@@ -26,7 +26,7 @@ COMMANDS = {
     ),
     "broker": (
         "broker:command",
-        "Keep Codex running between calls, for all of your askllm processes.",
+        "Share warm providers and jobs between all of your windows and terminals.",
     ),
     "compare": ("ask:compare", "Ask several providers at once; by default, all that are ready."),
     "diff": (

@@ -21,6 +21,11 @@ from askllm.hosts.planning import Variables, Wishes, plan_removal, plan_setup
 from askllm.hosts.table import HOSTS, Host, hosts_named
 from askllm.system.tasks import gather
 
+_ABOUT_THE_BROKER = (
+    "The broker is one background process for all of your windows and terminals. With it they\n"
+    "start sooner and share warm providers. It starts on demand, and ends after 10 idle minutes."
+)
+
 
 @frozen(kw_only=True)
 class Options:
@@ -40,8 +45,10 @@ class Options:
         return hosts
 
 
-def set_up(given: Options, *, bundles: bool, roots: Sequence[str]) -> int:
+def set_up(given: Options, *, bundles: bool, roots: Sequence[str], broker: bool = False) -> int:
     hosts = given.chosen()
+    if broker and sys.platform == "win32":
+        raise InvalidInputError("the broker does not run on Windows", "Leave out --broker.")
     folders = _folders(roots)
 
     async def work() -> int:
@@ -66,7 +73,9 @@ def set_up(given: Options, *, bundles: bool, roots: Sequence[str]) -> int:
             afresh = partial(plan_setup, plan.presence, installation, wanted)
             return await carry_out(plan, afresh, installation)
 
-        return await _go_through(plans, given, "Set up {}?", change)
+        status = await _go_through(plans, given, "Set up {}?", change)
+        await _offer_broker(given, is_asked_for=broker)
+        return status
 
     return exits.of_async(work)
 
@@ -106,6 +115,24 @@ async def _go_through(
     finally:  # after Ctrl-C too, the user needs to know what was changed
         output.print_text(f"\n{words.results(outcomes)}")
     return int(any(outcome.is_trouble for outcome in outcomes))
+
+
+async def _offer_broker(given: Options, *, is_asked_for: bool) -> None:
+    from askllm.core.settings import Settings
+    from askllm.service.config.file import config_path, save_broker
+    from askllm.system.broker import wish
+
+    settings = Settings(os.environ)
+    if not is_asked_for:
+        if given.yes or given.dry_run or wish(os.environ) is not None:
+            return
+        output.print_text(f"\n{_ABOUT_THE_BROKER}")
+        if not await _agrees("Turn the broker on?"):
+            return
+    if given.dry_run:
+        output.print_text(f"Would write `broker = true` in {config_path(settings)}.")
+    else:
+        output.print_text(f"Wrote `broker = true` in {save_broker(settings)}.")
 
 
 async def _needed_variables() -> Variables:

@@ -1,5 +1,7 @@
 """Finding and loading the file. Nothing that it holds stops askllm from starting."""
 
+import codecs
+import json
 import logging
 import os
 import re
@@ -11,6 +13,8 @@ from askllm.core.settings import Settings, Variable
 from askllm.core.text import inert
 from askllm.providers.registry import BUILT_IN
 from askllm.service.config.reading import Reading
+from askllm.system.broker import wish_in
+from askllm.system.files import content_of, write_atomically
 from askllm.system.toml_file import parse_toml, read_source
 from askllm.system.user_folders import config_folder, with_home
 
@@ -22,6 +26,12 @@ _log = logging.getLogger(__name__)
 
 _TABLE = re.compile(r"""^\s*\[+\s*providers?\s*\.\s*["']?([\w-]+)""", re.MULTILINE)
 _KEY_VARIABLE = re.compile(r"^\s*api_key_env\W+(\w+)", re.MULTILINE)
+_BROKER = re.compile(r"""(?<![^\r\n])([ \t]*["']?broker["']?[ \t]*=[ \t]*)[^\s#]+""")
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
 
 
 def config_path(settings: Settings) -> Path:
@@ -46,6 +56,29 @@ def load_settings(environ: Mapping[str, str]) -> Settings:
     for message in dict.fromkeys(str(mistake.error) for mistake in reading.mistakes):
         _log.warning("%s", inert(message))
     return Settings(bare.environ, reading.saved, tuple(reading.endpoints), tuple(reading.mistakes))
+
+
+def save_broker(settings: Settings) -> Path:
+    """Write `broker = true`, and leave every other byte of the file as it is."""
+    path = config_path(settings)
+    is_there = "broker" in parse_toml(_source(path, is_chosen=False) or "", path)
+    data = content_of(path)
+    mark = next(filter(data.startswith, _MARKS), b"")
+    encoding = _MARKS.get(mark) or json.detect_encoding(data)
+    by_hand = f"Write `broker = true` at the top of {path}."
+    try:
+        text = data.removeprefix(mark).decode(encoding, "surrogateescape")
+        if is_there:
+            text = _BROKER.sub(r"\1true", text, count=1)
+        else:
+            text = "broker = true" + ("\r\n" if "\r\n" in text else "\n") + text
+        data = mark + text.encode(encoding, "surrogateescape")
+        if not wish_in(data):
+            raise InvalidInputError("config.toml is in a form that askllm cannot change", by_hand)
+        write_atomically(path, data, synced=True)
+    except (OSError, UnicodeError) as error:
+        raise InvalidInputError(f"config.toml cannot be changed: {error}", by_hand) from error
+    return path
 
 
 def _source(path: Path, *, is_chosen: bool) -> str | None:

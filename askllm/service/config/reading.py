@@ -9,7 +9,7 @@ from askllm.actors.browsing import BROWSE
 from askllm.core.errors import InvalidInputError
 from askllm.core.question import EFFORTS
 from askllm.core.receipt import BROWSES
-from askllm.core.settings import Mistake, SavedEndpoint
+from askllm.core.settings import BROKER, Mistake, SavedEndpoint
 from askllm.providers.base import Spec
 from askllm.service.config import values
 from askllm.service.config.values import Check, UnfitError
@@ -20,7 +20,7 @@ VERSION = 1
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 _ABOUT_HISTORY = re.compile(r"(^|\.)(hist|days$|megabytes$)", re.IGNORECASE)
 _SEAT_VARIABLES = {"provider": "ASK_LLM_PROVIDER", "panel": "ASK_LLM_PANEL"}
-_TOP_VARIABLES = _SEAT_VARIABLES | {"browse": BROWSE.name}
+_TOP_VARIABLES = _SEAT_VARIABLES | {"browse": BROWSE.name, "broker": BROKER.name}
 _HISTORY_VARIABLES = {"days": retention.DAYS.name, "megabytes": retention.MEGABYTES.name}
 
 
@@ -71,6 +71,7 @@ class Reading:
         checks = {key: values.seats(known, several=key == "panel") for key in _SEAT_VARIABLES}
         checks |= dict.fromkeys(("version", "providers", "history"), lambda value: value)
         checks["browse"] = values.one_of(*BROWSES)
+        checks["broker"] = values.switch
         checked = self._checked("", document, checks)
         self._take_history(document.get("history", {}))
         self.saved |= {name: checked[key] for key, name in _TOP_VARIABLES.items() if key in checked}

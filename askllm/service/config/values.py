@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from askllm.core.errors import InvalidInputError
 from askllm.core.models import is_model_name
 from askllm.core.panel import Seat, parse_seats
+from askllm.system import broker
 
 Check = Callable[[object], object]
 
@@ -33,6 +34,12 @@ def one_of(*choices: str) -> Check:
         raise UnfitError(" or ".join(f'"{choice}"' for choice in choices))
 
     return check
+
+
+def switch(value: object) -> str:
+    if (is_on := broker.switch(value)) is None:
+        raise UnfitError("true or false")
+    return str(int(is_on))
 
 
 def _number(fits: Callable[[float], bool], wanted: str, kind: type = float) -> Check:

@@ -1,246 +1,262 @@
-"""Starting, sharing, recycling and ending the broker."""
+"""Starting, finding and ending the broker."""
 
+import contextlib
 import json
+import shutil
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
+import psutil
 import pytest
 import trio
-from askllm.providers.codex.broker import identity, messages
-from askllm.providers.codex.broker.client import open_broker
+import trio.testing
 
 import askllm
-from askllm.system import daemon
-from askllm.system.tasks import gather
-from tests.frontends.broker.support import Pending, routes, shell
+from askllm.frontends.broker import control, life, server
+from askllm.frontends.broker.sources import Sources
+from askllm.system import broker, daemon
+from askllm.system.websocket import open_link
 from tests.support.world import ASKLLM, KEYS, eventually
 
-
-def keys_sent(mock):
-    return [request.headers["authorization"].removeprefix("Bearer ") for request in mock.asked()]
+RELEASED_FIELDS = {"pid", "version", "credentials", "uptime_seconds", "calls", "running", "waiting"}
 
 
-async def ask(world, prompt="hello", **env):
-    async with world.connect(**env) as llm:
-        return await llm.ask(prompt, provider="codex")
+def left(brokers):
+    return [
+        path.name
+        for path in brokers.folder.iterdir()
+        if path.stat().st_size or path.suffix != ".log"
+    ]
 
 
-async def test_it_is_off_unless_started_and_status_and_stop_find_it(world, mock, brokers, nursery):
-    del world.env["ASK_CODEX_BROKER"]
-    await ask(world)
-    assert not brokers.folder.exists()
+def has_ended(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
 
+
+def call(prompt, provider="ollama"):
+    return "tools/call", {"name": "ask-llm", "arguments": {"provider": provider, "prompt": prompt}}
+
+
+async def test_one_run_by_hand_is_used_and_status_and_stop_find_it(world, mock, brokers, nursery):
+    del world.env["ASK_LLM_BROKER"]
+    world.stand_in("claude", "time.sleep(600)")
     run = partial(trio.run_process, env=world.env, stdout=subprocess.PIPE)
     process = await nursery.start(run, [*ASKLLM, "broker"])
     assert f"process {process.pid}" in (await process.stdout.receive_some()).decode()
-    assert brokers.app_servers() == []
-    await ask(world)
-    await ask(world, ASK_CODEX_BROKER="0")
-    assert routes(mock) == ["exec", "broker", "exec"]
+    assert "already running" in world.run("broker").stdout
 
-    (status,) = json.loads(world.run("broker", "status", "--json").stdout)
-    assert (status["pid"], status["calls"], status["credentials"]) == (process.pid, 1, "API key")
-    assert world.run("broker", "stop").stdout == f"Stopped the broker, process {process.pid}.\n"
-    assert brokers.app_servers() == []
-    assert list(brokers.folder.iterdir()) == []
+    async with world.serve(host="an-editor") as host:
+        await host.request(*call("hello"))
+        await host.begin(*call("a private question", "claude"))
+        await eventually(lambda: brokers.running(lambda argv: str(world.bin / "claude") in argv))
+        status, text = brokers.status(), world.run("broker", "status").stdout
+        assert status.keys() >= RELEASED_FIELDS
+        assert (status["pid"], status["calls"], status["running"]) == (process.pid, 1, 1)
+        folder = str(world.project)
+        caller = {"pid": host.process.pid, "folder": folder, "role": "mcp", "name": "an-editor"}
+        assert status["callers"] == [caller]
+        ((job,), (claude,)) = status["jobs"], status["processes"]
+        assert (job["kind"], job["project"], claude["name"]) == ("ask", folder, "claude")
+        assert status["memory_bytes"] > claude["memory_bytes"] > 0
+        assert [word for word in ("an-editor", job["id"], "MB") if word not in text] == []
+        seen = f"{text} {status} {psutil.Process(process.pid).environ()}"
+        assert [word for word in (*KEYS.values(), "private question") if word in seen] == []
+
+        started = psutil.Process(process.pid).children(recursive=True)
+        assert world.run("broker", "stop").stdout == f"Stopped the broker, process {process.pid}.\n"
+        assert all(map(has_ended, started))
+        assert left(brokers) == []
     assert await process.wait() == 0
     await process.stdout.aclose()
     none = world.run("broker", "status")
     assert (none.returncode, none.stdout) == (3, "No broker is running.\n")
 
 
-async def test_starters_at_once_give_one_broker_even_at_a_long_path(world, mock, brokers):
-    env = world.env | {"ASK_LLM_STATE_DIR": str(world.home / ("long é " * 25) / "state")}
-    world.write("askllm/__main__.py", "raise SystemExit('the project is not askllm')")
+async def test_twenty_starters_give_one_broker_after_a_kill_in_mid_start(world, brokers):
+    environ = world.env | {"ASK_LLM_STATE_DIR": str(world.home / ("long é " * 25) / "state")}
+    path = broker.socket_path(environ)
+    assert broker.start(path, environ)
+    doomed = psutil.Process(daemon.holder(path)[0])
+    doomed.kill()
+    await eventually(lambda: has_ended(doomed))
 
-    async def starter():
-        async with askllm.connect(environ=env) as llm:
-            await llm.ask("hello", provider="codex")
+    def starter(_):
+        with broker.reach("status", environ) as connection, connection.makefile() as reply:
+            return json.loads(reply.readline())["pid"]
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(world.project)
-        await gather([starter] * 3)
-    assert routes(mock) == ["broker"] * 3
-    await eventually(lambda: len(brokers.processes()) == 1)
-    assert len(brokers.app_servers()) == 1
-
-
-@pytest.mark.usefixtures("natively")
-async def test_it_ends_itself_when_idle_but_never_under_a_call(world, mock, brokers, nursery):
-    async with world.connect(ASK_CODEX_BROKER_IDLE_MS="1") as llm:
-        slow = Pending(nursery, llm, shell("until test -e go; do sleep 0.1; done; echo spared"))
-        await eventually(mock.asked)
-        await llm.ask("hello", provider="codex")
-        world.write("go", "")
-        assert "spared" in (await slow.result()).text
-        await eventually(lambda: not world.processes())
-        assert [path.name for path in brokers.folder.iterdir()] == ["log"]
-        assert (brokers.folder / "log").read_text() == ""
-
-        await llm.ask("hello", provider="codex")
-    assert set(routes(mock)) == {"broker"}
+    with ThreadPoolExecutor(20) as pool:
+        (pid,) = set(pool.map(starter, range(20)))
+    assert [process.pid for process in brokers.processes()] == [pid]
 
 
-async def test_a_killed_starter_has_its_turn_interrupted_and_the_broker_lives_on(
+async def test_a_suspended_one_is_passed_over_until_it_wakes_and_can_be_stopped(
+    world, brokers, monkeypatch
+):
+    process = brokers.start()
+    with monkeypatch.context() as patch:
+        patch.setattr(broker, "_READY", 0)
+        process.send_signal(signal.SIGSTOP)
+        assert broker.reach("status", world.env) is None
+    done = world.run("broker", "status")
+    assert (done.returncode, "suspended" in done.stderr) == (1, True)
+    process.send_signal(signal.SIGCONT)
+    await eventually(lambda: not list(brokers.folder.glob("*.silent")))
+    assert brokers.start() == process
+
+    process.send_signal(signal.SIGSTOP)
+    assert world.run("broker", "stop").returncode == 0
+    await eventually(lambda: has_ended(process))
+    assert left(brokers) == []
+
+
+async def test_after_an_upgrade_it_finishes_with_its_own_code_and_makes_way(world, mock, brokers):
+    copy = world.home / "installed/askllm"
+    shutil.copytree(Path(askllm.__file__).parent, copy)
+    world.env["PYTHONPATH"] = str(copy.parent)
+    world.forks = None
+    async with world.serve() as host:
+        (old,) = brokers.processes()
+        for module in (copy / "features/doctor").glob("*.py"):
+            module.write_text("raise SystemExit('new code')")
+        reply = await host.request("tools/call", {"name": "diagnose", "arguments": {}})
+        assert f"running as process {old.pid}" in str(reply)
+
+        async with world.serve():
+            await eventually(lambda: has_ended(old))
+            assert len(brokers.processes()) == 1
+        await host.request(*call("hello"))
+    assert len(mock.asked()) == 1
+
+
+async def test_with_its_folder_deleted_it_finishes_and_leaves_its_successor_alone(
     world, mock, brokers
 ):
-    async with world.serve() as server:
-        arguments = {"provider": "codex", "prompt": "[[delay:300]]"}
-        await server.begin("tools/call", {"name": "ask-llm", "arguments": arguments})
-        (request,) = await eventually(mock.asked)
-        before = brokers.processes()
-        server.process.kill()
-        await eventually(lambda: request.abandoned)
-    await ask(world)
-    assert routes(mock) == ["broker"] * 2
-    assert brokers.processes() == before
+    async with world.serve() as host, trio.open_nursery() as calls:
+        (old,) = brokers.processes()
+        replies = []
+
+        async def ask():
+            replies.append(await host.request(*call("[[delay:5]][[say:worth the wait]]")))
+
+        calls.start_soon(ask)
+        await eventually(mock.asked)
+        shutil.rmtree(world.home / "state")
+        new = await trio.to_thread.run_sync(brokers.start)
+        await eventually(lambda: has_ended(old) and replies)
+        assert "worth the wait" in str(replies)
+        assert brokers.start() == new != old
+    assert len(mock.asked()) == 1
 
 
-@pytest.mark.parametrize("victim", ["processes", "app_servers"])
-@pytest.mark.usefixtures("natively")
-async def test_a_kill_costs_a_start_when_idle_and_never_repeats_a_turn(
-    world, mock, brokers, nursery, victim
+class Stage:
+    """A broker's life on the virtual clock."""
+
+    def __init__(self, claim, nursery, idle):
+        self.has_work = self.is_outdated = False
+        self.left_at = None
+        self.life = life.Life(
+            claim,
+            nursery,
+            idle,
+            has_work=lambda: self.has_work,
+            is_outdated=lambda: self.is_outdated,
+        )
+        nursery.start_soon(self._run)
+
+    async def _run(self):
+        await self.life.run()
+        self.left_at = trio.current_time()
+
+
+@pytest.fixture
+def claim(world):
+    claim = daemon.claim(broker.socket_path(world.env))
+    yield claim
+    claim.give_up()
+
+
+async def test_it_waits_for_its_starter_its_callers_and_their_jobs(claim, nursery, autojump_clock):
+    stage = Stage(claim, nursery, idle=0.001)
+    await trio.sleep(life.FIRST_CALLER_SECONDS - 1)
+    with stage.life.held(firmly=False):
+        await trio.sleep(1000)
+        stage.has_work = True
+    await trio.sleep(1000)
+    assert stage.left_at is None
+    stage.has_work = False
+    await trio.sleep(life.LOOK_EVERY + 1)
+    assert stage.left_at
+
+
+async def test_an_outdated_one_waits_for_work_but_not_for_an_idle_host(
+    claim, nursery, autojump_clock
 ):
-    async def kill():
-        started = [p for p in world.processes() if victim == "processes" or p != broker()]
-        getattr(brokers, victim)()[0].kill()
-        await eventually(lambda: not set(started) & set(world.processes()))
-
-    def broker():
-        return brokers.processes()[0]
-
-    async with world.connect() as llm:
-        await llm.ask("hello", provider="codex")
-        await kill()
-        assert (await llm.ask("hello", provider="codex")).warnings == ()
-
-        talking = Pending(nursery, llm, "[[say:So far]][[stall]]")
-        working = Pending(nursery, llm, shell("sleep 600"))
-        await eventually(lambda: talking.streamed() and brokers.sleepers())
-        await kill()
-        answer = await talking.result()
-        assert (answer.status, answer.text) == ("partial", "So far")
-        assert answer.warnings[0].count("cut off") == 1
-        assert isinstance(await working.result(), askllm.UnavailableError)
-    assert routes(mock) == ["broker"] * 4
+    stage, path = Stage(claim, nursery, idle=600), claim.path
+    with stage.life.held(firmly=False):
+        with stage.life.held():
+            stage.is_outdated = True
+            await trio.sleep(1000)
+            assert (stage.left_at, path.exists(), claim.can_be_found) == (None, False, True)
+        await trio.sleep(2)
+        assert stage.left_at
 
 
-async def test_a_signal_ends_a_busy_broker_and_all_that_it_started(world, mock, brokers, nursery):
-    async with world.connect() as llm:
-        call = Pending(nursery, llm, "[[delay:300]]")
-        (request,) = await eventually(mock.asked)
-        brokers.processes()[0].send_signal(signal.SIGTERM)
-        assert "not repeated" in str(await call.result())
-        await eventually(lambda: request.abandoned and not world.processes())
-    assert [path.name for path in brokers.folder.iterdir()] == ["log"]
+async def test_strays_and_status_calls_do_not_keep_it(world, claim, mock_clock, caplog):
+    async def reply_to(data):
+        with daemon.connect(claim.path) as connection:
+            stream = trio.SocketStream(trio.socket.from_stdlib_socket(connection))
+        async with stream:
+            with contextlib.suppress(trio.BrokenResourceError):
+                await stream.send_all(data)
+                return b"".join([piece async for piece in stream])
+        return b""
+
+    mock_clock.autojump_threshold = 0.05
+    async with trio.open_nursery() as tasks:
+        tasks.start_soon(server.serve, claim, Sources(world.project), 60)
+        unknown = broker.hello("other", {})
+        endless = b"x" * (server.HELLO_BYTES + 1)
+        for stray in (b"\xff\n", b"[]\n", b"[" * 10**5 + b"\n", b'{"role": 1}\n', unknown, endless):
+            assert await reply_to(stray) == b""
+        assert trio.current_time() == 0
+        assert await reply_to(b"") == b""
+        assert trio.current_time() == server.HELLO_SECONDS
+        assert json.loads(await reply_to(broker.hello("status", {})))["callers"] == []
+    assert trio.current_time() == pytest.approx(60, abs=1)
+    assert (list(claim.path.parent.iterdir()), caplog.text) == ([], "")
 
 
-@pytest.mark.usefixtures("natively")
-async def test_unlike_clients_never_share_a_broker(world, mock, brokers, monkeypatch):
-    await ask(world, DATABASE_URL="the-starters-own")
-    await ask(world, CODEX_API_KEY="another-made-up-key")
-    environment = await ask(world, shell("env"), CODEX_THREAD_ID="7")
-    assert len(brokers.processes()) == 2
-    assert keys_sent(mock)[:3] == [KEYS["CODEX_API_KEY"], "another-made-up-key", keys_sent(mock)[0]]
-    assert "the-starters-own" not in environment.text
-    assert "ASK_LLM_DEPTH=1" in environment.text
-    files = [path for path in brokers.folder.rglob("*") if path.is_file()]
-    assert [path for path in files if b"made-up" in path.read_bytes()] == []
-
-    # As after an upgrade of askllm under a server that still runs.
-    monkeypatch.setattr(identity, "__version__", "0.0.1")
-    assert "ran in place of the broker" in (await ask(world)).warnings[0]
-    assert routes(mock) == ["broker"] * 4 + ["exec"]
+def test_what_dead_brokers_left_is_cleared(world, claim):
+    folder, own_log = claim.path.parent, f"{broker.build()}-elsewhere.log"
+    alive = daemon.claim(folder / "0.0.2-alive.sock")
+    stale = ["log", "0.0.1-a.sock", "0.0.1-a.silent", "0.0.1-b.lock", "0.0.1-c.log"]
+    for name in (*stale, f"{'a' * 20}.sock", f"{'a' * 20}.homes/1/file", own_log):
+        world.write(folder / name, "")
+    server.clear_stale(folder)
+    kept = {path.name for one in (claim, alive) for path in (one.path, one.lock.path)}
+    assert {path.name for path in folder.iterdir()} == kept | {own_log}
+    alive.give_up()
 
 
-async def test_a_stray_request_is_turned_away_and_harms_nobody(world, mock, brokers):
-    await ask(world)
-    (socket,) = brokers.folder.glob("*.sock")
-    unlike = messages.Ask("another", "hello", str(world.project), "gpt-6-astra", "low")
-    for request in (messages.encode(unlike), b"\xff", b'{"type": "new"}'):
-        async with open_broker(socket) as link:
-            await link.send(request)
-            reply = messages.REPLIES.decode(await link.receive())
-        assert isinstance(reply.error(), messages.NotServedError)
-    async with await daemon.connect(socket) as stream:
-        await stream.send_all(b"hello?\r\n\r\n")
-        assert b"400" in await stream.receive_some()
-    await ask(world)
-    assert routes(mock) == ["broker"] * 2
+async def test_a_broker_that_served_codex_alone_is_still_found_and_stopped(world, nursery):
+    claim = daemon.claim(broker.folder(world.env) / f"{'a' * 20}.sock")
+    heard = []
 
+    async def as_released():
+        async with trio.SocketListener(trio.socket.from_stdlib_socket(claim.listener)) as listener:
+            while {"type": "stop"} not in heard:
+                async with open_link(await listener.accept(), accept=True) as link:
+                    heard.append(json.loads(await link.receive()))
+                    await link.send(b'{"type": "status", "pid": 7}')
+        claim.give_up()
 
-async def test_a_login_serves_and_a_new_login_or_codex_gets_a_new_process(world, mock, brokers):
-    def log_in(key):
-        assert world.run_program(["codex", "login", "--with-api-key"], stdin=key).returncode == 0
-
-    async def replaced():
-        (before,) = brokers.app_servers()
-        await ask(world)
-        await eventually(lambda: len(now := brokers.app_servers()) == 1 and now != [before])
-
-    log_in("first-made-up-login")
-    await ask(world)  # as with `codex exec`, a key beats a login
-    brokers.terminate()
-    await eventually(lambda: not world.processes())
-
-    del world.env["CODEX_API_KEY"]
-    await ask(world)
-    (link,) = brokers.folder.glob("*.homes/*/auth.json")
-    assert link.readlink() == world.home / ".codex/auth.json"
-    log_in("second-made-up-login")
-    await replaced()
-    world.install("codex")
-    await replaced()
-    logins = ["first-made-up-login", *["second-made-up-login"] * 2]
-    assert keys_sent(mock) == [KEYS["CODEX_API_KEY"], *logins]
-    assert set(routes(mock)) == {"broker"}
-
-    world.run_program(["codex", "logout"])
-    await ask(world)
-    assert "authorization" not in mock.asked()[-1].headers
-
-
-async def test_a_worn_process_is_replaced(world, mock, brokers):
-    async with world.connect() as llm:
-        await llm.ask("hello", provider="codex")
-        (first,) = brokers.app_servers()
-        for _ in range(9):  # each counts as eleven turns
-            await llm.ask("x " * 500_000, provider="codex")
-        await eventually(lambda: len(now := brokers.app_servers()) == 1 and now != [first])
-        assert len(mock.asked()) == 10  # starting one calls no model
-        await llm.ask("hello", provider="codex")
-    assert routes(mock) == ["broker"] * 11
-
-
-@pytest.mark.parametrize("obstacle", ["no app-server", "no folder", "no askllm"])
-async def test_exec_answers_and_says_why_if_the_broker_cannot(world, mock, brokers, obstacle):
-    if obstacle == "no app-server":
-        wrapper = (world.bin / "codex").read_text()
-        older = 'test "$1" = app-server && echo "no such command" >&2 && exit 2\nexec'
-        world.script("codex", wrapper.replace("exec", older, 1))
-    elif obstacle == "no folder":
-        world.write(brokers.folder, "a file")
-    else:
-        world.env["PYTHONPATH"] = str(world.write("broken/askllm.py", "raise SystemExit").parent)
-    answer = await ask(world)
-    reason = {"no app-server": "no such command", "no folder": "exists", "no askllm": "broker/log"}
-    assert (answer.text, routes(mock)) == ("ok", ["exec"])
-    assert "`codex exec` ran in place of the broker" in answer.warnings[0]
-    assert reason[obstacle] in answer.warnings[0]
-
-
-@pytest.mark.parametrize(
-    ("env", "remedy"),
-    [
-        ({"CODEX_API_KEY": ""}, "codex login"),
-        ({"ASK_LLM_PATH": "/nowhere"}, "npm install"),
-        ({"ASK_LLM_STATE_DIR": "/dev/null/state"}, "ASK_LLM_STATE_DIR"),
-        ({"ASK_LLM_DEPTH": "1"}, "ASK_LLM_DEPTH"),
-    ],
-)
-def test_a_broker_that_cannot_serve_says_why(world, brokers, env, remedy):
-    done = world.run("broker", **env)
-    assert done.returncode == 1
-    assert remedy in done.stderr
-    assert "Traceback" not in done.stderr
+    nursery.start_soon(as_released)
+    for order in ("status", "stop"):
+        replies = await trio.to_thread.run_sync(list, control.tell_all(world.env, order))
+        assert replies == [{"pid": 7}]
+    assert heard == [{"type": "askstatus"}, {"type": "stop"}]

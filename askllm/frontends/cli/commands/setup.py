@@ -28,6 +28,7 @@ def setup(
     dry_run: DryRun = False,
     json: options.Json = False,
     no_plugin: bool = False,
+    broker: bool = False,
     root: Annotated[list[str] | None, Parameter(consume_multiple=False, json_list=False)] = None,
 ) -> int:
     """Add askllm to your coding assistants, asking before each change.
@@ -38,13 +39,15 @@ def setup(
     ----------
     no_plugin
         For Claude Code and Pi, register the server alone, without skills and pairing.
+    broker
+        Turn the broker on, without asking. `--yes` alone leaves it as it is.
     root
         A folder whose code Claude Desktop may attach. Repeatable.
     """
     from askllm.frontends.cli.hosting import Options, set_up
 
     chosen = Options(hosts=host, yes=yes, dry_run=dry_run, json=json)
-    return set_up(chosen, bundles=not no_plugin, roots=root or ())
+    return set_up(chosen, bundles=not no_plugin, roots=root or (), broker=broker)
 
 
 def remove(
