@@ -18,6 +18,7 @@ from askllm.core.panel import Listener, Progress, Seat
 from askllm.core.question import Question
 from askllm.core.reader import Look
 from askllm.core.receipt import Browse, Receipt
+from askllm.core.settings import Settings
 from askllm.core.text import shortened
 from askllm.providers import events
 from askllm.providers.base import Provider
@@ -43,8 +44,16 @@ class Call:
     """
 
     def __init__(
-        self, question: Question, provider: Provider, browse: Browse, listener: Listener | None
+        self,
+        question: Question,
+        provider: Provider,
+        browse: Browse,
+        settings: Settings,
+        listener: Listener | None,
     ) -> None:
+        """`settings` are the caller's, for git and for scrubbing. A shared provider has fewer."""
+        self.owner: object = None  # whose limits it counts against
+        self._runtime = evolve(provider.runtime, settings=settings)
         self.question = question
         self.size = sys.getsizeof(question.prompt)
         self.provider = provider
@@ -65,7 +74,7 @@ class Call:
         if browse == "filtered":
             seat = listed_as(question.provider, provider.spec)
             on_use, own_rules = self._reporter.reading, partial(provider.withheld, question)
-            self.reader = RecordingReader(provider.settings, question, seat, on_use, own_rules)
+            self.reader = RecordingReader(settings, question, seat, on_use, own_rules)
         self._reporter.receipt = self.receipt
         self._settled = trio.Event()
         self._attempt_start = trio.current_time()
@@ -196,7 +205,7 @@ class Call:
         return events.Tokens(*(None if new is None else (old or 0) + new for old, new in pairs))
 
     def _safe(self, words: str) -> str:
-        return shortened(self.provider.runtime.scrubbed(words).strip(), limits.ERROR_CHARS)
+        return shortened(self._runtime.scrubbed(words).strip(), limits.ERROR_CHARS)
 
     def _answer(self, cut_off: str | None, *, timed_out: bool) -> Answer:
         transcript, reported, usage = self.transcript, self.transcript.model, self.usage()
@@ -244,9 +253,11 @@ class _Reporter:
             self.listener(Progress(self.seat, kind, text))
 
 
-async def receipt_ahead(question: Question, provider: Provider, browse: Browse) -> Receipt:
+async def receipt_ahead(
+    question: Question, provider: Provider, browse: Browse, settings: Settings
+) -> Receipt:
     """What a call would have handed over by the time that its model begins."""
-    call = Call(question, provider, browse, None)
+    call = Call(question, provider, browse, settings, None)
     try:
         await call.guide()
         return call.receipt() or Receipt(root=str(question.workspace), browse=browse)
@@ -255,10 +266,14 @@ async def receipt_ahead(question: Question, provider: Provider, browse: Browse) 
 
 
 async def receipt_if_unchanged(
-    question: Question, provider: Provider, browse: Browse, looks: Sequence[Look]
+    question: Question,
+    provider: Provider,
+    browse: Browse,
+    settings: Settings,
+    looks: Sequence[Look],
 ) -> Receipt | None:
     """The receipt of a call that made these looks, or None if any would show something else."""
-    call = Call(question, provider, browse, None)
+    call = Call(question, provider, browse, settings, None)
     try:
         if looks and not (call.reader and await call.reader.shows_the_same(looks)):
             return None

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from askllm.actors.admission import admit, listed_as
 from askllm.context.policy import Policy, read_policy
@@ -14,9 +14,9 @@ from askllm.core.panel import Seat, Skipped, parse_seats
 from askllm.core.question import Question
 from askllm.core.receipt import Browse
 from askllm.core.settings import Settings, Variable
-from askllm.providers.base import Provider
-from askllm.system.folders import working_folder
+from askllm.providers.base import Provider, Runtime
 from askllm.system.log import describe_bug
+from askllm.system.search_path import SearchPath
 from askllm.system.tasks import gather
 
 _log = logging.getLogger(__name__)
@@ -38,12 +38,19 @@ class Directory:
     def __init__(self, providers: Sequence[Provider], settings: Settings, host: str = "") -> None:
         self.providers = tuple(providers)
         self.host = host  # the name that the MCP client gave, if there is one
-        self._settings = settings
+        self.settings = settings
+
+    def runtime(self) -> Runtime:
+        """With the caller's whole environment, of which shared providers have only a part."""
+        shared = self.providers[0].runtime
+        if shared.settings is self.settings:
+            return shared
+        return evolve(shared, settings=self.settings, path=SearchPath(self.settings))
 
     def names(self) -> list[str]:
         """The providers that callers are offered, whether or not they are ready."""
         own = (p for p in self.providers if p.is_offered() and not p.spec.answers_for)
-        open_to_us = (p for p in own if not p.objection(self._settings, self.host))
+        open_to_us = (p for p in own if not p.objection(self.settings, self.host))
         return list(dict.fromkeys(provider.spec.name for provider in open_to_us))
 
     def find(self, name: str, harness: str | None = None) -> Provider:
@@ -57,7 +64,7 @@ class Directory:
             choice = own[0].spec.harness_choice
             if not choice:
                 return own[0]
-            source, harness = choice.name, self._settings.text(choice).lower()
+            source, harness = choice.name, self.settings.text(choice).lower()
         if harness not in routes:
             raise InvalidInputError(f"{source} is {harness!r}, which {name} does not have.")
         return routes[harness]
@@ -67,12 +74,12 @@ class Directory:
         if spec := next((p.spec for p in self.providers if p.spec.name == name), None):
             seat = f"{spec.answers_for[0]}@{spec.harness}:MODEL"
             return InvalidInputError(cause, f"{spec.title} is a harness: name a seat like {seat}.")
-        faults = " ".join(str(m.error) for m in self._settings.mistakes if not m.provider)
+        faults = " ".join(str(m.error) for m in self.settings.mistakes if not m.provider)
         return InvalidInputError(cause, faults)
 
-    def policy(self, workspace: Path | None = None) -> Policy:
-        """What the project allows. Here and below, `workspace` defaults to the working folder."""
-        policy = read_policy(workspace or working_folder())
+    def policy(self, workspace: Path) -> Policy:
+        """What the project allows."""
+        policy = read_policy(workspace)
         policy.check_spelling({provider.spec.name for provider in self.providers})
         return policy
 
@@ -87,16 +94,14 @@ class Directory:
         return provider, browse
 
     def check_caller(self, provider: Provider) -> None:
-        if objection := provider.objection(self._settings, self.host):
+        if objection := provider.objection(self.settings, self.host):
             raise objection
 
-    async def readiness(self, workspace: Path | None = None) -> list[Readiness]:
+    async def readiness(self, workspace: Path) -> list[Readiness]:
         """Probed afresh, all at once, so that a provider that appears later needs no restart."""
         return await gather(partial(self.probe, name, None, workspace) for name in self.names())
 
-    async def probe(
-        self, name: str, harness: str | None = None, workspace: Path | None = None
-    ) -> Readiness:
+    async def probe(self, name: str, harness: str | None, workspace: Path) -> Readiness:
         try:
             provider = self.find(name, harness)
             # A probe may start the provider's program, so the project has its say first.
@@ -111,15 +116,15 @@ class Directory:
             return Readiness(name, UnavailableError(f"its probe failed ({describe_bug(bug)})"))
         return Readiness(name, None)
 
-    async def ready(self, workspace: Path | None = None) -> list[str]:
+    async def ready(self, workspace: Path) -> list[str]:
         return [found.provider for found in await self.readiness(workspace) if not found.obstacle]
 
     async def default_panel(
-        self, size: int | None = None, workspace: Path | None = None, last: Collection[str] = ()
+        self, size: int | None, workspace: Path, last: Collection[str] = ()
     ) -> tuple[list[Seat], list[Skipped]]:
         """The user's panel, else every ready provider, or the best `size` reviewers among them."""
         policy = self.policy(workspace)
-        if seats := parse_seats(self._settings.text(PANEL)):
+        if seats := parse_seats(self.settings.text(PANEL)):
             return self._permitted(seats, policy)
         roles = {provider.spec.name: provider.spec.on_default_panel for provider in self.providers}
         found = {entry.provider: entry.obstacle for entry in await self.readiness(workspace)}
@@ -142,7 +147,7 @@ class Directory:
 
     async def stand_ins(self, workspace: Path, last: Collection[str]) -> list[Seat]:
         """Who may take a default reviewer's place, best first. Nobody, if the user has a panel."""
-        if parse_seats(self._settings.text(PANEL)):
+        if parse_seats(self.settings.text(PANEL)):
             return []
         return (await self.default_panel(len(self.providers), workspace, last))[0]
 

@@ -3,6 +3,7 @@
 import gc
 import logging
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import trio
 from attrs import Factory, define, evolve
@@ -31,11 +32,10 @@ _WORKED_IN_VAIN = (TimedOutError, BadOutputError)
 SWEEP_CHARS = 4_000_000
 
 
-@define
+@define(eq=False)
 class Account:
-    """One caller's dealings with a router that may have several."""
+    """One caller's usage. Limits on calls are each account's own, so none crowds another out."""
 
-    directory: Directory
     totals: Totals = Factory(Totals)
 
 
@@ -43,11 +43,22 @@ class Router:
     def __init__(self, workers: Sequence[Worker], settings: Settings) -> None:
         self.directory = Directory([worker.provider for worker in workers], settings)
         self.workers = {worker.provider.spec.route: worker for worker in workers}
-        self.totals = Totals()
+        self._account = Account()
         self._sweeper = Sweeper()
         self.calls = 0  # that have ended
         self.on_usage: Callable[[str, str, Tally], None] = lambda provider, model, tally: None
         self._post, self._mailbox = trio.open_memory_channel[tuple[Call, trio.Event]](0)
+
+    @property
+    def totals(self) -> Totals:
+        """Of the calls that named no account."""
+        return self._account.totals
+
+    def warm_up(self, directory: Directory, workspace: Path) -> None:
+        """With `ASK_LLM_WARM=all`, ready the providers that this caller and its project allow."""
+        for worker in self.workers.values():
+            if not worker.provider.objection(directory.settings, directory.host):
+                worker.warm_up(workspace)
 
     async def consult(
         self,
@@ -55,17 +66,19 @@ class Router:
         listener: Listener | None = None,
         looks: list[Look] | None = None,
         account: Account | None = None,
+        directory: Directory | None = None,
     ) -> Outcome:
         """A failure is an outcome like any other. Cancelling this stops the provider's work.
 
         Each use of the reader is added to `looks`.
         """
         seat = seat_of(question)
-        account = account or Account(self.directory)
+        account, directory = account or self._account, directory or self.directory
         call = None
         try:
             try:
-                call = Call(question, *account.directory.admit(question), listener)
+                call = Call(question, *directory.admit(question), directory.settings, listener)
+                call.owner = account
             finally:
                 if listener:
                     listener(Progress(seat, "started", context=call.receipt() if call else None))
@@ -89,7 +102,7 @@ class Router:
         with self._mailbox:
             async with trio.open_nursery() as calls:
                 async for call, answered in self._mailbox:
-                    held = sum(worker.held_bytes for worker in self.workers.values())
+                    held = sum(worker.held_bytes(call.owner) for worker in self.workers.values())
                     self.workers[call.provider.spec.route].post_nowait(call, held)
                     calls.start_soon(self._see_through, call, answered)
 
@@ -118,7 +131,6 @@ class Router:
                 usage, input_tokens=usage.input_tokens or 0, output_tokens=usage.output_tokens or 0
             )
         tally = Tally.of(usage, failed=failed)
-        self.totals = self.totals.plus(usage.provider, usage.model, tally)
         account.totals = account.totals.plus(usage.provider, usage.model, tally)
         self.calls += 1
         self.on_usage(usage.provider, usage.model, tally)

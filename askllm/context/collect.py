@@ -13,6 +13,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import trio
 from attrs import evolve, frozen
@@ -38,7 +39,8 @@ from askllm.core.receipt import Compared, Omitted, listed
 from askllm.core.settings import Settings
 from askllm.core.text import well_formed
 
-_TURNS = trio.lowlevel.RunVar[dict[bool, trio.CapacityLimiter]]("turns at collecting")
+_Turns = WeakValueDictionary[tuple[Path | None, bool], trio.CapacityLimiter]
+_TURNS = trio.lowlevel.RunVar[_Turns]("turns at collecting")
 
 
 @frozen(kw_only=True)
@@ -113,7 +115,7 @@ async def collect(
     if not (selection or mentioned):
         yield Collected(root=root, selection=selection, warnings=_unmatched(root, unmatched))
         return
-    async with _turn(has_diff=selection.diff is not None):
+    async with _turn(folder, has_diff=selection.diff is not None):
         exclusions = Exclusions(settings, root)
         diff, commit = await _diff(settings, exclusions, selection, folder)
         rule_change = await RuleChange.of(settings, diff)
@@ -205,15 +207,16 @@ class Sources:
 
 
 @contextlib.asynccontextmanager
-async def _turn(*, has_diff: bool) -> AsyncIterator[None]:
+async def _turn(folder: Path | None, *, has_diff: bool) -> AsyncIterator[None]:
     """Without turns, a burst of calls would hold all its code before a queue could refuse any.
 
-    Diffs wait apart, since git can be slow in a large repository.
+    Diffs wait apart, since git can be slow in a large repository. So do callers' folders.
     """
-    turns = _TURNS.get({})
+    turns = _TURNS.get(_Turns())
     _TURNS.set(turns)
     with trio.move_on_after(limits.COLLECTING_SECONDS) as scope:
-        async with turns.setdefault(has_diff, trio.CapacityLimiter(limits.COLLECTING_AT_ONCE)):
+        ours = turns.setdefault((folder, has_diff), trio.CapacityLimiter(limits.COLLECTING_AT_ONCE))
+        async with ours:
             yield
     if scope.cancelled_caught:
         raise TimedOutError(

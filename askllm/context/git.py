@@ -59,7 +59,7 @@ class Repository:
     @classmethod
     async def around(cls, folder: Path, settings: Settings) -> Self:
         environ = settings.environ
-        env = git_environment(environ, folder)
+        env = git_environment(environ, folder, settings.folder)
         program = shutil.which("git", path=env["PATH"])
         if not program:
             raise NotInstalledError("`diff` needs git, which is not on PATH: install it.")

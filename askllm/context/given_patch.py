@@ -161,9 +161,7 @@ class _Names:
     ) -> None:
         self._exclusions = exclusions
         self._starts = [str(top), str(exclusions.root)]  # git's own names start at the top
-        with contextlib.suppress(OSError):
-            folder = folder or Path.cwd()
-            self._starts += [str(folder)] if folder.is_relative_to(top) else []
+        self._starts += [str(folder)] if folder and folder.is_relative_to(top) else []
         self._tracked: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by last name
         for facts, _, path in (row.partition("\t") for row in index):
             self._tracked[posixpath.basename(path)][str(top / path)] = facts.split()[1]

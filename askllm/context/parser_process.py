@@ -62,7 +62,8 @@ class _Process:
 def _started() -> subprocess.Popen[bytes]:
     # Not the current folder, which is the project under review.
     paths = [str(Path(__file__).parents[2]), *filter(os.path.isabs, sys.path)]
-    env = {k: v for k, v in os.environ.items() if k in ("SYSTEMROOT", "LD_LIBRARY_PATH")}
+    ours = os.environ  # noqa: TID251 (it is this same Python, and serves every caller)
+    env = {name: ours[name] for name in ("SYSTEMROOT", "LD_LIBRARY_PATH") if name in ours}
     argv = sys.executable, "-I", "-S", "-c", _PROGRAM, str(SECONDS), str(_IDLE_SECONDS), *paths
     pipe = subprocess.PIPE
     child = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=env)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from askllm.context.git import Repository
 from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.requests import Caller
 from askllm.core.settings import Settings, Variable
 from askllm.system import user_folders
-from askllm.system.folders import working_folder
 
 ROOTS = Variable(
     "ASK_LLM_ROOTS", "More folders in which `workspace` may lie, separated as in PATH."
@@ -17,24 +17,20 @@ ROOTS = Variable(
 
 
 async def resolve_workspace(
-    settings: Settings,
-    named: str | os.PathLike[str] | None = None,
-    roots: Sequence[Path] = (),
-    *,
-    folder: Path | None = None,
+    settings: Settings, named: str | os.PathLike[str] | None, caller: Caller
 ) -> Path:
-    """`roots` are the host's, and the first of them is the default. `folder` is the caller's."""
-    places = [_real(root) for root in roots if os.path.isdir(root)] or [folder or working_folder()]
+    """The first of the host's roots is the default, or else the caller's working folder."""
+    places = [_real(root) for root in caller.roots if os.path.isdir(root)]
+    places = places or [Caller(folder=caller.folder).place]
     if named is None or not (name := os.fspath(named)).strip():
         return places[0]
     chosen = places[0] / expand_home(settings, name)
     if not os.path.isdir(chosen):
         raise InvalidInputError(f"`workspace` is {name[:200]!r}, which is not a folder.")
     chosen = _real(chosen)
-    with contextlib.suppress(AskError):
-        # A host that names its roots has not offered the whole disk by starting us in `/`.
-        if not is_too_wide(settings, current := folder or working_folder()):
-            places.append(current)
+    # A host that names its roots has not offered the whole disk by starting us in `/`.
+    if caller.folder and not is_too_wide(settings, caller.folder):
+        places.append(caller.folder)
     listed = (expand_home(settings, entry) for entry in settings.text(ROOTS).split(os.pathsep))
     if _is_in(chosen, [*places, *filter(Path.is_absolute, listed)]):
         return chosen

@@ -55,7 +55,7 @@ class Caller:
     def here(cls, **fields: Any) -> Self:
         """This process."""
         try:
-            return cls(folder=Path.cwd(), **fields)
+            return cls(folder=Path.cwd(), **fields)  # noqa: TID251
         except OSError:
             return cls(folder=None, **fields)
 

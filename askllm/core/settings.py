@@ -5,6 +5,7 @@ Each variable is declared once, as a `Variable` beside the code that obeys it.
 
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Literal
 
 from attrs import Factory, field, frozen
@@ -52,6 +53,7 @@ class Settings:
     saved: Mapping[str, str] = Factory(dict)
     endpoints: tuple[SavedEndpoint, ...] = ()
     mistakes: tuple[Mistake, ...] = ()
+    folder: Path = Factory(Path)  # where a relative path in a variable starts
 
     def given(self, variable: Variable) -> str:
         """What the user set, or "". A blank value counts as unset."""

@@ -98,7 +98,7 @@ async def workspace_of(request: CodeRequest, steps: Steps[Any], turns: Sequence[
         named, here = str(turns[-1].brief.workspace), caller.folder
         if not os.path.isdir(named) and here and project_of(here) == turns[-1].job.project:
             named = str(here)
-    return await resolve_workspace(steps.settings, named, caller.roots, folder=caller.folder)
+    return await resolve_workspace(steps.settings, named, caller)
 
 
 async def code_of(

@@ -17,6 +17,7 @@ import trio
 from attrs import Factory, define, evolve, frozen
 
 from askllm.actors.call import seat_of
+from askllm.actors.directory import Directory
 from askllm.actors.router import Account, Router
 from askllm.context.attachment import Attachment, Inventory
 from askllm.core.answer import CUT_OFF, Answer, Usage
@@ -27,7 +28,6 @@ from askllm.core.question import Question
 from askllm.core.reader import Look
 from askllm.core.receipt import Browse, Receipt
 from askllm.core.requests import Caller
-from askllm.core.settings import Settings
 from askllm.core.text import well_formed
 from askllm.store.answers import Answers
 from askllm.store.memories import Memories
@@ -90,12 +90,12 @@ class Steps(Generic[P]):
         self,
         router: Router,
         account: Account,
-        settings: Settings,
+        directory: Directory,
         earlier: Conversations,
         caller: Caller,
     ) -> None:
-        self.directory = account.directory
-        self.settings = settings
+        self.directory = directory
+        self.settings = directory.settings
         self.earlier = earlier
         self.caller = caller
         self.is_fresh = False  # the caller wants no earlier answer, nor another caller's job
@@ -162,7 +162,7 @@ class Steps(Generic[P]):
         hear = partial(self._hear, this, part, stage, len(rounds) - 1)
         if rounds[1:]:
             hear(Progress(seat_of(question), "reset"))
-        return await self._router.consult(question, hear, this.looks, self._account)
+        return await self._router.consult(question, hear, this.looks, self._account, self.directory)
 
     async def ask_all(self, questions: Sequence[Question]) -> list[Outcome]:
         return await gather(partial(self.ask, question) for question in questions)

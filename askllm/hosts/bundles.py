@@ -16,6 +16,7 @@ from askllm.core.errors import RefusedError
 from askllm.hosts.document import Document
 from askllm.hosts.installation import MARKETPLACE_FOLDER, PLUGIN_FOLDER, same_file
 from askllm.hosts.table import Places
+from askllm.system.user_folders import with_home
 
 Arguments = tuple[str, ...]
 
@@ -77,7 +78,7 @@ def _pi_package(places: Places) -> Bundle:
     # Pi saves a folder relative to its settings, but reads an argument relative to where it runs.
     sources = [
         source if source.startswith("npm:") else os.path.normpath(settings.path.parent / source)
-        for source in map(os.path.expanduser, sources)
+        for source in (with_home(places.environ, source) for source in sources)
     ]
     ours = [source for source in sources if same_file(source, PLUGIN_FOLDER)]
     earlier = list(filter(_EARLIER_PACKAGE.fullmatch, sources))

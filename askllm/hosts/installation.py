@@ -15,6 +15,7 @@ from askllm.core.settings import Settings
 from askllm.hosts.table import Host, Places
 from askllm.system.process import Command, Output, capture
 from askllm.system.search_path import SearchPath
+from askllm.system.user_folders import home_folder
 
 SERVER = "ask-llm-mcp"
 MARKETPLACE_FOLDER = Path(__file__).resolve().parent
@@ -50,7 +51,7 @@ class Installation:
             server=os.path.abspath(listed if listed and is_listed else own),
             on_path=bool(await path.find("askllm")),
             is_the_one_on_path=is_listed,
-            places=Places(sys.platform, environ, os.path.expanduser("~")),
+            places=Places(sys.platform, environ, home_folder({})),
             path=path,
         )
 

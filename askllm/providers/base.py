@@ -144,6 +144,14 @@ class Provider(ABC):
         """All that its program needs of the environment, with any that the user's config names."""
         return (*self.spec.secrets, *self.spec.variables)
 
+    def signs_in_by_command(self, folder: Path) -> bool:
+        """Whether its program runs a command of the user's, which may read any variable."""
+        return False
+
+    def files_with_variables(self) -> tuple[Path, ...]:
+        """The user's own files of settings, in which its program fills in `$NAME`."""
+        return ()
+
     def check(self, question: Question) -> None:  # noqa: B027
         """Refuse a question, before anything runs, for a reason that the spec cannot express."""
 

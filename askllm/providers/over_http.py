@@ -41,7 +41,7 @@ _NO_STREAMING = re.compile(
 class HttpProvider(Provider):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
-        self.http = Http()
+        self.http = Http(self.settings.environ)
 
     async def aclose(self) -> None:
         await self.http.aclose()

@@ -1,7 +1,7 @@
 """What callers can share: the router with its workers, the history, and the running jobs' tasks."""
 
 import contextlib
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 
 import trio
 
@@ -26,6 +26,9 @@ class Backend:
         self.jobs: dict[str, RunningJob] = {}  # of all its callers
         self.holders = 0  # callers and jobs
         self.released_at = trio.current_time()
+        self.on_release: Callable[[], None] = lambda: None
+        self.is_superseded = False  # its last caller has moved to another
+        self.has_only_copies = False  # of background jobs' answers, with the history in memory
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
@@ -35,6 +38,8 @@ class Backend:
         finally:
             self.holders -= 1
             self.released_at = trio.current_time()
+            if not self.holders:
+                self.on_release()
 
 
 @contextlib.asynccontextmanager

@@ -1,11 +1,13 @@
 """Looking jobs up, whichever process ran them."""
 
 import contextlib
+import copy
 import math
 import os
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Self
 
 from attrs import evolve
 
@@ -26,7 +28,7 @@ from askllm.store.ledger import Ledger
 from askllm.store.memories import Memories
 from askllm.store.retention import KEPT_IN_MEMORY, Retention
 from askllm.store.sessions import Sessions
-from askllm.system.folders import project_of, working_folder
+from askllm.system.folders import project_of
 
 _MOST_TURNS = 200
 
@@ -40,6 +42,19 @@ class History:
         self.ledger = Ledger(database)
         self._database = database
         self._unsaved: dict[str, Job] = {}  # so that their pages can still be fetched
+        self._folder: Callable[[], Path | None] = lambda: None
+        self._earlier: Sequence[History] = ()
+
+    @property
+    def path(self) -> Path | None:
+        """None if it is in memory."""
+        return self._database.path
+
+    def seen_from(self, folder: Callable[[], Path | None], earlier: Sequence["History"]) -> Self:
+        """For one caller. `earlier` hold, in memory, its jobs from before its config changed."""
+        view = copy.copy(self)
+        view._folder, view._earlier = folder, earlier
+        return view
 
     def keep_if_unsaved(self, job: Job) -> None:
         self._unsaved.pop(job.id, None)
@@ -50,10 +65,12 @@ class History:
 
     async def find(self, job_id: str, *, with_result: bool = True) -> Job:
         job_id = well_formed(job_id)
-        job = self._unsaved.get(job_id) or await self.store.find(job_id, with_result=with_result)
-        if job:
-            return job
-        latest = ", ".join(job.id for job in await self.recent(working_folder(), 3))
+        for one in (self, *self._earlier):
+            job = one._unsaved.get(job_id) or await one.store.find(job_id, with_result=with_result)
+            if job:
+                return job
+        folder = self._folder()
+        latest = ", ".join(job.id for job in await self.recent(folder, 3)) if folder else ""
         days, megabytes = self.store.retention.days, self.store.retention.size / 10**6
         kept = f"jobs are kept for {days:g} days within {megabytes:g} MB"
         if math.inf in (days, megabytes):
@@ -168,6 +185,7 @@ class History:
     async def clear(self) -> tuple[int, int]:
         """Erase all that is stored. Gives the number of jobs removed, and of those that run on."""
         counts = await self.store.clear()
+        self._unsaved.clear()
         await Sessions(self._database).clear()
         await self.answers.clear()
         await self.memories.clear()

@@ -3,10 +3,10 @@
 import contextlib
 import math
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import trio
 from attrs import evolve
@@ -22,7 +22,8 @@ from askllm.core.totals import Totals
 from askllm.features.steps import Steps
 from askllm.providers.base import Provider
 from askllm.service.backend import Backend, open_backend
-from askllm.service.config.file import load_settings
+from askllm.service.config.file import load_settings, log_mistakes
+from askllm.service.history import erase
 from askllm.service.running_job import RunningJob
 
 JOINABLE_FOR = 120.0
@@ -30,45 +31,54 @@ _POLL_EVERY = 0.2  # for a job that another process runs
 _ANNOUNCE_WITHIN = 0.25  # a store that is locked must not make us miss the host's deadline
 
 
-class Service:
-    """One caller's: its settings, folder, host, usage and jobs. The backend may serve others too.
+class Sharing(Protocol):
+    """What the broker adds: a backend that follows the config, and other callers' backends."""
 
-    `current` gives the backend and the settings that hold now, where those can change.
-    """
+    async def current(self, *, whole: bool = False) -> tuple[Backend, Settings]:
+        """With `whole`, one whose CLIs have all of the caller's environment."""
+
+    def backends(self) -> Iterable[Backend]: ...
+
+
+class Service:
+    """One caller's: its settings, folder, host, usage and jobs. Its backend may serve others."""
 
     def __init__(
         self,
         backend: Backend,
         settings: Settings,
-        folder: Callable[[], Path | None] = lambda: Caller.here().folder,
-        current: Callable[[], Awaitable[tuple[Backend, Settings]]] | None = None,
+        folder: Callable[[], Path | None],
+        sharing: Sharing | None = None,
     ) -> None:
-        self.settings = settings
-        self.history = backend.history
-        self._backend = backend
         self._folder = folder
-        self._current = current
-        self._account = Account(Directory(backend.router.directory.providers, settings))
+        self._sharing = sharing
+        self._account = Account()
+        self._collecting: set[RunningJob] = set()
         self._running: dict[str, RunningJob] = {}
         self._unclaimed: dict[str, tuple[str | None, float]] = {}
+        self._is_closed = False
+        self._holds: dict[Backend, contextlib.ExitStack] = {}
+        self._adopt(backend, settings, host="")
 
     def caller(self, **fields: Any) -> Caller:
         return Caller(folder=self._folder(), **fields)
 
     async def refresh(self) -> None:
         """Take up a changed config. Jobs that run keep the old one."""
-        if self._current:
-            backend, self.settings = await self._current()
-            self._backend, self.history = backend, backend.history
-            host = self._account.directory.host
-            providers = backend.router.directory.providers
-            self._account.directory = Directory(providers, self.settings, host)
+        if self._sharing:
+            backend, settings = await self._sharing.current()
+            if backend is not self._backend and not self._is_closed:
+                log_mistakes(settings)
+                self._adopt(backend, settings, self._directory.host)
 
     def close(self) -> None:
         """The caller has left, and takes its jobs with it, but for those in the background."""
-        for running in self._running.values():
+        self._is_closed = True
+        for running in (*self._collecting, *self._running.values()):
             if not running.detached:
                 running.scope.cancel()
+        while self._holds:
+            self._holds.popitem()[1].close()
 
     async def submit(self, request: Request, caller: Caller) -> Job:
         """The job, once its code is collected. What is refused before that is raised.
@@ -79,13 +89,9 @@ class Service:
         await self.refresh()
         if caller.host:
             self.meet_host(caller.host.name)
-        backend = self._backend
-        steps = Steps[Any](backend.router, self._account, self.settings, self.history, caller)
-        running = RunningJob(request, steps, self.history)
-        try:
-            backend.tasks.start_soon(self._see_through, running, backend)
-        except RuntimeError:  # the nursery is closed
-            raise UnavailableError("askllm has shut down.", "Connect again.") from None
+        backend, running = await self._start(request, caller)
+        steps = running.steps
+        self._collecting.add(running)
         try:
             await steps.planned.wait()
             if not steps.summary:
@@ -97,6 +103,7 @@ class Service:
             steps.admitted.set()
             return job
         finally:
+            self._collecting.remove(running)
             if not steps.admitted.is_set():
                 running.scope.cancel()
 
@@ -119,7 +126,7 @@ class Service:
         it is detached, or `leaving_ends_it` says no.
         """
         if not (running := self._running.get(job_id)):
-            return await self._follow_stored(job_id, deadline)
+            return await self._follow_anothers(job_id, deadline)
         try:
             with running.attended(listener):
                 with trio.move_on_at(deadline):
@@ -142,6 +149,8 @@ class Service:
         """Let a job of this process go on, whoever stops waiting for it."""
         if running := self._running.get(job_id):
             running.detached = True
+            for backend in self._holds:
+                backend.has_only_copies |= job_id in backend.jobs and not backend.history.path
 
     def stop(self, job_id: str) -> bool:
         """End a job of this process, with what has arrived. False if there is none."""
@@ -151,10 +160,16 @@ class Service:
 
     async def cancel(self, job_id: str) -> None:
         """Ask a job to end, in whichever process it runs. One that has ended stays as it is."""
-        if self.stop(job_id):
-            return
-        if (await self.history.find(job_id, with_result=False)).status == "running":
+        if running := self._running.get(job_id) or self._anothers(job_id):
+            running.scope.cancel()
+        elif (await self.history.find(job_id, with_result=False)).status == "running":
             await self.history.store.request_cancel(job_id)
+
+    async def erase(self) -> tuple[int, int]:
+        """`History.clear` for the user's file, and for what this caller can find in memory."""
+        counts = [await one.history.clear() for one in list(self._holds) if not one.history.path]
+        removed, running = zip(await erase(self.settings), *counts, strict=True)
+        return sum(removed), sum(running)
 
     def mark_unclaimed(self, job: Job) -> None:
         """This job's answer has reached nobody, so for a while a repeat of the call gets it."""
@@ -171,35 +186,78 @@ class Service:
         return self._account.directory.host
 
     def meet_host(self, name: str) -> None:
-        self._account.directory.host = name
+        self._directory.host = name
 
     def provider_names(self) -> list[str]:
-        return self._account.directory.names()
+        return self._directory.names()
 
     def parse_seat(self, text: str) -> Seat:
         """Raises for a provider or a harness that does not exist."""
         seat = Seat.parse(text)
-        self._account.directory.find(seat.provider, seat.harness)
+        self._directory.find(seat.provider, seat.harness)
         return seat
 
     async def readiness(self, workspace: Path | None = None) -> list[Readiness]:
         await self.refresh()
-        return await self._account.directory.readiness(workspace or self.caller().place)
+        return await self._directory.readiness(workspace or self.caller().place)
 
     async def obstacle(self, seat: Seat, workspace: Path | None = None) -> AskError | None:
         place = workspace or self.caller().place
-        return (await self._account.directory.probe(seat.provider, seat.harness, place)).obstacle
+        return (await self._directory.probe(seat.provider, seat.harness, place)).obstacle
 
     async def find_programs(self) -> None:
         """On a PATH without any CLI, this asks the login shell before the first call has to."""
-        providers = self._account.directory.providers
+        providers = self._directory.providers
         if programs := [each.spec.program for each in providers if each.spec.program]:
             await providers[0].runtime.path.find(*programs)
 
-    async def _see_through(self, running: RunningJob, backend: Backend) -> None:
+    def _adopt(self, backend: Backend, settings: Settings, host: str) -> None:
+        # A history in memory lasts as long as its backend, so the caller keeps hold of that.
+        for earlier in [one for one in self._holds if one.history.path]:
+            earlier.is_superseded = True
+            self._holds.pop(earlier).close()
+        if backend not in self._holds:
+            self._holds[backend] = contextlib.ExitStack()
+            self._holds[backend].enter_context(backend.held())
+        histories = [one.history for one in self._holds if one is not backend]
+        self.history = backend.history.seen_from(self._folder, histories)
+        self.settings, self._backend = settings, backend
+        self._directory = Directory(backend.router.directory.providers, settings, host)
+        if folder := self._folder():
+            backend.router.warm_up(self._directory, folder)
+
+    async def _start(self, request: Request, caller: Caller) -> tuple[Backend, RunningJob]:
+        backend, history, directory = self._backend, self.history, self._directory
+        with contextlib.ExitStack() as holds:
+            holds.enter_context(backend.held())
+            router = backend.router
+            if self._sharing and getattr(request, "sandbox", None) == "workspace-write":
+                # Its commands are the project's, and need the caller's own PATH and variables.
+                own, settings = await self._sharing.current(whole=True)
+                holds.enter_context(own.held())
+                router = own.router
+                directory = Directory(router.directory.providers, settings, directory.host)
+            steps = Steps[Any](router, self._account, directory, history, caller)
+            running = RunningJob(request, steps, history)
+            if not self._is_closed:
+                with contextlib.suppress(RuntimeError):  # the nursery is closed
+                    theirs = contextlib.ExitStack()
+                    backend.tasks.start_soon(self._see_through, running, backend, theirs)
+                    theirs.push(holds.pop_all())
+                    return backend, running
+        raise UnavailableError("askllm has shut down.", "Connect again.")
+
+    async def _see_through(
+        self, running: RunningJob, backend: Backend, holds: contextlib.ExitStack
+    ) -> None:
+        with holds:
+            await self._run_to_its_end(running, backend)
+            if running.steps.admitted.is_set():
+                await running.retry_saving()
+
+    async def _run_to_its_end(self, running: RunningJob, backend: Backend) -> None:
         try:
-            with backend.held():
-                await running.run()
+            await running.run()
         finally:
             if running.steps.admitted.is_set():
                 if running.job.status != "failed" and not running.scope.cancel_called:
@@ -207,8 +265,27 @@ class Service:
                 del self._running[running.job.id], backend.jobs[running.job.id]
                 running.ended.set()
                 running.announced.set()
-        if running.steps.admitted.is_set():
-            await running.retry_saving()
+
+    def _anothers(self, job_id: str) -> RunningJob | None:
+        """A job of another caller of the broker, if the two have one history."""
+        ours = self.history.path
+        for backend in self._sharing.backends() if self._sharing else ():
+            if job_id in backend.jobs:
+                is_shared = backend in self._holds or (ours and backend.history.path == ours)
+                return backend.jobs[job_id] if is_shared else None
+        return None
+
+    async def _follow_anothers(self, job_id: str, deadline: float) -> Job:
+        """To wait for it neither keeps it going nor ends it."""
+        if not (running := self._anothers(job_id)):
+            return await self._follow_stored(job_id, deadline)
+        with trio.move_on_at(deadline):
+            await running.ended.wait()
+        if not running.ended.is_set():
+            so_far = await running.so_far()
+            if not running.ended.is_set():
+                return evolve(so_far, status="running")
+        return running.job
 
     async def _follow_stored(self, job_id: str, deadline: float) -> Job:
         try:
@@ -253,6 +330,6 @@ async def open_service(
 
     `environ` stands in for `os.environ`, and `only` for the usual providers.
     """
-    settings = load_settings(os.environ if environ is None else environ)
+    settings = load_settings(os.environ if environ is None else environ)  # noqa: TID251
     async with open_backend(settings, only) as backend:
-        yield Service(backend, settings)
+        yield Service(backend, settings, lambda: Caller.here().folder)

@@ -61,8 +61,9 @@ def spare_folder(unwritable: Path) -> Path:
 
 
 def working_folder() -> Path:
+    """This process's, so only for a front end."""
     try:
-        return Path.cwd()
+        return Path.cwd()  # noqa: TID251
     except OSError as error:
         raise InvalidInputError(
             "The working folder no longer exists.", "Start askllm from one that does."

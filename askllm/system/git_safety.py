@@ -14,8 +14,13 @@ _KEPT_VARIABLES = ("GIT_CONFIG", "GIT_CEILING_DIRECTORIES", "GIT_EXEC_PATH", "GI
 _PLACES = ("GIT_DIR", "GIT_WORK_TREE")
 
 
-def git_environment(environ: Mapping[str, str], folder: Path) -> dict[str, str]:
-    """Without the variables that would aim git at a repository that is not `folder`'s."""
+def git_environment(
+    environ: Mapping[str, str], folder: Path, start: Path | None = None
+) -> dict[str, str]:
+    """Without the variables that would aim git at a repository that is not `folder`'s.
+
+    `start` is the working folder that goes with `environ`, if that is not this process's.
+    """
     env = {
         name: value
         for name, value in environ.items()
@@ -24,12 +29,13 @@ def git_environment(environ: Mapping[str, str], folder: Path) -> dict[str, str]:
     # A relative entry would let the project supply its own `git`.
     folders = f"{env.get('PATH', '')}{os.pathsep}{os.defpath}".split(os.pathsep)
     path = os.pathsep.join(filter(os.path.isabs, folders))
-    return env | _named_repository(environ, folder) | {"PATH": path, "GIT_OPTIONAL_LOCKS": "0"}
+    named = _named_repository(environ, folder, start or Path())
+    return env | named | {"PATH": path, "GIT_OPTIONAL_LOCKS": "0"}
 
 
-def _named_repository(environ: Mapping[str, str], folder: Path) -> dict[str, str]:
+def _named_repository(environ: Mapping[str, str], folder: Path, start: Path) -> dict[str, str]:
     """A shell may keep a repository apart from its files."""
-    named = {name: os.path.realpath(environ[name]) for name in _PLACES if environ.get(name)}
+    named = {name: os.path.realpath(start / environ[name]) for name in _PLACES if environ.get(name)}
     if "GIT_DIR" not in named or not os.path.exists(named["GIT_DIR"]):
         return {}
     here = Path(os.path.realpath(folder))
@@ -37,4 +43,4 @@ def _named_repository(environ: Mapping[str, str], folder: Path) -> dict[str, str
         return named if here.is_relative_to(tree) else {}
     # Hooks set it alone, and git would then take any subfolder for the top.
     has_its_own = any(os.path.lexists(up / ".git") for up in (here, *here.parents))
-    return {} if has_its_own or not here.is_relative_to(os.path.realpath(os.curdir)) else named
+    return {} if has_its_own or not here.is_relative_to(os.path.realpath(start)) else named

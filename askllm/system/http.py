@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import os
 import re
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -16,7 +15,7 @@ from attrs import frozen
 from askllm.core import limits
 from askllm.core.errors import InvalidInputError, UnavailableError
 from askllm.system.lines import Lines
-from askllm.system.proxies import proxy_for
+from askllm.system.proxies import proxies_in, proxy_for
 
 if TYPE_CHECKING:
     import ssl
@@ -73,7 +72,8 @@ class Response:
 class Http:
     """One worker's connections. Redirects are not followed, so a key reaches one address only."""
 
-    def __init__(self) -> None:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ  # for its proxies and certificates
         self._clients: dict[tuple[str | None, bool], httpx.AsyncClient] = {}
         self._requests = 0  # under way
         self._last_use = time.time()
@@ -92,8 +92,6 @@ class Http:
 
         A `repeatable` request does no harm if the server gets it twice.
         """
-        from urllib.request import getproxies
-
         import httpx
         import socksio
 
@@ -105,7 +103,7 @@ class Http:
         if not self._requests and time.time() - self._last_use > _KEEP_ALIVE_SECONDS:
             await self.aclose()
         try:
-            proxy = proxy_for(url, getproxies())
+            proxy = proxy_for(url, proxies_in(self._environ))
             client = self._client(proxy, httpx.URL(url).scheme == "https")
             request = client.build_request(method, url, content=content, headers=headers)
         except (httpx.InvalidURL, ValueError) as error:
@@ -154,11 +152,12 @@ class Http:
         import httpx
 
         if (proxy, secure) not in self._clients:
-            to_proxy = _certificates(True) if proxy and proxy.startswith("https:") else None
+            is_secure_proxy = proxy and proxy.startswith("https:")
+            to_proxy = _certificates(self._environ, True) if is_secure_proxy else None
             self._clients[proxy, secure] = httpx.AsyncClient(
                 trust_env=False,
                 proxy=httpx.Proxy(proxy, ssl_context=to_proxy) if proxy else None,
-                verify=_certificates(secure),
+                verify=_certificates(self._environ, secure),
                 timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
                 limits=httpx.Limits(keepalive_expiry=_KEEP_ALIVE_SECONDS),
             )
@@ -190,14 +189,14 @@ def _body_type() -> "Callable[[bytes], httpx.AsyncByteStream]":
     return Body
 
 
-def _certificates(needed: bool) -> "ssl.SSLContext":
+def _certificates(environ: Mapping[str, str], needed: bool) -> "ssl.SSLContext":
     """The system's. Only on Linux does truststore add those that OpenSSL's variables name."""
     import ssl
 
     import truststore
 
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    file, folder = (os.environ.get(name) or None for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"))
+    file, folder = (environ.get(name) or None for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"))
     if needed and (file or folder):
         try:
             context.load_verify_locations(file, folder)

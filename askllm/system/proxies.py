@@ -6,7 +6,8 @@ does not apply, takes no range of addresses in NO_PROXY, and sends loopback to t
 
 import ipaddress
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -19,8 +20,22 @@ _SCHEMES = {"": "http", "http": "http", "https": "https"} | dict.fromkeys(
 )
 
 
+def proxies_in(environ: Mapping[str, str]) -> dict[str, str]:
+    """As `urllib.request.getproxies`, which reads only this process's environment."""
+    import urllib.request
+
+    named = {
+        name.lower().removesuffix("_proxy"): environ[name]
+        for name in sorted(environ, key=lambda name: name.endswith("_proxy"))  # lower case wins
+        if name.lower().endswith("_proxy") and (environ[name] or name.endswith("_proxy"))
+    }
+    reader = "getproxies_registry" if sys.platform == "win32" else "getproxies_macosx_sysconf"
+    of_system: Callable[[], dict[str, str]] = getattr(urllib.request, reader, dict)
+    return {scheme: proxy for scheme, proxy in named.items() if proxy} or of_system()
+
+
 def proxy_for(url: str, settings: Mapping[str, str]) -> str | None:
-    """The proxy's address, or None to go direct. `settings` is as `getproxies` gives them."""
+    """The proxy's address, or None to go direct. `settings` is as `proxies_in` gives them."""
     address = urlsplit(url)
     name = address.scheme if settings.get(address.scheme, "").strip() else "all"
     proxy = settings.get(name, "").strip()

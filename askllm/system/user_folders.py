@@ -11,7 +11,7 @@ _IN_HOME = {"darwin": "Library/Application Support", "win32": "AppData/Local"}
 
 
 def home_folder(environ: Mapping[str, str]) -> str:
-    return environ.get("HOME") or os.path.expanduser("~")
+    return environ.get("HOME") or os.path.expanduser("~")  # noqa: TID251
 
 
 def with_home(environ: Mapping[str, str], path: str) -> str:

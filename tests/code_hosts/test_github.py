@@ -43,7 +43,7 @@ class Scripted:
 
     def __init__(self, *replies):
         self.replies, self.urls = list(replies), []
-        self.api = Api(API, "made-up")
+        self.api = Api(API, "made-up", {})
         self.api._http = self
 
     @contextlib.asynccontextmanager

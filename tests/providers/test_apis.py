@@ -62,7 +62,9 @@ async def test_an_ollama_that_does_not_run_is_told_from_a_missing_model(world):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         async with world.connect(OLLAMA_HOST=f"127.0.0.1:{deaf.getsockname()[1]}") as llm:
-            assert "no Ollama server" in str((await llm.router.directory.probe("ollama")).obstacle)
+            assert "no Ollama server" in str(
+                (await llm.router.directory.probe("ollama", None, world.project)).obstacle
+            )
             with pytest.raises(askllm.NotInstalledError, match=r"reached.*`ollama serve`"):
                 await llm.ask("hi", provider="ollama")
 

@@ -76,7 +76,7 @@ async def test_a_real_ollama_serves_as_an_endpoint(world, configure, ollama_serv
 
 async def test_it_joins_a_fan_out_only_when_named(world, gateway, team):
     async with world.connect() as llm:
-        assert "team" in await llm.router.directory.ready()
+        assert "team" in await llm.router.directory.ready(world.project)
         unnamed = await llm.ask_many("hi")
         assert gateway.requests == []
         named = await llm.ask_many("hi", providers="team,grok", effort="low")
@@ -191,7 +191,9 @@ async def test_a_key_is_withheld_from_clis(world, team, more):
 @pytest.mark.parametrize(("key", "words"), [(" ", "is not set"), ("made-up\nkey", "line break")])
 async def test_an_unusable_key_is_caught_before_sending(world, gateway, team, key, words):
     async with world.connect(TEAM_KEY=key) as llm:
-        assert words in str((await llm.router.directory.probe("team")).obstacle)
+        assert words in str(
+            (await llm.router.directory.probe("team", None, world.project)).obstacle
+        )
         with pytest.raises(askllm.AuthError, match=f"TEAM_KEY .*{words}"):
             await llm.ask("hi", provider="team")
     assert gateway.requests == []

@@ -146,8 +146,8 @@ def test_ollama_host_is_read_as_ollama_reads_it(setting, url):
     assert ollama.base_url(setting) == url
 
 
-async def test_ollama_is_told_not_to_cut_and_gets_no_proxy(world, mock, monkeypatch):
-    monkeypatch.setenv("HTTP_PROXY", mock.url)  # which would see an absolute path
+async def test_ollama_is_told_not_to_cut_and_gets_no_proxy(world, mock):
+    world.env["HTTP_PROXY"] = mock.url  # which would see an absolute path
     async with world.connect() as llm:
         await llm.ask("short", provider="ollama")
     [asked] = mock.asked()

@@ -11,7 +11,7 @@ from askllm.system.http import Http
 async def test_a_request_given_up_while_sending_leaves_nothing_unclosed():
     (listener,) = await trio.open_tcp_listeners(0, host="127.0.0.1")
     url = f"http://127.0.0.1:{listener.socket.getsockname()[1]}"
-    http = Http()
+    http = Http({})
 
     async def send():
         async with http.request("POST", url, body="x" * 2**25):

@@ -109,13 +109,13 @@ async def ask(world, url):
 async def test_a_proxy_carries_the_call(
     world, monkeypatch, certificate, tls, scheme, settings, heard
 ):
-    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    monkeypatch.setitem(world.env, "SSL_CERT_FILE", str(certificate))
     with (
         Gateway(tls if scheme == "https" else None) as gateway,
         proxy_to(gateway, tls if "https://{}" in settings.values() else None) as proxy,
     ):
         for name, value in settings.items():
-            monkeypatch.setenv(name.format(scheme=scheme), value.format(proxy.address))
+            monkeypatch.setitem(world.env, name.format(scheme=scheme), value.format(proxy.address))
         assert await ask(world, f"{scheme}://api.test/v1") == "ok"
     assert heard in proxy.heard
 
@@ -132,7 +132,7 @@ async def test_a_proxy_that_refuses_is_named_without_its_password(
     world, monkeypatch, scheme, refusal
 ):
     with Gateway() as gateway, proxy_to(gateway, refusal=refusal) as proxy:
-        monkeypatch.setenv("ALL_PROXY", f"{scheme}://me:hunter2@{proxy.address}")
+        monkeypatch.setitem(world.env, "ALL_PROXY", f"{scheme}://me:hunter2@{proxy.address}")
         with pytest.raises(
             askllm.UnavailableError, match=f"proxy {proxy.address}.*NO_PROXY"
         ) as caught:
@@ -179,7 +179,9 @@ async def test_a_named_certificate_is_trusted_on_localhost(
         url = f"https://localhost:{gateway.server_port}"
         with pytest.raises(askllm.UnavailableError, match=r"not trusted.*SSL_CERT_FILE"):
             await ask(world, url)
-        monkeypatch.setenv(variable, str(certificate if "FILE" in variable else certificate.parent))
+        monkeypatch.setitem(
+            world.env, variable, str(certificate if "FILE" in variable else certificate.parent)
+        )
         assert await ask(world, url) == "ok"
         with pytest.raises(askllm.UnavailableError, match="not trusted"):
             await ask(world, gateway.url)  # which the certificate does not name
@@ -187,7 +189,7 @@ async def test_a_named_certificate_is_trusted_on_localhost(
 
 
 async def test_a_missing_certificate_file_fails_only_what_needs_it(world, monkeypatch):
-    monkeypatch.setenv("SSL_CERT_FILE", str(world.home / "gone.pem"))
+    monkeypatch.setitem(world.env, "SSL_CERT_FILE", str(world.home / "gone.pem"))
     with Gateway() as gateway:
         assert await ask(world, gateway.url) == "ok"
         with pytest.raises(askllm.InvalidInputError, match=r"SSL_CERT_FILE names .*gone\.pem"):

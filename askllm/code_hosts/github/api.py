@@ -50,10 +50,10 @@ class _Reply(NamedTuple):
 
 
 class Api:
-    def __init__(self, url: str, token: str) -> None:
+    def __init__(self, url: str, token: str, environ: Mapping[str, str]) -> None:
         self.url = url
         self.token = token
-        self._http = Http()
+        self._http = Http(environ)
         self._patience: float = WAIT_SECONDS
 
     @property

@@ -73,10 +73,12 @@ class GitHub:
     most_inline = 30  # more in one review trips the limit on abuse
     most_bytes = 65_000  # it takes 65,536 characters
 
-    def __init__(self, address: Address, token: str, remotes: Sequence[Remote]) -> None:
+    def __init__(
+        self, address: Address, token: str, remotes: Sequence[Remote], settings: Settings
+    ) -> None:
         self._address = address
         self._remotes = remotes
-        self._api = Api(address.api, token)
+        self._api = Api(address.api, token, settings.environ)
         self._repository = f"/repos/{address.repository}"
         self._login: str | None = None  # "" for the token of an app, such as Actions
         self._app: str | None = None
@@ -239,7 +241,9 @@ class GitHub:
 
 async def open_github(named: str, remotes: Sequence[Remote], settings: Settings) -> GitHub | None:
     address = address_of(named, remotes, settings)
-    return GitHub(address, await token_for(address, settings), remotes) if address else None
+    return (
+        GitHub(address, await token_for(address, settings), remotes, settings) if address else None
+    )
 
 
 def _inline(draft: Draft) -> dict[str, Any]:

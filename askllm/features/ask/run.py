@@ -50,7 +50,7 @@ async def run(request: AskRequest, steps: Steps[Plan]) -> Answer:
 
 async def run_scoped(request: ScopedRequest, steps: Steps[Plan]) -> Answer:
     """Nothing is attached, and the answer is shown as its text alone."""
-    folder = resolve_scope(steps.settings, request.workspace)
+    folder = resolve_scope(steps.settings, request.workspace, steps.caller)
     question = Question(
         provider="antigravity", prompt=request.prompt, workspace=folder, effort=request.effort
     )
@@ -103,7 +103,7 @@ async def dry_answer(directory: Directory, question: Question) -> Answer:
         model="",
         usage=Usage(provider=question.provider, model="", duration_ms=0),
         warnings=question.warnings,
-        context=await receipt_ahead(question, provider, browse),
+        context=await receipt_ahead(question, provider, browse, directory.settings),
         dry_run=True,
     )
 

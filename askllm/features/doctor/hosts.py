@@ -50,7 +50,7 @@ class Survey:
 
     @classmethod
     async def take(cls, directory: Directory, policy: Policy) -> "Survey":
-        runtime, examined = directory.providers[0].runtime, directory.names()
+        runtime, examined = directory.runtime(), directory.names()
         installation = await Installation.find(runtime.settings.environ, runtime.path)
         look = partial(detect, seconds=probe.SECONDS)
         barred = _barred_programs(directory, policy)

@@ -43,7 +43,7 @@ async def _diagnose(
     steps: Steps[None], policy: Policy, of_project: list[Check], *, live: bool
 ) -> Report:
     directory, settings = steps.directory, steps.settings
-    runtime = directory.providers[0].runtime
+    runtime = directory.runtime()
     names = [*directory.names(), *(p.spec.name for p in directory.providers if p.spec.answers_for)]
     of_live: dict[str, Check] = {}
     place = next(iter(steps.caller.roots), steps.caller.folder)

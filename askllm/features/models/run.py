@@ -3,7 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-from askllm.actors.directory import Directory
 from askllm.context.policy import Policy
 from askllm.core.errors import AskError, NotInstalledError, TimedOutError
 from askllm.core.panel import Seat
@@ -57,17 +56,17 @@ async def ping(request: PingRequest, steps: Steps[None]) -> str:
         return await _grok_models(provider)
     if request.provider == "ollama":
         return await _pulled_models(provider)
-    return f"({'; '.join(await _version_notes(steps.directory, provider))})"
+    return f"({'; '.join(await _version_notes(steps, provider))})"
 
 
-async def _version_notes(directory: Directory, cli: Provider) -> list[str]:
+async def _version_notes(steps: Steps[None], cli: Provider) -> list[str]:
     notes = []
     try:
         output = await capture(await cli.command("--version"))
         if output.status:
             raise NotInstalledError(f"`{cli.spec.program} --version` failed: {output.stderr}")
         notes.append(f"{cli.spec.program} {output.stdout.strip()}")
-        obstacle = (await directory.probe(cli.spec.name)).obstacle
+        obstacle = (await steps.directory.probe(cli.spec.name, None, steps.caller.place)).obstacle
     except TimedOutError:
         return [f"{cli.spec.program} is slow to start"]
     except AskError as error:

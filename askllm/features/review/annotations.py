@@ -2,7 +2,7 @@
 
 from askllm.core.text import inert, shortened
 from askllm.features.review.memory import filtered
-from askllm.features.review.posting import for_posting
+from askllm.features.review.posting import for_printing
 from askllm.features.review.result import Review
 
 _MOST = 10  # of each level; GitHub shows no more for one step
@@ -12,7 +12,7 @@ _IN_PROPERTY = _IN_MESSAGE | {":": "%3A", ",": "%2C"}
 
 def annotations(review: Review) -> list[str]:
     """One line each. Those that fail the gate are errors."""
-    review = for_posting(review)
+    review = for_printing(review)
     levels: dict[str, list[str]] = {"error": [], "warning": []}
     blocking = set(map(id, review.blocking))
     for one in (*review.findings, *review.not_repeated):

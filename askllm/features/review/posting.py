@@ -3,7 +3,7 @@
 import os
 import re
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
@@ -11,6 +11,7 @@ import attrs
 
 from askllm.core.errors import AskError
 from askllm.features.review.result import Review
+from askllm.system.user_folders import home_folder
 
 if TYPE_CHECKING:
     from askllm.features.review.memory import Memory
@@ -38,25 +39,30 @@ _ADDRESS = re.compile(
 _COMMON = re.compile("root|user|admin|runner|node|app|git|test|dev|build|codex|claude|ollama|.{,2}")
 
 
-def for_posting(review: Review) -> Review:
-    posted: Review = _mapped(review, "", _cleaner(review.context.root))
+def for_posting(review: Review, environ: Mapping[str, str]) -> Review:
+    posted: Review = _mapped(review, "", _cleaner(review.context.root, environ))
     return posted
 
 
-def memory_for_posting(memory: "Memory", root: str) -> "Memory":
+def for_printing(review: Review) -> Review:
+    """The same, in the process of the command that prints it."""
+    return for_posting(review, os.environ)  # noqa: TID251
+
+
+def memory_for_posting(memory: "Memory", root: str, environ: Mapping[str, str]) -> "Memory":
     """The project's lines stay exactly as they are, since a later review looks for them."""
-    clean = _cleaner(root)
+    clean = _cleaner(root, environ)
     # A seat's name may hold the path of a local model.
     seats = {seat: files for seat, files in memory.reviewed.items() if clean(seat, "") == seat}
     findings = _mapped(memory.findings, "", lambda text, f: text if f == "code" else clean(text, f))
     return attrs.evolve(memory, findings=findings, reviewed=seats, birth="")
 
 
-def _cleaner(root: str) -> Callable[[str, str], str]:
-    home = os.path.expanduser("~")
+def _cleaner(root: str, environ: Mapping[str, str]) -> Callable[[str, str], str]:
+    home = home_folder(environ)
     is_shallow = len(Path(root).parts) <= 2
     in_root, in_home = _inside(root, "", "."), _inside(home, "~/", "~")
-    accounts = {os.environ.get(name, "") for name in ("USER", "LOGNAME", "USERNAME")}
+    accounts = {environ.get(name, "") for name in ("USER", "LOGNAME", "USERNAME")}
     accounts |= {os.path.basename(home), socket.gethostname(), socket.gethostname().split(".")[0]}
     telling = [name for name in accounts if not _COMMON.fullmatch(name) and name != "home"]
     names = "|".join(map(re.escape, sorted(telling, key=len, reverse=True))) or "(?!)"

@@ -12,6 +12,7 @@ from attrs import evolve
 from askllm.code_hosts.base import Draft, RejectedError, UncertainError
 from askllm.core.errors import AskError, AuthError
 from askllm.core.requests import ReviewRequest
+from askllm.core.settings import Settings
 from askllm.core.text import counted
 from askllm.features.review import comments
 from askllm.features.review.anchors import anchor_of
@@ -26,9 +27,11 @@ SENDS = 3  # of a write that seems to have had no effect
 LOOKS = (1, 4)  # seconds before each look at whether it had: a host may finish after its error
 
 
-async def publish(opened: Opened, review: Review, memory: Memory, request: ReviewRequest) -> Review:
+async def publish(
+    opened: Opened, review: Review, memory: Memory, request: ReviewRequest, settings: Settings
+) -> Review:
     """The review, with what became of posting it. No failure to post is raised."""
-    post = _Post(opened, review, memory, request)
+    post = _Post(opened, review, memory, request, settings)
     async with contextlib.aclosing(opened.host):
         try:
             await post.run()
@@ -45,7 +48,12 @@ async def publish(opened: Opened, review: Review, memory: Memory, request: Revie
 
 class _Post:
     def __init__(
-        self, opened: Opened, review: Review, memory: Memory, request: ReviewRequest
+        self,
+        opened: Opened,
+        review: Review,
+        memory: Memory,
+        request: ReviewRequest,
+        settings: Settings,
     ) -> None:
         self.count: int | None = 0  # of inline comments; None if there is nothing to post
         self.error: AskError | None = None
@@ -53,8 +61,8 @@ class _Post:
         self._opened, self._host, self._pull = opened, opened.host, opened.pull
         self._now = opened.posted
         self._root = review.context.root
-        self._review = for_posting(review)
-        self._memory = memory_for_posting(memory, self._root)
+        self._review = for_posting(review, settings.environ)
+        self._memory = memory_for_posting(memory, self._root, settings.environ)
         self._request = request
         self._words = Vocabulary()
 

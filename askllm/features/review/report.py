@@ -13,7 +13,7 @@ from askllm.features.ask.wording import CONTEXT_SCHEMAS, JOB_SCHEMAS, error_fiel
 from askllm.features.compare.wording import SKIPPED_SCHEMA, skipped_fields
 from askllm.features.review import recall_wording
 from askllm.features.review import wording as words
-from askllm.features.review.posting import for_posting
+from askllm.features.review.posting import for_printing
 from askllm.features.review.result import (
     Check,
     Citation,
@@ -177,7 +177,7 @@ def _seat_fields(report: SeatReport) -> Json:
 
 def review_markdown(review: Review) -> str:
     """For a pull request, so with nothing of this machine."""
-    return markdown.unlinked(review_text(for_posting(review), with_place=False))
+    return markdown.unlinked(review_text(for_printing(review), with_place=False))
 
 
 def review_text(review: Review, *, with_place: bool = True) -> str:

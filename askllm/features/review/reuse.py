@@ -77,7 +77,10 @@ async def earlier_outcomes(
 
 async def _if_unchanged(steps: Steps[Any], question: Question, kept: KeptAnswer) -> Outcome | None:
     provider, _ = steps.directory.admit(question)
-    if not (receipt := await receipt_if_unchanged(question, provider, kept.browse, kept.looks)):
+    receipt = await receipt_if_unchanged(
+        question, provider, kept.browse, steps.settings, kept.looks
+    )
+    if not receipt:
         return None
     free = Usage(
         provider=question.provider,

@@ -49,7 +49,7 @@ async def run(request: ReviewRequest, steps: Steps[Tally]) -> Review:
                 await recall.save(plan, heard.findings, heard.seen)
     review = await result(steps)
     if pull and request.post and not request.dry_run:
-        return await publish(pull, review, recall.memory, request)
+        return await publish(pull, review, recall.memory, request, steps.settings)
     return review
 
 

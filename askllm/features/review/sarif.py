@@ -13,7 +13,7 @@ from askllm.core.text import inert
 from askllm.features.receipts import browsing_note
 from askllm.features.review import recall_wording
 from askllm.features.review import wording as words
-from askllm.features.review.posting import for_posting
+from askllm.features.review.posting import for_printing
 from askllm.features.review.report import gone_fields
 from askllm.features.review.result import Place, Review, ReviewFinding
 
@@ -23,7 +23,7 @@ _ROOT = "%SRCROOT%"
 
 def review_sarif(review: Review) -> Json:
     fingerprints = _fingerprints(_reported(review))
-    review = for_posting(review)
+    review = for_printing(review)
     rules = [
         {
             "id": severity,

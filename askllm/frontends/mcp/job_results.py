@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import trio
 from attrs import evolve, frozen
@@ -19,6 +20,7 @@ from askllm.frontends.mcp.host_limits import SMALLEST_PAGE
 from askllm.frontends.mcp.tool import Reply, ToolCall
 from askllm.frontends.results.jobs import shown
 from askllm.frontends.results.paging import Page, paginate
+from askllm.service.service import Service
 
 _NOTICES = 400  # bytes of each page that are kept for what is added here
 _NOTICE_LINES = 2
@@ -35,7 +37,7 @@ class _Book:
 
 
 # Cutting a long result afresh for each of its pages would take quadratic time.
-_books: dict[tuple[str, Limits], _Book] = {}
+_books = WeakKeyDictionary[Service, dict[tuple[str, Limits], _Book]]()  # each caller's own
 
 
 def as_job(
@@ -85,7 +87,7 @@ async def follow(call: ToolCall, job_id: str, seconds: float = math.inf) -> Job:
 
 
 async def fetch(call: ToolCall, job_id: str, page: int) -> Reply:
-    if book := _books.get((job_id, call.host.limits)):
+    if book := _books.get(call.service, {}).get((job_id, call.host.limits)):
         if book.is_job:
             await call.service.history.find(job_id, with_result=False)  # it may be erased
         return _page_of(book, page)
@@ -100,17 +102,17 @@ def reply_with(call: ToolCall, job: Job, page: int, show: Callable[[Job], Page] 
             f"Call get-result with {_arguments(job.id)} for the result; do not ask again.{more}"
         )
         return _with_advice(pages[0], "", advice, {})
-    return _page_of(_kept(call.host.limits, _Book(job.id, pages, job.status == "failed")), page)
+    return _page_of(_kept(call, _Book(job.id, pages, job.status == "failed")), page)
 
 
-def fitted(limits: Limits, reply: Reply) -> Reply:
+def fitted(call: ToolCall, reply: Reply) -> Reply:
     """The first page of any other reply that the host would cut, such as a report or an error."""
-    whole = Page(reply.text, reply.fields)
+    limits, whole = call.host.limits, Page(reply.text, reply.fields)
     if not pages_within(limits, whole, spare=0)[1:]:
         return reply
     pages = pages_within(limits, whole)
     book = _Book(f"reply-{secrets.token_hex(4)}", pages, reply.is_error, is_job=False)
-    return evolve(_page_of(_kept(limits, book), 1), error_kind=reply.error_kind)
+    return evolve(_page_of(_kept(call, book), 1), error_kind=reply.error_kind)
 
 
 def pages_within(limits: Limits, whole: Page, spare: int = _NOTICES) -> list[Page]:
@@ -119,12 +121,13 @@ def pages_within(limits: Limits, whole: Page, spare: int = _NOTICES) -> list[Pag
     return paginate(whole, room, limits.page_lines - (_NOTICE_LINES if spare else 0))
 
 
-def _kept(limits: Limits, book: _Book) -> _Book:
+def _kept(call: ToolCall, book: _Book) -> _Book:
     if book.pages[1:]:
-        _books[book.id, limits] = book
-        alike = [key for key, other in _books.items() if other.is_job == book.is_job]
+        books = _books.setdefault(call.service, {})
+        books[book.id, call.host.limits] = book
+        alike = [key for key, other in books.items() if other.is_job == book.is_job]
         for key in alike[:-_BOOKS_KEPT]:
-            del _books[key]
+            del books[key]
     return book
 
 

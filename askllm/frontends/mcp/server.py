@@ -70,7 +70,7 @@ def build_server(view: View, service: Service, cancellations: Cancellations) -> 
             context=context,
             cancellations=cancellations,
         )
-        return _result(fitted(host.limits, await _call(view, call, reporter, params)))
+        return _result(fitted(call, await _call(view, call, reporter, params)))
 
     async def list_prompts(context: Context, params: Any) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[describe_prompt(tool) for tool in view.prompts])

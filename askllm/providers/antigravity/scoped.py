@@ -9,12 +9,12 @@ from pathlib import Path
 from askllm.core import models
 from askllm.core.errors import InvalidInputError, NotInstalledError, RefusedError
 from askllm.core.question import Question
+from askllm.core.requests import Caller
 from askllm.core.settings import Settings, Variable
 from askllm.providers.antigravity.provider import INSTALL_HINT, REMEDIES, SECRETS, Agy
 from askllm.providers.antigravity.wire import PROMPT_BYTES, Request, print_timeout
 from askllm.providers.base import Attempt, Spec
 from askllm.providers.transcript import Transcript
-from askllm.system.folders import working_folder
 from askllm.system.user_folders import with_home
 
 PROGRAM = Variable("AGY_BIN", "The agy that `ask_antigravity` runs.", "~/.local/bin/agy")
@@ -86,11 +86,11 @@ class ScopedAntigravity(Agy):
         )
 
 
-def resolve_scope(settings: Settings, workspace: str | None) -> Path:
+def resolve_scope(settings: Settings, workspace: str | None, caller: Caller) -> Path:
     """The real folder that `workspace` means. A file stands for the folder that holds it."""
     if "\0" in (workspace or ""):
         raise InvalidInputError("`workspace` holds a NUL character.", "Give a folder's path.")
-    root = _real(settings, working_folder(), settings.given(PROJECT_ROOT))
+    root = _real(settings, Caller(folder=caller.folder).place, settings.given(PROJECT_ROOT))
     folder = _real(settings, root, workspace or "")
     if os.path.isfile(folder):
         folder = folder.parent

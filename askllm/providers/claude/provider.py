@@ -1,6 +1,7 @@
 """Running Claude Code."""
 
 from functools import partial
+from pathlib import Path
 
 from attrs import evolve
 
@@ -107,6 +108,9 @@ class Claude(Provider):
             "Claude is not asked from inside Claude Code, where it is no second opinion.",
             f"Ask another provider, or set {ALLOW_NESTED.name}=1.",
         )
+
+    def signs_in_by_command(self, folder: Path) -> bool:
+        return config.signs_in_by_command(folder, self.settings.environ)
 
     def withheld(self, question: Question) -> tuple[str, ...]:
         return config.withheld(question.workspace, self.settings.environ)

@@ -97,6 +97,11 @@ class Codex(Provider):
             return (*super().variable_names(), *self._config().variables)
         return super().variable_names()
 
+    def signs_in_by_command(self, folder: Path) -> bool:
+        with suppress(AskError):
+            return "auth" in self._config().gateway
+        return False
+
     async def probe(self) -> None:
         await super().probe()
         self._config()

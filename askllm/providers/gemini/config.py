@@ -16,7 +16,7 @@ from askllm.core.errors import RefusedError
 from askllm.core.text import decode
 from askllm.system.decoding import decode_as
 from askllm.system.files import content_of
-from askllm.system.user_folders import home_folder
+from askllm.system.user_folders import home_folder, with_home
 
 _OVERRIDE = "GEMINI_CLI_AUTH_OVERRIDE"  # ACP's `authenticate` would rewrite the user's settings
 _SYSTEM_FOLDERS = {
@@ -97,6 +97,13 @@ class Configuration:
         return cls(variables, has_settings, False, files, login, is_trusted, way or "", in_cloud)
 
 
+def own_files(environ: Mapping[str, str]) -> tuple[Path, ...]:
+    own = Path(environ.get("GEMINI_CLI_HOME") or home_folder(environ), ".gemini")
+    defaults = _system_defaults(environ)
+    system = environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or defaults.with_name("settings.json")
+    return own / "settings.json", defaults, Path(system)
+
+
 def is_restricted(environ: Mapping[str, str]) -> bool:
     """Then it trusts no folder, so it takes no folder's settings and starts no MCP server."""
     return environ.get("GEMINI_RESTRICTED_MODE") == "true"
@@ -131,7 +138,7 @@ def _without_projects_prompt(
 ) -> dict[str, str]:
     """A system prompt named from the working folder is the project's, and would not be found."""
     name = {**variables, **environ}.get("GEMINI_SYSTEM_MD")
-    is_projects = name and not os.path.isabs(os.path.expanduser(name))
+    is_projects = name and not os.path.isabs(with_home(environ, name))
     return {**variables, **({"GEMINI_SYSTEM_MD": "false"} if is_projects else {})}
 
 

@@ -16,7 +16,7 @@ from askllm.providers.acp import Agent, blocks_of, wants_json
 from askllm.providers.acp_reader import mcp_servers
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
 from askllm.providers.gemini import held, wire
-from askllm.providers.gemini.config import Configuration, ignored, is_restricted
+from askllm.providers.gemini.config import Configuration, ignored, is_restricted, own_files
 from askllm.providers.one_shot import plain_prompt
 from askllm.providers.pool import Limits, Pool, Recipe
 from askllm.providers.reader_mcp import ReaderServer
@@ -87,6 +87,9 @@ class Gemini(Provider):
         self.pool = Pool[Agent](self, _LIMITS, keeps=self.keeps_processes)
         self._single_use = Pool[Agent](self, _LIMITS, keeps=False)
         self._readers = ReaderServer(takes_images=True)
+
+    def files_with_variables(self) -> tuple[Path, ...]:
+        return own_files(self.settings.environ)
 
     def withheld(self, question: Question) -> tuple[str, ...]:
         return ignored(self.settings.environ, question.workspace)

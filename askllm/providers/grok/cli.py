@@ -24,6 +24,7 @@ from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, home
 from askllm.system.loopback import past_the_proxy
 from askllm.system.process import Command
+from askllm.system.user_folders import with_home
 
 _LIMITS = Limits(turns_at_once=limits.CALLS_AT_ONCE, wear=100, age=OLDEST_SECONDS)
 _NO_SANDBOX = "Grok's sandbox cannot start here, so it ran without one, with tools that only read."
@@ -91,7 +92,7 @@ class GrokCli(Provider):
         folder = self.folder_for(attempt)
 
         def exists(name: str) -> bool:
-            return os.path.isfile(folder / os.path.expanduser(name.replace("\0", "")))
+            return os.path.isfile(folder / with_home(self.settings.environ, name.replace("\0", "")))
 
         async def open_session(agent: Agent) -> None:
             nonlocal session_id
@@ -134,6 +135,12 @@ class GrokCli(Provider):
 
     def variable_names(self) -> tuple[str, ...]:
         return (*super().variable_names(), *config.key_names(self.settings.environ))
+
+    def signs_in_by_command(self, folder: Path) -> bool:
+        return config.signs_in_by_command(self.settings.environ)
+
+    def files_with_variables(self) -> tuple[Path, ...]:
+        return config.own_files(self.settings.environ)
 
     def withheld(self, question: Question) -> tuple[str, ...]:
         return config.withheld(question.workspace, self.settings.environ)

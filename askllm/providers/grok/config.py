@@ -49,6 +49,16 @@ def key_names(environ: Mapping[str, str]) -> list[str]:
     return [name for key in keys for name in ([key] if isinstance(key, str) else key)]
 
 
+def own_files(environ: Mapping[str, str]) -> tuple[Path, ...]:
+    own = _own_folder(environ)
+    return own / "config.toml", own / "managed_config.toml"
+
+
+def signs_in_by_command(environ: Mapping[str, str]) -> bool:
+    is_saved = any(b"auth_provider" in content_of(path) for path in own_files(environ))
+    return is_saved or bool(environ.get("GROK_AUTH_PROVIDER_COMMAND"))
+
+
 def withheld(folder: Path, environ: Mapping[str, str]) -> tuple[str, ...]:
     """By the rules of the company, the user and the project. It obeys Claude Code's too."""
     own, home = _own_folder(environ), Path(home_folder(environ))

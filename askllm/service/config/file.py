@@ -43,6 +43,17 @@ def config_path(settings: Settings) -> Path:
 
 def load_settings(environ: Mapping[str, str]) -> Settings:
     """The environment over the file. What is wrong with the file is logged, and in `mistakes`."""
+    settings = read_settings(environ)
+    log_mistakes(settings)
+    return settings
+
+
+def log_mistakes(settings: Settings) -> None:
+    for message in dict.fromkeys(str(mistake.error) for mistake in settings.mistakes):
+        _log.warning("%s", inert(message))
+
+
+def read_settings(environ: Mapping[str, str]) -> Settings:
     bare = Settings(dict(environ))
     path = config_path(bare)
     reading = Reading(path, [provider.spec for provider in BUILT_IN], environ)
@@ -53,8 +64,6 @@ def load_settings(environ: Mapping[str, str]) -> Settings:
             reading.take(parse_toml(text, path))
     except InvalidInputError as error:
         reading.give_up(error, _glimpse_endpoints(text or ""))
-    for message in dict.fromkeys(str(mistake.error) for mistake in reading.mistakes):
-        _log.warning("%s", inert(message))
     return Settings(bare.environ, reading.saved, tuple(reading.endpoints), tuple(reading.mistakes))
 
 

@@ -115,9 +115,9 @@ async def test_a_host_that_is_slow_to_start_needs_no_step_by_hand(world, monkeyp
     monkeypatch.setattr(probe, "SECONDS", 0.2)
     world.script("opencode", "#!/bin/sh\nexec sleep 600\n")
     async with world.connect() as llm:
-        reports = (await Survey.take(llm.router.directory, llm.router.directory.policy())).reports(
-            []
-        )
+        reports = (
+            await Survey.take(llm.router.directory, llm.router.directory.policy(world.project))
+        ).reports([])
     (report,) = (each for each in reports if each.id == "opencode")
     assert (report.installed, report.error, report.manual) == (True, None, None)
 

@@ -130,7 +130,7 @@ async def test_the_panel_variable_names_the_seats(world):
 
 async def test_the_embedded_model_sits_on_a_default_panel_only_alone(world, local_model):
     async with world.connect(XAI_API_KEY="", ASK_OLLAMA_MODEL="unpulled") as llm:
-        seats, _ = await llm.router.directory.default_panel()
+        seats, _ = await llm.router.directory.default_panel(None, world.project)
     assert seats == [Seat("local")]
 
 

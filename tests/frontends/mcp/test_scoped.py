@@ -1,10 +1,9 @@
 """`antigravity-mcp`, against a stand-in for agy."""
 
-import contextlib
-
 import pytest
 
 from askllm.core import errors
+from askllm.core.requests import Caller
 from askllm.core.settings import Settings
 from askllm.providers.antigravity.scoped import resolve_scope
 from tests.support.servers import entry_point
@@ -17,8 +16,7 @@ NATIVE = (
 
 
 def scope(world, workspace, **env):
-    with contextlib.chdir(world.project):
-        return resolve_scope(Settings(world.env | env), workspace)
+    return resolve_scope(Settings(world.env | env), workspace, Caller(folder=world.project))
 
 
 async def test_it_shows_agy_one_folder_and_denies_it_writes(world):
