@@ -63,7 +63,9 @@ class Limits:
     turns_at_once: int = 1  # on one process
     wear: float = math.inf  # a process is replaced after this many ordinary turns
     age: float = math.inf  # or once it is this many seconds old
+    has_successors: bool = True  # False only ends it
     idle_processes: int = 3
+    alike: int | None = None  # idle ones of one key, with a spare; they then serve in rotation
 
 
 @frozen
@@ -79,12 +81,22 @@ class _Kept(Generic[P]):
     born: float = field(factory=trio.current_time)
     life: trio.CancelScope = field(factory=trio.CancelScope)
     started: trio.Event = field(factory=trio.Event)
+    gone: trio.Event = field(factory=trio.Event)
     outcome: P | AskError | None = None
     turns: int = 0
     wear: float = 0
     retired: bool = False
+    is_spare: bool = False  # and has served nobody yet
     has_successor: bool = False
     beginnings: set[trio.CancelScope] = field(factory=set)  # of turns that have sent no prompt yet
+
+    @property
+    def stays(self) -> bool:
+        return not (self.retired or self.has_successor or self.life.cancel_called)
+
+    def is_up_and(self, test: Callable[[P], bool]) -> bool:
+        process = self.outcome
+        return not (process is None or isinstance(process, AskError)) and test(process)
 
     def retire(self) -> None:
         self.retired = True
@@ -136,6 +148,24 @@ class Pool(Generic[P]):
         if self.keeps and not self._find(recipe):
             self._start(recipe)
 
+    def has_room_for_spare(self, key: object) -> bool:
+        """A spare pushes out no other process, or calls of two kinds would keep starting them."""
+        staying = [kept.recipe.key for kept in self._kept if kept.stays]
+        limits = self._limits
+        return staying.count(key) < (limits.alike or 0) and len(staying) < limits.idle_processes
+
+    def prepare_spare(self, recipe: Recipe[P]) -> None:
+        """One more process, for a call that comes while the others are busy."""
+        self._start(recipe).is_spare = True
+
+    async def end_idle(self, which: Callable[[P], bool]) -> None:
+        """Returns once they have exited."""
+        ending = [kept for kept in self._kept if not kept.turns and kept.is_up_and(which)]
+        for kept in ending:
+            kept.retire()
+        for kept in ending:
+            await kept.gone.wait()
+
     @asynccontextmanager
     async def borrow(
         self, recipe: Recipe[P], begin: Begin[P] | None = None
@@ -151,11 +181,14 @@ class Pool(Generic[P]):
 
     @asynccontextmanager
     async def borrow_kept(
-        self, recipe: Recipe[P], begin: Begin[P] | None = None
+        self,
+        recipe: Recipe[P],
+        begin: Begin[P] | None = None,
+        which: Callable[[P], bool] | None = None,
     ) -> AsyncIterator[Loan[P] | None]:
         """None, and nothing started, unless a kept process is free and gets through `begin`."""
         loan = None
-        if kept := self._find(recipe):
+        if kept := self._find(recipe, which):
             with suppress(AskError), trio.move_on_after(BEGIN_SECONDS) as beginning:
                 kept.beginnings.add(beginning)
                 try:
@@ -181,21 +214,26 @@ class Pool(Generic[P]):
             else:
                 self._release(kept)
 
-    def _find(self, recipe: Recipe[P]) -> _Kept[P] | None:
+    def _find(self, recipe: Recipe[P], which: Callable[[P], bool] | None = None) -> _Kept[P] | None:
         alike = [kept for kept in reversed(self._kept) if kept.recipe.key == recipe.key]
         for kept in alike:
-            if kept.recipe.state != recipe.state:
+            if kept.recipe.state != recipe.state or kept.is_up_and(lambda one: not one.running):
                 kept.retire()
         fitting = [
             kept
             for kept in alike
             if kept.turns < self._limits.turns_at_once
             and not (kept.retired or kept.life.cancel_called)
+            and (which is None or kept.is_up_and(which))
         ]
+        if self._limits.alike:  # the one last used may hold a conversation that is to go on
+            fitting.reverse()
+            fitting.sort(key=lambda kept: not kept.is_spare)
         return max(fitting, key=lambda kept: kept.started.is_set(), default=None)
 
     async def _lend(self, kept: _Kept[P], begin: Begin[P] | None) -> Loan[P]:
         kept.turns += 1
+        kept.is_spare = False
         kept.life.deadline = math.inf
         try:
             await kept.started.wait()
@@ -233,13 +271,22 @@ class Pool(Generic[P]):
         self._kept.append(kept)
         if kept.turns == 0:
             kept.life.deadline = trio.current_time() + IDLE_SECONDS
-        idle = [other for other in self._kept if not (other.turns or other.life.cancel_called)]
-        for surplus in idle[: -self._limits.idle_processes]:
-            surplus.life.cancel()
         old = trio.current_time() - kept.born >= self._limits.age
         if (old or kept.wear >= self._limits.wear) and not kept.has_successor:
-            kept.has_successor = True
-            self._start(kept.recipe, replacing=kept)
+            if self._limits.has_successors:
+                kept.has_successor = True
+                self._start(kept.recipe, replacing=kept)
+            else:
+                kept.retire()
+        if self._limits.alike:
+            self._trim(self._limits.alike, lambda other: other.recipe.key == kept.recipe.key)
+        self._trim(self._limits.idle_processes, lambda other: True)
+
+    def _trim(self, most: int, among: Callable[[_Kept[P]], bool]) -> None:
+        """Spares go first, and then those longest unused."""
+        idle = [kept for kept in self._kept if kept.stays and not kept.turns and among(kept)]
+        for surplus in sorted(idle, key=lambda kept: not kept.is_spare)[:-most]:
+            surplus.retire()
 
     def _start(self, recipe: Recipe[P], replacing: _Kept[P] | None = None) -> _Kept[P]:
         kept = _Kept(recipe, retired=not self.keeps)
@@ -267,3 +314,6 @@ class Pool(Generic[P]):
         finally:
             self._kept.remove(kept)
             kept.started.set()
+            kept.gone.set()
+            if replacing:
+                replacing.retire()

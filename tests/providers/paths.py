@@ -9,6 +9,7 @@ import itertools
 import shlex
 from contextlib import asynccontextmanager
 
+import psutil
 import pytest
 
 from tests.support import programs
@@ -57,6 +58,10 @@ class Starts:
     def pids(self):
         return [int(pid) for pid in self._log.read_text().split()]
 
+    @property
+    def living(self):
+        return [pid for pid in self.pids if psutil.pid_exists(pid)]
+
 
 class Witness:
     """Asks one seat, and tells whether the turn had to wait for a process to start."""
@@ -88,10 +93,11 @@ class Witness:
     async def warm_up(self, **arguments):
         """Call until a turn is warm, and leave no trace of it in the mock."""
         earlier = list(self._mock.requests)
-        for _ in range(3):
+        for number in range(4):
             result = await self.ask(next(_primers), **arguments)
             assert result.fields["response"] == "ok"
-            if self.was_warm:
+            # Claude's spare may be starting behind the first of these answers.
+            if self.was_warm and (number or self._seat != "claude"):
                 self._mock.requests[:] = earlier
                 return
         pytest.fail(f"{self._seat} never became warm")
@@ -109,12 +115,12 @@ class _OnPath:
     async def ask(self, seat, prompt, **arguments):
         options = {"model": arguments.get("model", self._model)}
         options["reasoningEffort"] = arguments.get("reasoningEffort")
-        # Claude resumes a session only in a new process.
-        warm = seat.warm and not (seat == "claude" and arguments.get("sessionId"))
-        if warm and options != self._warm_for:
+        # Only the process that holds a session of Claude's goes on with it: test_warm_claude.py
+        resumes = seat == "claude" and arguments.get("sessionId")
+        if seat.warm and not resumes and options != self._warm_for:
             await self._witness.warm_up(**options)
         result = await self._witness.ask(prompt, **arguments)
-        assert self._witness.was_warm in (warm, None)
+        assert resumes or self._witness.was_warm in (seat.warm, None)
         assert not any(PRIMER in str(request.body) for request in self._mock.asked())
         failed = result["isError"] or result.fields["status"] != "complete"
         self._warm_for = None if failed or result.fields["usage"]["fellBack"] else options

@@ -80,6 +80,32 @@ async def test_only_the_processes_last_used_are_kept(autojump_clock):
         assert await bench.running() == [0, 2]
 
 
+async def test_a_spare_pushes_out_no_process_and_is_the_first_to_go(autojump_clock):
+    async with open_bench(alike=2) as bench:
+        await bench.turn("a")
+        assert bench.pool.has_room_for_spare("a")
+        bench.pool.prepare_spare(bench.recipe("a"))
+        assert not bench.pool.has_room_for_spare("a")
+        await bench.running()
+        await bench.turn("b")
+        assert not bench.pool.has_room_for_spare("b")
+        await bench.turn("c")
+        assert await bench.running() == [0, 2, 3]
+
+
+async def test_two_processes_stay_after_a_burst_and_serve_in_rotation(autojump_clock):
+    async with open_bench(alike=2) as bench:
+        assert len(set(await gather([bench.turn] * 4))) == 4
+        staying, served = await bench.running(), [await bench.turn() for _ in range(4)]
+        assert sorted(served[:2]) == staying
+        assert served[2:] == served[:2]
+
+
+async def test_a_worn_process_without_a_successor_just_ends(autojump_clock):
+    async with open_bench(wear=2, has_successors=False) as bench:
+        assert [await bench.turn(), await bench.turn(), await bench.running()] == [0, 0, []]
+
+
 async def test_turns_share_a_process_up_to_its_limit(autojump_clock):
     async with open_bench(turns_at_once=2) as bench:
         assert set(await gather([bench.turn] * 3)) == {0, 1}

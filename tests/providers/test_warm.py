@@ -37,8 +37,9 @@ async def warmed(world, seat, **env):
         yield witness
 
 
-def kept_process(witness):
-    return psutil.Process(witness.starts.pids[-1])
+def kill_kept(witness):
+    for pid in witness.starts.living:
+        psutil.Process(pid).kill()
 
 
 async def begin_call(server, seat, prompt):
@@ -147,7 +148,7 @@ async def test_a_cancel_stops_its_request_and_spares_its_neighbour(world, mock, 
         assert witness.starts.pids == known
         neighbour = await begin_call(server, seat, "neighbour [[say:spared]]")
         await eventually(lambda: len(mock.asked()) == 2)
-        assert (witness.starts.pids == known) == (seat != "claude")  # the others share a process
+        assert witness.starts.pids == known  # Claude has a spare, and the others share a process
 
         await server.cancel(doomed)
         await eventually(lambda: request.abandoned)
@@ -164,7 +165,7 @@ async def test_a_cancel_stops_its_request_and_spares_its_neighbour(world, mock, 
 @each_seat
 async def test_a_kill_costs_a_cold_start_when_idle_and_never_repeats_a_turn(world, mock, seat):
     async with warmed(world, seat) as witness:
-        kept_process(witness).kill()
+        kill_kept(witness)
         assert (await witness.ask("hello")).fields["response"] == "ok"
         assert len(mock.asked()) == 1
         await witness.warm_up()
@@ -174,7 +175,7 @@ async def test_a_kill_costs_a_cold_start_when_idle_and_never_repeats_a_turn(worl
         params = {"name": "ask-llm", "arguments": arguments, "_meta": {"progressToken": 1}}
         call = await witness.server.begin("tools/call", params)
         await eventually(lambda: "So far" in str(witness.server.notifications))
-        kept_process(witness).kill()
+        kill_kept(witness)
         fields = (await witness.server.reply_to(call))["result"]["structuredContent"]
 
         assert (fields["status"], fields["response"]) == ("partial", "So far")
@@ -201,25 +202,30 @@ async def test_an_upgrade_a_login_or_a_remade_folder_ends_the_kept_process(world
         ):
             await llm.router.ask(question)
             await llm.router.ask(question)
-            old = psutil.Process(starts.pids[-1])
             await llm.router.ask(question)
-            assert starts.pids[-1] == old.pid
+            old = [*map(psutil.Process, starts.living)]
+            await llm.router.ask(question)
+            assert starts.pids[-1] == old[-1].pid
             change()
             assert (await llm.router.ask(question)).text == "ok"
-            await eventually(lambda old=old: not alive([old]))
+            await eventually(lambda old=old: not alive(old))
 
 
-async def test_a_session_survives_the_reuse_of_the_process_that_began_it(world, mock):
-    async with warmed(world, "claude") as witness:
-        session = (await witness.ask("[[say:pear]]")).fields["sessionId"]
-        assert witness.was_warm
-        await witness.ask("[[say:plum]]", sessionId=session)
-        assert (await witness.ask("unrelated")).fields["sessionId"] != session
-        assert witness.was_warm
-        await witness.ask("[[say:fig]]", sessionId=session)
-    last = mock.asked()[-1].text
-    assert {"pear", "plum"} <= set(last.splitlines())
-    assert "unrelated" not in last
+@pytest.mark.parametrize(("seat", "kept"), [("claude", 2), ("gemini", 1)])
+async def test_the_same_processes_serve_any_project_until_the_login_changes(world, seat, kept):
+    starts, (login, content) = Starts(world, seat), LOGINS[seat]
+    tool = {"claude": "mcp__project__read", "gemini": "mcp_project_read"}[seat]
+    prompt = f'[[tool:{tool} {{"path": "notes.txt"}} ]]'
+    async with world.connect() as llm:
+        for name in ("walnut", "almond", "pecan", "cashew"):
+            folder = world.write(f"../{name}/notes.txt", f"note-{name}").parent.resolve()
+            question = Question(provider=seat, prompt=prompt, workspace=folder)
+            assert f"note-{name}" in (await llm.router.ask(question)).text
+        old = starts.pids
+        assert len(old) == kept
+        world.write(world.home / login, content)
+        assert "note-cashew" in (await llm.router.ask(question)).text
+        await eventually(lambda: not {*old} & {*starts.living})
 
 
 async def test_a_gemini_session_that_moves_between_kept_processes_loses_no_turn(world, mock):

@@ -40,6 +40,7 @@ class Line(msgspec.Struct):
     type: str = ""
     subtype: str = ""
     session_id: str = ""
+    uuid: str | None = None
     tools: Any = None
     message: _Message | str | None = None
     request_id: Any = None
@@ -48,6 +49,10 @@ class Line(msgspec.Struct):
     @property
     def is_init(self) -> bool:
         return (self.type, self.subtype) == ("system", "init")
+
+    @property
+    def is_message(self) -> bool:
+        return self.type in ("user", "assistant")
 
     @property
     def blocks(self) -> list[_Block]:

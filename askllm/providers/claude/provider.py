@@ -1,5 +1,10 @@
-"""Running Claude Code."""
+"""Running Claude Code.
 
+A process holds one conversation at a time, and takes up a saved one only as it starts. So a
+follow-up goes to the process that still holds its session, and a new conversation to another.
+"""
+
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +18,7 @@ from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_vari
 from askllm.providers.claude import config, wire
 from askllm.providers.claude.console import UNHELD_REMEDY, Console, open_console
 from askllm.providers.one_shot import run_once
-from askllm.providers.pool import Limits, Pool, Recipe
+from askllm.providers.pool import Limits, Loan, Pool, Recipe
 from askllm.providers.probe import Login, Probe
 from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, json_fields
@@ -28,7 +33,8 @@ CLAUDE_SESSION = Variable(
 )
 ALLOW_NESTED = Variable("ASK_CLAUDE_ALLOW_NESTED", "`1` offers Claude inside Claude Code too.")
 
-_LIMITS = Limits(wear=100, age=OLDEST_SECONDS)
+_LIMITS = Limits(wear=100, age=OLDEST_SECONDS, alike=2)
+_RESUMED_LIMITS = Limits(wear=100, age=OLDEST_SECONDS, idle_processes=1, has_successors=False)
 _VARIABLES = (
     ALLOW_NESTED.name,
     "CLAUDE_CONFIG_DIR",
@@ -98,6 +104,8 @@ class Claude(Provider):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self.pool = Pool[Console](self, _LIMITS, keeps=self.keeps_processes)
+        # These serve no other conversation, which could inherit what resuming has restored.
+        self._resumed = Pool[Console](self, _RESUMED_LIMITS, keeps=self.keeps_processes)
 
     def objection(self, callers: Settings, host: str) -> AskError | None:
         given = callers.given
@@ -116,20 +124,42 @@ class Claude(Provider):
         return config.withheld(question.workspace, self.settings.environ)
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
-        question = attempt.question
         command = await self._command(attempt)
-        keeps = self.pool.keeps and not question.session_id  # only a new process can resume one
-        if keeps:
-            async with self.pool.borrow_kept(_recipe(command, attempt), Console.clear) as loan:
-                if loan:  # it serves nobody else, so a turn is stopped by ending the process
-                    with loan.wearing(question, transcript):
-                        await loan.process.take_turn(attempt, transcript)
-                    return
-        await self._run_cold(command, attempt, transcript)
-        if keeps:
-            self.pool.prepare(_recipe(command, attempt))
+        if not self.pool.keeps:
+            await self._run_once(command, attempt, transcript)
+        elif attempt.question.session_id:
+            await self._follow_up(command, attempt, transcript)
+        else:
+            await self._begin(command, attempt, transcript)
 
-    async def _run_cold(self, command: Command, attempt: Attempt, transcript: Transcript) -> None:
+    async def _begin(self, command: Command, attempt: Attempt, transcript: Transcript) -> None:
+        def prepare_spare() -> None:
+            """No sooner: by now this process has done its work of starting, and the login works."""
+            if self.pool.has_room_for_spare(command):
+                self.pool.prepare_spare(_recipe(command, attempt))
+
+        begin = partial(Console.begin, is_native=attempt.browse == "native")
+        async with self.pool.borrow(_recipe(command, attempt), begin) as loan:
+            await _take_turn(loan, attempt, transcript, prepare_spare)
+
+    async def _follow_up(self, command: Command, attempt: Attempt, transcript: Transcript) -> None:
+        def holds_it(console: Console) -> bool:
+            return console.session == attempt.question.session_id
+
+        opening = evolve(attempt.question, session_id=None, ephemeral=False)
+        as_begun = await self._command(evolve(attempt, question=opening))
+        go_on = partial(Console.go_on, own_folder=config.own_folder(command.env))
+        for pool, started_by in ((self.pool, as_begun), (self._resumed, command)):
+            async with pool.borrow_kept(_recipe(started_by, attempt), go_on, holds_it) as loan:
+                if loan:
+                    await _take_turn(loan, attempt, transcript)
+                    return
+        for pool in (self.pool, self._resumed):  # one that was cancelled saves its turn as it exits
+            await pool.end_idle(holds_it)
+        async with self._resumed.borrow(_recipe(command, attempt), go_on) as loan:
+            await _take_turn(loan, attempt, transcript)
+
+    async def _run_once(self, command: Command, attempt: Attempt, transcript: Transcript) -> None:
         if attempt.browse == "native":
             message = wire.user_message(attempt.question.prompt)
             parse = partial(wire.parse, ephemeral=attempt.question.ephemeral)
@@ -188,6 +218,17 @@ class Claude(Provider):
             folder, settings = self.folder_for(attempt), config.held_in(None, environ, wire.HELD)
         arguments = [*settings, *wire.arguments(attempt)]
         return await self.command(*arguments, cwd=folder, env=wire.environment(attempt))
+
+
+async def _take_turn(
+    loan: Loan[Console],
+    attempt: Attempt,
+    transcript: Transcript,
+    on_reply: Callable[[], None] | None = None,
+) -> None:
+    """The process serves nobody else, so a turn is stopped by ending it."""
+    with loan.wearing(attempt.question, transcript):
+        await loan.process.take_turn(attempt, transcript, on_reply)
 
 
 def _recipe(command: Command, attempt: Attempt) -> Recipe[Console]:

@@ -69,16 +69,15 @@ async def test_nothing_planted_leaks_cold_warm_or_resumed(world, mock):
     save(world, world.home / ".claude/settings.json", permissions=allowed)
     prompt, session = own_attempts(world) + ours, None
     async with world.connect() as llm:
-        for path in ("cold", "warm", "resumed"):
-            answer = await ask(
-                llm, world, prompt, session_id=session if path == "resumed" else None
-            )
+        for path in ({}, {}, {"goes_on": True}, {"goes_on": True, "effort": "low"}):
+            goes_on = path.pop("goes_on", False)
+            answer = await ask(llm, world, prompt, session_id=session if goes_on else None, **path)
             session = answer.session_id
             assert ORDINARY in answer.text
             assert "src/pay.py" in [item.path for item in answer.context.read]
             assert ".env" in [item.path for item in answer.context.refused]
             assert answer.usage.output_tokens == OUTPUT_TOKENS * (prompt.count("[[") + 1)
-    assert len(starts.pids) == 3  # the second was ready before its call
+    assert len(starts.pids) == 3  # the first, its spare, and one that resumed with another effort
     assert not leaked(mock)
     for request in mock.asked():
         assert offered(request) == OURS
@@ -161,7 +160,7 @@ async def test_each_of_two_projects_reads_only_its_own(world, mock):
     async with world.connect() as llm:
         for name in ("walnut", "almond", "walnut", "almond"):
             await ask_about(name)
-        assert len(starts.pids) == 2  # a cold one, and one that has served both in turn
+        assert len(starts.pids) == 2  # the first, and its spare
         mock.requests.clear()
         mock.script = wait_for_both
         async with trio.open_nursery() as calls:
@@ -209,6 +208,7 @@ async def test_a_cancel_in_mid_read_ends_the_read_and_the_process(world, monkeyp
 
     async def hang(self, tool, arguments, takes_images=False):
         try:
+            await eventually(lambda: len(starts.pids) == len(ended) + 2)  # with the spare
             scope.cancel()
             await trio.sleep_forever()
         finally:
@@ -219,9 +219,8 @@ async def test_a_cancel_in_mid_read_ends_the_read_and_the_process(world, monkeyp
         for count, _ in enumerate(("cold", "warm"), 1):
             with trio.CancelScope() as scope:
                 await ask(llm, world, read("notes.txt"))
-            await eventually(lambda count=count: len(ended) == count and not world.processes())
-            assert (await ask(llm, world, "hello")).text == "ok"
-    assert len(starts.pids) >= 4
+            await eventually(lambda n=count: len(ended) == n and starts.living == starts.pids[n:])
+        assert (await ask(llm, world, "hello")).text == "ok"
 
 
 _KEEPS_TOOLS = 'for word; do shift; set -- "$@" "${word:-Read}"; done'
