@@ -183,7 +183,7 @@ class Service:
 
     @property
     def host(self) -> str | None:
-        return self._account.directory.host
+        return self._directory.host
 
     def meet_host(self, name: str) -> None:
         self._directory.host = name
