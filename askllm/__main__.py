@@ -3,6 +3,10 @@
 import sys
 
 _SPLIT_SERVERS = ("gemini", "codex", "claude", "grok", "ollama", "antigravity")
+_SCOPED = "askllm.frontends.mcp.scoped"
+_BROKERS_VIEWS = {f"{_SCOPED}:view": "scoped"} | {
+    f"askllm.frontends.mcp.views:{name}": name for name in ("unified", *_SPLIT_SERVERS)
+}
 _QUICK = {"hook": "askllm.frontends.hooks.entry", "doctor": "askllm.frontends.cli.doctor"}
 
 
@@ -47,18 +51,22 @@ def serve(
     """Serve MCP. Each name is `module:function`, to be imported with garbage collection off."""
     import gc
     import os
-    import pkgutil
 
-    from askllm.system.broker import reach
-
-    module, _, name = view.partition(":")
-    if module.endswith(".views") and (broker := reach("mcp", os.environ, view=name)):
-        from askllm.frontends.broker.relay import relay
-
-        return relay(broker)
     # The SDK builds some 600 modules that live for ever. Keeping garbage collection off them
     # shortens the start, and cuts the exit from 320 ms to 30: Claude Code allows half a second.
     gc.disable()
+    from askllm.system.broker import reach
+
+    name = _BROKERS_VIEWS.get(view)
+    # With stdin or stdout closed, the broker's socket would take its place.
+    if name and sys.stdin and sys.stdout and (broker := reach("mcp", os.environ, view=name)):
+        from askllm.frontends.broker.relay import relay
+
+        gc.freeze()
+        gc.enable()
+        return relay(broker)
+    import pkgutil
+
     from askllm.frontends.mcp.stdio import run
 
     make_view, connect = map(pkgutil.resolve_name, (view, connection))
@@ -107,7 +115,7 @@ def ask_antigravity_mcp() -> int:
 
 
 def antigravity_mcp() -> int:
-    return serve("askllm.frontends.mcp.scoped:view", "askllm.frontends.mcp.scoped:connect")
+    return serve(f"{_SCOPED}:view", f"{_SCOPED}:connect")
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="only the in-process tests")
+    parser.addoption("--broker", action="store_true", help="every `world.serve` through a broker")
 
 
 def pytest_configure(config):
@@ -96,9 +97,10 @@ def forks():
 
 
 @pytest.fixture
-def world(tmp_path, mock, forks):
+def world(tmp_path, mock, forks, pytestconfig):
     """Fails any test that leaves a process behind."""
     world = World(tmp_path, mock, forks)
+    world.serves_through_broker = pytestconfig.getoption("broker")
     yield world
     assert world.end_leftovers() == []
 

@@ -65,6 +65,7 @@ def _tell(line, number):
 
 def become(argv, env, cwd):
     os.chdir(cwd)
+    sys.orig_argv = argv
     os.environ.clear()
     os.environ.update(env)
     # What `ps` and psutil show is the memory in which the arguments and variables first came.

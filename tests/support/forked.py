@@ -61,6 +61,19 @@ class ForkServer:
         fork.stdin, fork.stdout = map(trio.lowlevel.FdStream, (feed, out))
         return fork
 
+    def start(self, argv, env, cwd, stderr):
+        """With no stdin and a file for `stdout`. Where a fork will not do, it starts afresh."""
+        if not self.can_start(argv, env):
+            streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": stderr}
+            process = subprocess.Popen(argv, env=env, cwd=cwd, **streams)
+            process.wait_blocking = process.wait
+            return process
+        out, writes = os.pipe()
+        streams = [os.open(os.devnull, os.O_RDONLY), writes, os.dup(stderr.fileno())]
+        fork = self._fork(argv, env, cwd, streams)
+        fork.stdout = open(out, "rb")  # noqa: SIM115
+        return fork
+
     def _fork(self, argv, env, cwd, streams):
         """Closes `streams`, which become the fork's stdin, stdout and stderr."""
         request = json.dumps({"argv": argv, "env": env, "cwd": cwd}, default=os.fspath)

@@ -13,7 +13,9 @@ from pathlib import Path
 import psutil
 import trio
 
+from askllm.system.broker import socket_path
 from tests.support import programs, quick
+from tests.support.broker import Broker
 from tests.support.client import connect
 from tests.support.mcp_client import open_server
 
@@ -39,6 +41,9 @@ class World:
     def __init__(self, folder, mock, forks=None):
         self.mock = mock
         self.forks = forks  # with None, every command starts a fresh Python
+        self.serves_through_broker = False  # `pytest --broker`
+        self.must_keep_broker = False
+        self._brokers = {}
         self._older = set(psutil.pids())
         self.home = folder / "home"
         self.project = folder / "project"
@@ -113,10 +118,21 @@ class World:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
-    def serve(self, argv=None, *, host="tests", capabilities=None, **env):
+    def broker(self, **env):
+        """A block in which a broker runs, which this world's servers and commands then use."""
+        quick.leave(quick.PROCESSES)
+        env = self.env | env
+        return self._brokers.setdefault(socket_path(env), Broker(env, self.forks)).running()
+
+    @contextlib.asynccontextmanager
+    async def serve(self, argv=None, *, host="tests", capabilities=None, **env):
         quick.leave(quick.PROCESSES)
         argv = argv or [*ASKLLM, "serve"]
-        return open_server(argv, self.env | env, self.project, host, capabilities, self.forks)
+        with self.broker(**env) if self.serves_through_broker else contextlib.nullcontext():
+            details = self.env | env, self.project, host, capabilities, self.forks
+            async with open_server(argv, *details) as server:
+                yield server
+                assert not (self.must_keep_broker and "server of its own" in server.stderr)
 
     @contextlib.asynccontextmanager
     async def connect(self, **env):

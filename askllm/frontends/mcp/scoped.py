@@ -12,7 +12,8 @@ from askllm.frontends.mcp.tool import ASKS, Tool, View
 from askllm.providers.antigravity.scoped import ScopedAntigravity
 from askllm.service.service import Service, open_service
 
-connect = partial(open_service, only=(ScopedAntigravity,))
+ONLY = (ScopedAntigravity,)
+connect = partial(open_service, only=ONLY)
 
 
 class ScopedArguments(Arguments):

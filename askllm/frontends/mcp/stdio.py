@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Self
 
@@ -31,10 +31,11 @@ def run(
     connect: Callable[[], AbstractAsyncContextManager[Service]] = open_service,
 ) -> int:
     async def main() -> int:
-        async with claim_stdio() as stream, connect() as service:
+        outbox = Outbox()
+        async with claim_stdio() as stream, connect() as service, outbox.sending(stream):
             log.configure(service.settings)
-            failure = await serve(stream, make_view(service), service)
-        if failure:
+            await serve(request_lines(stream.receive_some), outbox, make_view(service), service)
+        if failure := outbox.failure:
             _log.error("stdout cannot be written (%s).", failure.strerror)
         return _IO_ERROR if failure else 0
 
@@ -44,26 +45,24 @@ def run(
     return max(0, trio.run(run_until_signalled, main))  # a signal is how hosts say goodbye
 
 
-async def serve(stream: trio.abc.Stream, view: View, service: Service) -> OSError | None:
-    """Gives the failure of a write, if that is what ended it."""
+async def serve(lines: AsyncIterator[bytes], outbox: Outbox, view: View, service: Service) -> None:
+    """One host, until its lines end."""
     cancellations = Cancellations()
     server = build_server(view, service, cancellations)
-    outbox = Outbox()
-    async with background_tasks() as tasks, outbox.sending(stream):
+    async with background_tasks() as tasks:
         tasks.start_soon(service.find_programs)
-        wire: Any = _Wire(stream, outbox, cancellations)
+        wire: Any = _Wire(lines, outbox, cancellations)
         async with stdio_server(wire, wire) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
-    return outbox.failure
 
 
 class _Wire:
-    """A stream, as the two text files that the SDK expects."""
+    """A host's lines and its outbox, as the two text files that the SDK expects."""
 
     def __init__(
-        self, stream: trio.abc.Stream, outbox: Outbox, cancellations: Cancellations
+        self, lines: AsyncIterator[bytes], outbox: Outbox, cancellations: Cancellations
     ) -> None:
-        self._lines = request_lines(stream.receive_some)
+        self._lines = lines
         self._outbox = outbox
         self._intake = 0
         self._cancellations = cancellations
