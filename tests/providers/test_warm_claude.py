@@ -10,6 +10,7 @@ import trio
 
 from askllm.core.question import Question
 from askllm.system.tasks import gather
+from tests.frontends.broker.support import Brokers
 from tests.providers.paths import Starts
 from tests.providers.reader.test_claude import call, offered, read
 from tests.support.world import eventually
@@ -62,6 +63,33 @@ async def test_two_conversations_go_on_in_the_processes_that_began_them(world, m
         assert len(starts.pids) == 3
     async with world.connect(ASK_LLM_BROWSE=browse, ASK_LLM_WARM="off") as llm:
         await two.say(llm, "yew")
+
+
+@pytest.mark.parametrize("by", ["sessionId", "continueFrom"])
+async def test_a_host_follows_up_its_very_first_call_without_a_start(world, mock, by):
+    starts = Starts(world, "claude")
+    async with world.serve() as server:
+        first = (await server.ask("claude", "[[say:pear]]")).fields
+        earlier = first["sessionId" if by == "sessionId" else "jobId"]
+        await eventually(lambda: len(starts.pids) == 2)
+        assert (await server.ask("claude", "plum", **{by: earlier})).fields["response"] == "ok"
+    assert len(starts.pids) == 2  # the first, and its spare
+    assert "pear" in mock.asked()[-1].text.splitlines()
+
+
+async def test_windows_that_share_a_broker_follow_up_each_others_calls(world, mock):
+    starts, brokers = Starts(world, "claude"), Brokers(world)
+    try:
+        async with world.serve(ASK_LLM_BROKER="1") as one, world.serve(ASK_LLM_BROKER="1") as two:
+            session = (await one.ask("claude", "[[say:pear]]")).fields["sessionId"]
+            await eventually(lambda: len(starts.pids) == 2)
+            await two.ask("claude", "[[say:plum]]", sessionId=session)
+            await one.ask("claude", "fig", sessionId=session)
+            assert starts.living == starts.pids
+            assert len(starts.pids) == 2  # the first, and its spare
+    finally:
+        brokers.terminate()
+    assert {"pear", "plum"} <= set(mock.asked()[-1].text.splitlines())
 
 
 async def test_a_process_that_has_missed_a_turn_takes_no_more(world):
