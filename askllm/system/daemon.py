@@ -68,6 +68,7 @@ class Claim:
         with contextlib.suppress(OSError), self.lock:
             if self.lock.is_in_place:
                 self.path.unlink(missing_ok=True)
+                silence_mark(self.path).unlink(missing_ok=True)
                 self.lock.release(remove=True)
 
 

@@ -22,8 +22,8 @@ class Lock:
 
     @property
     def is_in_place(self) -> bool:
-        """False once its file has been deleted, after which another can take the lock."""
-        return _is_in_place(self.fileno(), self.path)
+        """False once it is released or its file is deleted: another can then take the lock."""
+        return self._descriptor is not None and _is_in_place(self._descriptor, self.path)
 
     def release(self, *, remove: bool = False) -> None:
         """Removing the file is safe: a taker checks that what it locked is still in place."""

@@ -52,21 +52,20 @@ def run(claim: daemon.Claim, sources: Sources) -> int:
 
 
 async def serve(claim: daemon.Claim, sources: Sources, idle: float) -> int:
-    with contextlib.closing(claim.listener.dup()) as copy:
-        listener = trio.SocketListener(trio.socket.from_stdlib_socket(copy))
-        try:
-            clear_stale(claim.path.parent)
-            claim.set_ready(True)
-            async with background_tasks() as tasks:
-                broker = Broker(claim, sources, tasks, idle)
-                tasks.start_soon(trio.serve_listeners, broker.attend, [listener])
-                try:
-                    with broker.stopping:
-                        await broker.life.run()
-                finally:  # a successor need not wait for our processes to end
-                    broker.life.retire()
-        finally:
-            claim.give_up()
+    listener = trio.SocketListener(trio.socket.from_stdlib_socket(claim.listener))
+    try:
+        clear_stale(claim.path.parent)
+        claim.set_ready(True)
+        async with background_tasks() as tasks:
+            broker = Broker(claim, sources, tasks, idle)
+            tasks.start_soon(trio.serve_listeners, broker.attend, [listener])
+            try:
+                with broker.stopping:
+                    await broker.life.run()
+            finally:  # a successor need not wait for our processes to end
+                broker.life.retire()
+    finally:
+        claim.give_up()
     return 0
 
 

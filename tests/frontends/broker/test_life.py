@@ -12,7 +12,6 @@ from pathlib import Path
 import psutil
 import pytest
 import trio
-import trio.testing
 
 import askllm
 from askllm.frontends.broker import control, life, server
@@ -77,6 +76,15 @@ async def test_one_run_by_hand_is_used_and_status_and_stop_find_it(world, mock, 
     assert (none.returncode, none.stdout) == (3, "No broker is running.\n")
 
 
+async def test_it_ends_itself_when_idle_but_sees_a_background_job_through(world, mock, brokers):
+    async with world.serve(ASK_CODEX_BROKER_IDLE_MS="1") as host:
+        await host.call("ask-llm", provider="ollama", prompt="[[delay:1]]", background=True)
+        (request,) = await eventually(mock.asked)
+    await eventually(lambda: not world.processes())
+    assert not request.abandoned
+    assert left(brokers) == []
+
+
 async def test_twenty_starters_give_one_broker_after_a_kill_in_mid_start(world, brokers):
     environ = world.env | {"ASK_LLM_STATE_DIR": str(world.home / ("long é " * 25) / "state")}
     path = broker.socket_path(environ)
@@ -121,8 +129,7 @@ async def test_after_an_upgrade_it_finishes_with_its_own_code_and_makes_way(worl
     world.forks = None
     async with world.serve() as host:
         (old,) = brokers.processes()
-        for module in (copy / "features/doctor").glob("*.py"):
-            module.write_text("raise SystemExit('new code')")
+        (copy / "features/doctor/run.py").write_text("raise RuntimeError('new code')")
         reply = await host.request("tools/call", {"name": "diagnose", "arguments": {}})
         assert f"running as process {old.pid}" in str(reply)
 
@@ -208,9 +215,8 @@ async def test_an_outdated_one_waits_for_work_but_not_for_an_idle_host(
 
 async def test_strays_and_status_calls_do_not_keep_it(world, claim, mock_clock, caplog):
     async def reply_to(data):
-        with daemon.connect(claim.path) as connection:
-            stream = trio.SocketStream(trio.socket.from_stdlib_socket(connection))
-        async with stream:
+        connection = trio.socket.from_stdlib_socket(daemon.connect(claim.path))
+        async with trio.SocketStream(connection) as stream:
             with contextlib.suppress(trio.BrokenResourceError):
                 await stream.send_all(data)
                 return b"".join([piece async for piece in stream])
