@@ -331,5 +331,8 @@ async def open_service(
     `environ` stands in for `os.environ`, and `only` for the usual providers.
     """
     settings = load_settings(os.environ if environ is None else environ)  # noqa: TID251
-    async with open_backend(settings, only) as backend:
-        yield Service(backend, settings, lambda: Caller.here().folder)
+    with contextlib.ExitStack() as afterwards:  # so that its jobs do not count as cancelled
+        async with open_backend(settings, only) as backend:
+            service = Service(backend, settings, lambda: Caller.here().folder)
+            afterwards.callback(service.close)
+            yield service
