@@ -6,19 +6,24 @@ A benchmark is a module of this package with `async def main()`, listed in `publ
 
 import argparse
 import importlib
+import json
+import subprocess
 import sys
+import tempfile
 import time
-import traceback
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-
-import pytest
-import trio
 
 from benchmarks import measure, publish
 from tests.support.isolation import isolate
+from tests.support.programs import ROOT
 
 # The soak takes minutes by itself, and runs only when named.
 USUAL = [name for name in publish.PARTS if name != "soak"]
+# These read no clock, so they run last and side by side.
+UNTIMED = ("endurance", "limits", "callers")
+ONE_PART = (sys.executable, "-m", "benchmarks._part")
 
 
 def parse(argv):
@@ -36,27 +41,38 @@ def parse(argv):
     return options
 
 
-def run_part(name):
-    """Its figures. If it breaks, the last of them is a miss that says so."""
-    measure.FIGURES.clear()
-    started = time.monotonic()
-    print(f"\n== {name}", flush=True)
-    try:
-        module = importlib.import_module("benchmarks." + ("_soak" if name == "soak" else name))
-        trio.run(module.main)
-    except (Exception, pytest.skip.Exception):  # a program that is not installed is a skip
-        traceback.print_exc()
-        measure.report("The benchmark itself", "broke off", "runs to its end", met=False)
-    print(f"({time.monotonic() - started:.0f} s)", flush=True)
-    return list(measure.FIGURES)
+def run_part(name, options):
+    """Its figures. It has a process of its own, so that no crash reaches another part."""
+    data = options.matcher_data.absolute() if options.matcher_data else ""
+    with tempfile.TemporaryDirectory() as folder:
+        rows, started = Path(folder, "figures"), time.monotonic()
+        rows.touch()
+        argv = [*ONE_PART, name, rows, "quick" if options.quick else "", data]
+        status = subprocess.run(argv, cwd=ROOT, stdin=subprocess.DEVNULL).returncode
+        figures = [measure.Figure(**json.loads(row)) for row in rows.read_text().splitlines()]
+    print(f"({name}: {time.monotonic() - started:.0f} s, exit status {status})", flush=True)
+    return figures + [measure.broken(measure.WHOLE_PART)] * bool(status)
+
+
+def results(options):
+    """Each part's name and figures, as they come."""
+    names, run_one = options.parts or USUAL, partial(run_part, options=options)
+    for name in names:
+        if name not in UNTIMED:
+            print(f"\n== {name}", flush=True)
+            yield name, run_one(name)
+    if untimed := [name for name in UNTIMED if name in names]:
+        print(f"\n== {', '.join(untimed)}", flush=True)
+        with ThreadPoolExecutor(len(untimed)) as threads:
+            yield from zip(untimed, threads.map(run_one, untimed), strict=True)
 
 
 def run(options):
-    measure.QUICK, measure.MATCHER_DATA = options.quick, options.matcher_data
+    if options.save:
+        publish.rendered(ROOT)  # a page that cannot be filled is better found before the wait
     missed = []
-    for name in options.parts or USUAL:
-        figures = run_part(name)
-        missed += [f"{name}: {figure.label}" for figure in figures if figure.met is False]
+    for name, figures in results(options):
+        missed += [f"{name}: {it.label}: {it.measured}" for it in figures if it.met is False]
         if options.save:
             publish.save(name, figures)
     print(f"\nMissed: {len(missed)}", *missed, sep="\n  ")

@@ -12,14 +12,16 @@ class FailedCallError(Exception):
     pass
 
 
-def request_for(seat, prompt):
+def request_for(seat, prompt, **more):
     provider, _, harness = seat.partition("@")
     arguments = {"provider": provider, "prompt": prompt} | ({"harness": harness} if harness else {})
-    return {"name": "ask-llm", "arguments": arguments}
+    return {"name": "ask-llm", "arguments": arguments | more}
 
 
-async def ask(server, seat, directives=""):
-    reply = await server.request("tools/call", request_for(seat, next(PROMPTS) + directives))
+async def ask(server, seat, directives="", **more):
+    reply = await server.request(
+        "tools/call", request_for(seat, next(PROMPTS) + directives, **more)
+    )
     response = reply["result"].get("structuredContent", {}).get("response", "")
     if response.partition("\n")[0] != "ok":  # the reference adds a footer
         raise FailedCallError(reply)
@@ -43,7 +45,11 @@ def held(processes):
 
 
 def with_children(roots):
-    return {process for root in roots for process in (root, *root.children(recursive=True))}
+    found = set(roots)
+    for root in roots:
+        with contextlib.suppress(psutil.Error):
+            found.update(root.children(recursive=True))
+    return found
 
 
 def process_of(server):

@@ -5,6 +5,7 @@ Both servers have their default settings, except where a label says otherwise.
 """
 
 import collections
+import contextlib
 import sys
 import time
 from functools import partial
@@ -24,10 +25,10 @@ from benchmarks.measure import (
     report_at_most,
     samples,
     scratch_world,
+    section,
     settle,
     spread,
 )
-from tests.frontends.broker.support import Brokers, routes
 from tests.support import programs
 from tests.support.world import ASKLLM, CLI_SEATS, eventually
 
@@ -50,65 +51,38 @@ async def repeat(world, rounds, **jobs):
     return await interleaved(rounds, jobs, settling=world)
 
 
-async def repeat_calls(world):
+async def repeat_calls(world, theirs, ours):
+    """Codex by itself is in the part `broker`."""
     async with (
-        serve_reference(world) as theirs,
-        world.serve() as ours,
         floors.gemini(world) as gemini,
         floors.claude(world) as claude,
+        floors.codex(world) as codex,
     ):
-        for seat, rounds, target, floor in (
-            ("gemini", 7, 20, {"floor": gemini}),
-            ("claude", 15, 3, {"floor": claude}),
-            ("codex", 15, None, {}),
-            ("ollama", 15, None, {}),
-        ):
-            jobs = {"theirs": partial(ask, theirs, seat), "ours": partial(ask, ours, seat)}
-            times = await repeat(world, rounds, **jobs, **floor)
-            compare(f"{seat.title()}, repeat call", times["ours"], times["theirs"], target)
-            if floor:
-                report(f"Warm {seat.title()} alone, without askllm", spread(times["floor"]))
-        await with_the_broker(world, theirs, ours, [claude, gemini])
-
-
-async def with_the_broker(world, theirs, ours, other_floors):
-    # A server uses any broker that it finds, so this one lives where `ours` does not look.
-    apart = {"ASK_CODEX_BROKER": "1", "ASK_LLM_STATE_DIR": str(world.home / "brokered")}
-    async with world.serve(**apart) as brokered, floors.codex(world) as codex:
-        servers = {"theirs": theirs, "ours": ours, "brokered": brokered}
-        jobs = {name: partial(ask, servers[name], "codex") for name in ("theirs", "brokered")}
-        times = await repeat(world, 15, **jobs, floor=codex)
-        compare("Codex, repeat call, broker turned on", times["brokered"], times["theirs"], 3)
-        report("Warm Codex alone, without askllm", spread(times["floor"]))
-
-        jobs = {name: partial(ask_many, server, PANEL) for name, server in servers.items()}
-        times = await repeat(world, 5, **jobs, floor=partial(gather, [codex, *other_floors]))
-        label = "Codex, Claude and Gemini at once, repeat call"
-        compare(label, times["ours"], times["theirs"], 8)
-        compare("The three at once, broker turned on", times["brokered"], times["theirs"], 8)
+        jobs = {"theirs": partial(ask_many, theirs, PANEL), "ours": partial(ask_many, ours, PANEL)}
+        times = await repeat(world, 3, **jobs, floor=partial(gather, [codex, claude, gemini]))
+        compare("Codex, Claude and Gemini at once, repeat call", times["ours"], times["theirs"], 8)
         report("The three at once, warm, without askllm", spread(times["floor"]))
 
-        world.mock.requests.clear()
-        await ask(ours, "codex")
-        await ask(brokered, "codex")
-        assert routes(world.mock) == ["exec", "broker"]
+        for seat, rounds, target, floor in (("gemini", 3, 20, gemini), ("claude", 7, 3, claude)):
+            jobs = {"theirs": partial(ask, theirs, seat), "ours": partial(ask, ours, seat)}
+            times = await interleaved(rounds, jobs | {"floor": floor}, settling=world)
+            compare(f"{seat.title()}, repeat call", times["ours"], times["theirs"], target)
+            report(f"Warm {seat.title()} alone, without askllm", spread(times["floor"]))
+    jobs = {"theirs": partial(ask, theirs, "ollama"), "ours": partial(ask, ours, "ollama")}
+    times = await repeat(world, 11, **jobs)
+    compare("Ollama, repeat call", times["ours"], times["theirs"])
 
 
-async def grok(world):
+async def grok(world, theirs, ours):
     seat = "grok@grok-cli"
-    async with (
-        serve_reference(world) as theirs,
-        world.serve(ASK_LLM_WARM="off") as cold,
-        world.serve() as ours,
-        floors.grok(world) as floor,
-    ):
+    async with world.serve(ASK_LLM_WARM="off") as cold, floors.grok(world) as floor:
         jobs = {"cold": partial(ask, cold, seat), "ours": partial(ask, ours, seat), "floor": floor}
         try:
             await ask(theirs, seat)
             jobs["theirs"] = partial(ask, theirs, seat)
         except FailedCallError as error:
             print(f"The reference fails on this Grok CLI: {str(error)[:600]}")
-        times = await repeat(world, 9, **jobs)
+        times = await repeat(world, 5, **jobs)
     label = "Grok CLI, repeat call"
     if "theirs" in times:
         compare(label, times["ours"], times["theirs"])
@@ -129,7 +103,7 @@ async def starts(world):
         "theirs": partial(serve_reference, world),
     }
     times = collections.defaultdict(list)
-    for seat in PANEL * samples(5):
+    for seat in PANEL * samples(3):
         for name, serve in servers.items():
             started = time.perf_counter()
             async with serve() as server:
@@ -150,15 +124,33 @@ async def starts(world):
     report_at_most("`askllm --help`", (await repeat(world, 9, help=job))["help"], 250)
 
 
-async def progress(world):
+@contextlib.asynccontextmanager
+async def awaiting_reference():
+    """It rests for half a minute before its progress notice, so other things are timed meanwhile.
+
+    Gives a list, which holds the delay by the end if the notice came.
+    """
+    delays = []
+
+    async def wait(world):
+        async with serve_reference(world) as server:
+            with trio.move_on_after(PATIENCE):
+                delays.append(await text_delay(world, server))
+            server.process.terminate()
+
+    with scratch_world() as world:
+        world.install("gemini")
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(wait, world)
+            await eventually(world.mock.asked)
+            await settle(world)
+            yield delays
+
+
+async def progress(world, server, delays):
     """The reference takes so long that it is asked once, so our slowest try stands beside it."""
-    theirs, least = PATIENCE * 1000, "over "
-    async with serve_reference(world) as server:
-        with trio.move_on_after(PATIENCE):
-            theirs, least = await text_delay(world, server), ""
-        server.process.terminate()
-    async with world.serve() as server:
-        ours = max([await text_delay(world, server) for _ in range(samples(9))])
+    theirs, least = (delays[0], "") if delays else (PATIENCE * 1000, "over ")
+    ours = max([await text_delay(world, server) for _ in range(samples(9))])
     report(
         "Gemini's first text to a progress notice, at worst",
         f"{number(ours)} ms",
@@ -186,10 +178,12 @@ async def text_delay(world, server):
 async def main():
     with scratch_world() as world:
         world.install(*CLI_SEATS)
-        try:
-            await repeat_calls(world)
-        finally:
-            Brokers(world).terminate()
-        await grok(world)
+        async with serve_reference(world) as theirs, world.serve() as ours:
+            async with awaiting_reference() as delays:
+                with section("Repeat calls"):
+                    await repeat_calls(world, theirs, ours)
+            with section("Grok CLI"):
+                await grok(world, theirs, ours)
+            with section("Progress"):
+                await progress(world, ours, delays)
         await starts(world)
-        await progress(world)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import trio
 
+from benchmarks import measure
 from benchmarks.measure import interleaved, report, report_at_most, scratch_world, spread
 from tests.context.project import Project
 
@@ -82,9 +83,10 @@ def _report_growth(label, times):
 
 
 async def main():
+    files = _FILES // 10 if measure.QUICK else _FILES
     with scratch_world() as world:
-        large = repository(world, "large", _FILES, 200)
-        small = repository(world, "small", _FILES // 10, 20)
+        large = repository(world, "large", files, 200)
+        small = repository(world, "small", files // 10, 20)
         jobs = {
             "git": partial(_git, large),
             "large": partial(_collect, large, 200),

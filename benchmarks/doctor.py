@@ -7,6 +7,7 @@ import trio
 
 from askllm.features.doctor.probe import SECONDS
 from askllm.providers.gemini.wire import ENVIRONMENT
+from askllm.system.tasks import gather
 from benchmarks.measure import interleaved, report_added, scratch_world, timed
 from tests.support.world import ASKLLM, CLI_SEATS
 
@@ -26,7 +27,8 @@ async def probes_of(world, command):
     return sorted(set(log.read_text().splitlines()))
 
 
-async def compare(world, label, arguments, probe_env):
+async def compare(world, label, arguments, probe_env, at_once=1):
+    """`at_once` is for the search for the slowest probe. Stand-ins only sleep, and can overlap."""
     run = partial(trio.run_process, cwd=world.project, capture_stdout=True, capture_stderr=True)
     command = partial(run, [*ASKLLM, *arguments], env=world.env)
 
@@ -39,8 +41,12 @@ async def compare(world, label, arguments, probe_env):
             return await timed(partial(alone, probe))
         return SECONDS * 1000
 
-    once = {probe: await capped(probe) for probe in await probes_of(world, command)}
-    slowest = max(once, key=once.get)
+    async def in_turn(probe):
+        async with turn:
+            return await capped(probe), probe
+
+    turn, probes = trio.Semaphore(at_once), await probes_of(world, command)
+    _, slowest = max(await gather([partial(in_turn, probe) for probe in probes]))
     times = await interleaved(3, {"ours": command, "probe": partial(capped, slowest)})
     probe = [min(taken, SECONDS * 1000) for taken in times["probe"]]
     report_added(f"{label}, over its slowest probe, `{slowest}`", times["ours"], probe, 500)
@@ -53,4 +59,4 @@ async def main():
     with scratch_world() as world:
         for program in ("gemini", "codex", "claude", "agy", "agent"):
             world.script(program, SLOW_STAND_IN)
-        await compare(world, "Five stand-ins of 1 s a probe", ["doctor"], {})
+        await compare(world, "Five stand-ins of 1 s a probe", ["doctor"], {}, at_once=32)

@@ -9,8 +9,7 @@ from statistics import median
 
 from askllm.system.tasks import gather
 from benchmarks.calls import PROMPTS, FailedCallError, held, process_of, request_for, with_children
-from benchmarks.measure import report, samples, scratch_world
-from tests.frontends.broker.support import Brokers, routes
+from benchmarks.measure import report, samples, scratch_world, section
 
 SAMPLES, CALLS_BETWEEN = 100, 5
 # A CLI grows until it is replaced, so each window spans whole lives of it.
@@ -46,19 +45,16 @@ async def endure(seat):
     with scratch_world() as world:
         world.install(seat)
         world.write(FILE, "".join(f"price_{n} = {n}\n" for n in range(200)) + LAST_LINE)
-        brokers = Brokers(world)
-        try:
-            async with world.serve(ASK_CODEX_BROKER=str(int(seat == "codex"))) as server:
-                for _ in range(samples(SAMPLES)):
-                    for _ in range(CALLS_BETWEEN):
-                        await ask_to_read(server, seat)
-                    assert seat != "codex" or set(routes(world.mock)) == {"broker"}
-                    world.mock.requests.clear()
-                    ours = {process_of(server), *brokers.processes()}
-                    own.append(held(ours))
-                    others.append(held(with_children(ours) - ours))
-        finally:
-            brokers.terminate()
+        async with world.serve() as server:
+            for _ in range(samples(SAMPLES)):
+                for _ in range(CALLS_BETWEEN):
+                    await ask_to_read(server, seat)
+                if seat == "codex":  # a cold one names itself `codex_exec`
+                    assert {it.header("originator") for it in world.mock.asked()} == {"askllm"}
+                world.mock.requests.clear()
+                ours = {process_of(server)}
+                own.append(held(ours))
+                others.append(held(with_children(ours) - ours))
     return own, others
 
 
@@ -73,8 +69,11 @@ def report_growth(label, found, **more):
 
 async def main():
     calls = SAMPLES * CALLS_BETWEEN
-    found = await gather([partial(endure, seat) for seat in SEATS])
-    for (seat, name), (own, others) in zip(SEATS.items(), found, strict=True):
-        report_growth(f"Warm {name}, early and late in {calls} calls", others)
-        whose = "The server and the broker" if seat == "codex" else "The server"
-        report_growth(f"{whose} beside {name}", own, detail=seat not in ("gemini", "codex"))
+
+    async def watch(seat, name):
+        with section(f"{calls} calls to {name}"):
+            own, others = await endure(seat)
+            report_growth(f"Warm {name}, early and late in {calls} calls", others)
+            report_growth(f"The server beside {name}", own, detail=seat != "gemini")
+
+    await gather([partial(watch, *each) for each in SEATS.items()])

@@ -11,6 +11,7 @@ from askllm.core.question import Question
 from askllm.core.settings import Settings
 from askllm.providers.base import Attempt
 from askllm.providers.claude import wire as claude_wire
+from askllm.providers.claude.control import CLEAR
 from askllm.providers.codex import app_wire, own_tools
 from askllm.providers.gemini import wire as gemini_wire
 from askllm.providers.grok import wire as grok_wire
@@ -58,7 +59,7 @@ async def claude(world):
     async with open_pipe(world, "claude", arguments, claude_wire.ENVIRONMENT) as pipe:
 
         async def turn():
-            for message in (claude_wire.CLEAR, claude_wire.user_message(next(PROMPTS))):
+            for message in (CLEAR, claude_wire.user_message(next(PROMPTS))):
                 await pipe.child.send(message)
                 result = await pipe.until(lambda event: event["type"] == "result")
             assert result["result"] == "ok"

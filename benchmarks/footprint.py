@@ -32,14 +32,12 @@ def listings(ours, theirs):
         compare(label, *sizes, "bytes", "no more", sizes[0] <= sizes[1])
 
 
-async def idling(world, ours, theirs):
-    await trio.sleep(2)
-    await settle(world)
-    process = process_of(ours)
+async def idling(server, task_status):
+    """Other work costs it no CPU time, so it need not have the machine to itself."""
+    process = process_of(server)
     before = cpu_seconds(process)
+    task_status.started()
     await trio.sleep(samples(IDLE_SECONDS))
-    sizes = [with_all_children(server) for server in (ours, theirs)]
-    compare("Memory before any call", *sizes, "MB", "90 MB", sizes[0] <= 90)
     spent = (cpu_seconds(process) - before) * 1000
     report(f"CPU time in {IDLE_SECONDS} idle seconds", f"{spent:.0f} ms", "0 ms", spent == 0)
 
@@ -66,10 +64,15 @@ async def after_calls(world, server):
 async def main():
     with scratch_world() as world:
         world.install(*PANEL)
-        async with world.serve() as ours, serve_reference(world) as theirs:
+        async with world.serve() as idle, world.serve() as ours, serve_reference(world) as theirs:
             listings(ours, theirs)
-            await idling(world, ours, theirs)
-            sizes = [await after_calls(world, server) for server in (ours, theirs)]
+            await trio.sleep(2)
+            await settle(world)
+            sizes = [with_all_children(server) for server in (ours, theirs)]
+            compare("Memory before any call", *sizes, "MB", "90 MB", sizes[0] <= 90)
+            async with trio.open_nursery() as nursery:
+                await nursery.start(idling, idle)
+                sizes = [await after_calls(world, server) for server in (ours, theirs)]
     between, during = zip(*sizes, strict=True)
     compare("Memory between calls to Codex, Claude and Gemini", *between, "MB")
     compare("Memory during a call to the three", *during, "MB")

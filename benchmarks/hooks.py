@@ -7,6 +7,8 @@ from functools import partial
 import trio
 
 from benchmarks.measure import (
+    brokers,
+    end_brokers,
     interleaved,
     report_added,
     report_at_most,
@@ -51,13 +53,14 @@ async def with_marker(world):
     edit, first, later = hook(host, "PostToolUse"), [], []
     for _ in range(samples(ROUNDS // 4)):
         first.append(await timed(edit))
-        await trio.sleep(1.5)  # the supervisor's imports would compete for a core
+        await trio.sleep(1.5)  # the daemon's imports would compete for a core
         later += [await timed(edit) for _ in range(4)]
-        assert len(host.supervisors()) == 1
+        assert len(brokers(world)) == 1
         host.fire("SessionEnd")
+        end_brokers(world)
         await eventually(lambda: not world.processes())
     report_at_most("`PostToolUse` with pairing", later, 100)
-    report_at_most("The same, when it starts the supervisor", first, 100)
+    report_at_most("The same, when it starts the daemon", first, 100)
 
 
 async def main():

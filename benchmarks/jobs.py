@@ -120,7 +120,7 @@ async def starting(world):
         return until_first_answer
 
     empty = start(ASK_LLM_STATE_DIR=str(world.home / "other-state"))
-    times = await interleaved(11, {"empty": empty, "full": start()})
+    times = await interleaved(9, {"empty": empty, "full": start()})
     ratio = paired_ratio(times["full"], times["empty"])
     measured = f"{ratio:.2f}×, at {spread(times['full'])}"
     report(

@@ -1,21 +1,27 @@
 """What the benchmarks share: a scratch machine, fair timing, and the figures that they report."""
 
 import contextlib
+import json
 import statistics
 import tempfile
 import time
+import traceback
 from pathlib import Path
 
 import psutil
 import trio
-from attrs import frozen
+from attrs import asdict, frozen
 
 from tests.mock import MockModels
 from tests.support.world import World
 
 FIGURES = []  # of the part that is running
+ROWS = None  # a file that takes each figure at once, so that a crash loses none
 QUICK = False
 MATCHER_DATA = None  # a path
+
+WITH, WITHOUT = {"ASK_LLM_BROKER": "1"}, {"ASK_LLM_BROKER": "0"}
+WHOLE_PART = "The benchmark itself"
 
 
 @frozen
@@ -32,12 +38,39 @@ class Figure:
 def report(label, measured, target="", met=None, **more):
     if bool(target) != (met is not None):
         raise ValueError(f"{label}: give a target and whether it was met, or neither")
-    figure = Figure(label, measured, target, met, **more)
+    _record(Figure(label, measured, target, met, **more))
+
+
+def _record(figure):
     FIGURES.append(figure)
-    if figure.reference:
-        measured += f" against {figure.reference}"
-    verdict = "" if met is None else f"[{target}: {'met' if met else 'MISSED'}]"
-    print(f"{label:<62} {measured}  {verdict}".rstrip(), flush=True)
+    if ROWS:
+        with ROWS.open("a") as rows:
+            print(json.dumps(asdict(figure)), file=rows)
+    measured = " against ".join(filter(None, (figure.measured, figure.reference)))
+    verdict = (
+        "" if figure.met is None else f"[{figure.target}: {'met' if figure.met else 'MISSED'}]"
+    )
+    print(f"{figure.label:<62} {measured}  {verdict}".rstrip(), flush=True)
+
+
+def broken(label):
+    return Figure(label, "broke off", "runs to its end", met=False)
+
+
+@contextlib.contextmanager
+def section(label):
+    """If it breaks, that is a miss, and what follows still runs."""
+    try:
+        yield
+    except (KeyboardInterrupt, trio.Cancelled):
+        raise
+    except BaseException as error:  # a program that is not installed is a skip, and no Exception
+        if isinstance(error, BaseExceptionGroup) and error.subgroup(
+            (KeyboardInterrupt, trio.Cancelled)
+        ):
+            raise
+        traceback.print_exc()
+        _record(broken(label))
 
 
 def report_at_most(label, times, limit):
@@ -57,13 +90,31 @@ def samples(count):
 
 
 @contextlib.contextmanager
-def scratch_world():
-    with tempfile.TemporaryDirectory() as folder, MockModels() as mock:
+def scratch_world(models=MockModels):
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, models() as mock:
         world = World(Path(folder), mock)
         try:
             yield world
         finally:
+            end_brokers(world)
             world.end_leftovers()
+
+
+def brokers(world):
+    """Also one that was started for pairing alone."""
+    parents = {}
+    for process in world.processes():
+        with contextlib.suppress(psutil.Error):
+            if "askllm.frontends.broker" in process.cmdline():
+                parents[process] = process.ppid()
+    pids = {process.pid for process in parents}  # a fork looks like its parent until it execs
+    return [process for process, parent in parents.items() if parent not in pids]
+
+
+def end_brokers(world):
+    for process in brokers(world):
+        with contextlib.suppress(psutil.Error):
+            process.terminate()
 
 
 async def timed(job):

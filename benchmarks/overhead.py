@@ -26,15 +26,19 @@ from benchmarks.measure import (
 )
 from tests.support.world import ASKLLM
 
-ROUNDS = 15
+ROUNDS = 9
 PARSERS = {"codex": codex.parse, "claude": claude.parse}
 
 
 def bare_commands(world):
-    """The very commands that askllm runs: argv, added variables, and how a prompt is encoded."""
+    """Argv, added variables, and how a prompt is encoded.
+
+    They are askllm's own for native browsing, the one mode that a CLI can run in by itself.
+    """
 
     def attempt(model):
-        return Attempt(Question(provider="", prompt="", workspace=world.project), model)
+        question = Question(provider="", prompt="", workspace=world.project)
+        return Attempt(question, model, browse="native")
 
     none = Settings({})
     return {
@@ -67,14 +71,18 @@ async def bare_run(world, program, arguments, variables, encode):
     return (answered - started) * 1000
 
 
-async def through_the_server(world, server, seat, command):
-    program, bare, ours = seat.partition("@")[0], [], []
-    await ask(server, seat)  # the first call imports the provider
+async def through_the_server(world, servers, program, command):
+    bare, ours = [], {name: [] for name in servers}
+    for server in servers.values():
+        await ask(server, program)  # the first call imports the provider
     for _ in range(samples(ROUNDS)):
         await settle(world)
         bare.append(await bare_run(world, program, *command))
-        ours.append(await timed(partial(ask, server, seat)))
-    report_added(f"A cold call through the server, over `{program}` alone", ours, bare, 15)
+        for name, server in servers.items():
+            await settle(world)
+            ours[name].append(await timed(partial(ask, server, program)))
+    for name, times in ours.items():
+        report_added(f"A cold call that {name}, over `{program}` alone", times, bare, 15)
 
 
 async def as_a_command(world, command):
@@ -87,7 +95,7 @@ async def as_a_command(world, command):
         assert done.stdout.strip() == b"ok"
 
     jobs = {"ours": askllm_ask, "bare": partial(bare_run, world, "codex", *command)}
-    times = await interleaved(7, jobs)
+    times = await interleaved(5, jobs)
     report_added("`askllm ask` to its exit, over `codex` to its own", times["ours"], times["bare"])
 
 
@@ -95,9 +103,11 @@ async def main():
     with scratch_world() as world:
         commands = bare_commands(world)
         world.install(*commands)
-        async with world.serve(ASK_LLM_WARM="off") as server:
-            for seat, command in commands.items():
-                await through_the_server(world, server, seat, command)
+        cold = partial(world.serve, ASK_LLM_WARM="off")
+        async with cold() as server, cold(ASK_LLM_BROWSE="native") as native:
+            servers = {"has the reader": server, "browses natively": native}
+            for program, command in commands.items():
+                await through_the_server(world, servers, program, command)
             eight = partial(gather, [partial(ask, server, "ollama", " [[delay:2]]")] * 8)
             worst = max([await timed(eight) for _ in range(2)])
             label = "Eight 2 s calls at once to Ollama, the slower of two tries"

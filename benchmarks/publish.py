@@ -18,22 +18,9 @@ from benchmarks.measure import Figure
 from tests.support import programs
 
 PARTS = (
-    *(
-        "comparison",
-        "footprint",
-        "overhead",
-        "context",
-        "callers",
-        "reader",
-        "matcher",
-        "review",
-        "parts",
-        "jobs",
-        "hooks",
-        "doctor",
-        "setup",
-    ),
-    *("streaming", "endurance", "limits", "soak"),
+    *("comparison", "broker", "footprint", "overhead", "context", "callers", "reader", "matcher"),
+    *("review", "parts", "jobs", "hooks", "doctor", "setup", "streaming", "endurance", "limits"),
+    *("scaling", "soak"),
 )
 RESULTS, CHART = "benchmarks/results.json", "docs/images/performance.svg"
 PAGE, README = "docs/performance.md", "README.md"
@@ -41,9 +28,15 @@ HEADLINES = (
     "Gemini, repeat call",
     "Claude, repeat call",
     "Codex, repeat call",
-    "Codex, repeat call, broker turned on",
     "Claude, spawn to first answer",
+    "Spawn to `tools/list`",
+    "Spawn to `tools/list`, with the broker",
     "Memory between calls to Codex, Claude and Gemini",
+)
+BROKER_HEADLINES = (
+    "Memory of four windows over one's, with the broker",
+    "Memory of four windows over one's, without the broker",
+    "`askllm ask -p gemini` again, with the broker",
 )
 
 
@@ -91,7 +84,7 @@ def rendered(root):
     alone = [(part, figure) for part, figure in shown if not figure.reference]
     return {
         CHART: chart.draw([figure for figure in rivalled if figure.gain]),
-        README: filled(root / README, headlines=headlines(rivalled)),
+        README: filled(root / README, headlines=headlines([figure for _, figure in shown])),
         PAGE: filled(
             root / PAGE, runs=runs(results), comparison=comparison(rivalled), parts=parts(alone)
         ),
@@ -125,7 +118,12 @@ def headlines(figures):
         (it.label, *(each.partition(" (")[0] for each in (it.measured, it.reference)), outcome(it))
         for it in (by_label[label] for label in HEADLINES if label in by_label)
     ]
-    return table(("Measure", "askllm", "Ask LLM", "askllm is"), rows)
+    notes = [
+        f"- {it.label}: {it.measured.partition(':')[0]}" + f" ({target(it)})" * (it.met is False)
+        for it in (by_label[label] for label in BROKER_HEADLINES if label in by_label)
+    ]
+    shown = table(("Measure", "askllm", "Ask LLM", "askllm is"), rows)
+    return "\n\n".join(filter(None, (shown, "\n".join(notes))))
 
 
 def comparison(figures):

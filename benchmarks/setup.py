@@ -17,4 +17,4 @@ async def main():
     with scratch_world() as world:
         for program in (*REAL_HOSTS, "agy"):
             world.script(program, SLOW_STAND_IN)
-        await compare(world, "Seven stand-ins of 1 s a probe", DRY_RUN, {})
+        await compare(world, "Seven stand-ins of 1 s a probe", DRY_RUN, {}, at_once=32)

@@ -1,12 +1,24 @@
-"""The CPU that showing an answer on a terminal costs, against piping it."""
+"""The CPU that showing an answer on a terminal costs, against piping it.
 
-import resource
+A run mostly waits for its model, so each begins when the one before it is past its start.
+"""
+
+import contextlib
+import os
+import pty
 import statistics
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.measure import paired_ratio, report, samples, scratch_world
+import trio
+
+from benchmarks import measure
+from benchmarks.measure import paired_ratio, report, scratch_world
 from tests.mock import say
-from tests.support.terminal import run_on_terminal
+from tests.support.world import ASKLLM
 
+_APART_SECONDS = 1.5
+_TERMINAL = {"TERM": "xterm-256color", "COLUMNS": "100", "LINES": "40"}
 _SECTION = """\
 ## Step {n}
 
@@ -31,29 +43,39 @@ CASES = {
 }
 
 
-def cpu_seconds(run, *arguments):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    run(*arguments)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+def cpu_seconds(world, label, open_ends):
+    """Of one command, whose prompt is its case's label."""
+    ours, theirs = open_ends()
+    stdin = theirs if os.isatty(theirs) else subprocess.DEVNULL
+    argv, env = [*ASKLLM, *CASES[label][0], label], world.env | _TERMINAL
+    streams = {"stdin": stdin, "stdout": theirs, "stderr": theirs}
+    with subprocess.Popen(argv, env=env, cwd=world.project, **streams) as process:
+        os.close(theirs)
+        written = bytearray()
+        with open(ours, "rb", buffering=0) as output, contextlib.suppress(OSError):
+            while data := output.read(65536):
+                written += data
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, written[-2000:]
+    assert (b"\x1b[" in written) == (open_ends is pty.openpty), "it was drawn the other way"
+    return usage.ru_utime + usage.ru_stime
 
 
-def measure(world, label, arguments, script):
-    def piped():
-        assert world.run(*arguments, "Well?").returncode == 0
-
-    def shown():
-        assert run_on_terminal(world, *arguments, "Well?")[0] == 0
-
-    world.mock.script = lambda request: script
-    rounds = [(cpu_seconds(shown), cpu_seconds(piped)) for _ in range(samples(3))]
-    terminal, pipe = zip(*rounds, strict=True)
-    ratio = paired_ratio(terminal, pipe)
-    both = f"{statistics.median(terminal):.2f} s against {statistics.median(pipe):.2f} piped"
-    report(f"CPU on a terminal: {label}", f"{ratio:.1f}×: {both}", "2×", ratio <= 2)
+def script(request):
+    (found,) = (script for label, (_, script) in CASES.items() if label in request.prompt)
+    return found
 
 
 async def main():
-    with scratch_world() as world:
-        for label, (arguments, script) in CASES.items():
-            measure(world, label, arguments, script)
+    runs = {(label, ends): [] for label in CASES for ends in (pty.openpty, os.pipe)}
+    with scratch_world() as world, ThreadPoolExecutor(32) as threads:
+        assert world.run("ask", "-p", "ollama", "Well?").returncode == 0  # creates the store
+        world.mock.script = script
+        for case in [*runs] * (1 if measure.QUICK else 3):
+            runs[case].append(threads.submit(cpu_seconds, world, *case))
+            await trio.sleep(_APART_SECONDS)
+    for label in CASES:
+        terminal, pipe = ([run.result() for run in runs[label, e]] for e in (pty.openpty, os.pipe))
+        ratio = paired_ratio(terminal, pipe)
+        both = f"{statistics.median(terminal):.2f} s against {statistics.median(pipe):.2f} piped"
+        report(f"CPU on a terminal: {label}", f"{ratio:.1f}×: {both}", "2×", ratio <= 2)

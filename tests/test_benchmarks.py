@@ -1,14 +1,16 @@
 """How benchmarks judge and publish their figures. Nothing is measured here."""
 
+import json
 import shutil
 import sys
 import types
 from xml.etree import ElementTree
 
 import pytest
+import trio
 
 from benchmarks import __main__ as runner
-from benchmarks import chart, comparison, endurance, measure, publish
+from benchmarks import _part, broker, chart, comparison, endurance, measure, publish
 from benchmarks._soak import Neighbours
 from benchmarks.measure import Figure, report
 from tests.support.programs import ROOT
@@ -21,12 +23,20 @@ def figures():
 
 
 def status_with(monkeypatch, **parts):
+    """The parts run in this process."""
+
+    def run_part(name, options):
+        measure.FIGURES.clear()
+        trio.run(_part.run, name)
+        return list(measure.FIGURES)
+
     for name, work in parts.items():
 
         async def main(work=work):
             work()
 
         monkeypatch.setitem(sys.modules, f"benchmarks.{name}", types.SimpleNamespace(main=main))
+    monkeypatch.setattr(runner, "run_part", run_part)
     return runner.run(runner.parse(list(parts)))
 
 
@@ -47,6 +57,37 @@ def test_a_miss_or_a_broken_part_sets_the_status_and_the_rest_still_run(
 ):
     assert status_with(monkeypatch, jobs=first, hooks=lambda: report("later", "1 ms")) == status
     assert "later" in capsys.readouterr().out
+
+
+DIES_AS_JOBS = """
+import json, os, sys
+name, rows = sys.argv[1:3]
+with open(rows, "a") as file:
+    print(json.dumps({"label": f"of {name}", "measured": "1 ms"}), file=file)
+os._exit(9 * (name == "jobs"))
+"""
+
+
+def test_a_part_whose_process_dies_keeps_its_figures_and_costs_the_others_none(monkeypatch):
+    saved = {}
+    monkeypatch.setattr(runner, "ONE_PART", (sys.executable, "-S", "-c", DIES_AS_JOBS))
+    monkeypatch.setattr(publish, "save", saved.__setitem__)
+    assert runner.run(runner.parse(["--save", "callers", "jobs", "limits", "hooks"])) == 1
+    assert saved.pop("jobs") == [Figure("of jobs", "1 ms"), measure.broken(measure.WHOLE_PART)]
+    others = ("hooks", "limits", "callers")
+    assert saved == {name: [Figure(f"of {name}", "1 ms")] for name in others}
+
+
+def test_each_figure_is_on_disk_at_once(monkeypatch, tmp_path):
+    monkeypatch.setattr(measure, "ROWS", tmp_path / "rows")
+    report("a", "1×", "2×", True, gain=2.0)
+    assert Figure(**json.loads(measure.ROWS.read_text())) == Figure("a", "1×", "2×", True, gain=2)
+
+
+def test_an_interrupt_is_no_broken_section(figures):
+    with pytest.raises(BaseExceptionGroup), measure.section("a"):
+        raise BaseExceptionGroup("", [KeyboardInterrupt()])
+    assert not figures
 
 
 @pytest.mark.parametrize("argv", [["measure"], ["hoks"], ["--save", "--quick"]])
@@ -113,7 +154,7 @@ def test_losses_and_misses_are_published_beside_wins(docs):
     assert "| `jobs` | large | 3 MB | 2 MB, **missed** |" in page
     assert "| fine |" not in page
     assert "outdated" not in page
-    assert "Not measured yet: `footprint`, " in page
+    assert "Not measured yet: `broker`, `footprint`, " in page
     readme = (docs / publish.README).read_text()
     assert f"| {win} | 10 ms | 40 ms | 4.0× better |\n| {loss} | 80 ms | 20 ms | **4.0×" in readme
 
@@ -123,6 +164,16 @@ def test_losses_and_misses_are_published_beside_wins(docs):
     better, worse = shapes[chart.WIN], shapes[chart.LOSS]
     assert better.get("width") == worse.get("width")
     assert float(worse.get("x")) + float(worse.get("width")) == float(better.get("x"))
+
+
+def test_the_readme_shows_four_windows_with_and_without_the_broker(docs, figures):
+    broker.report_windows((400, 500, 7), (560, 600, 10), is_shared=True)
+    broker.report_windows((400, 500, 7), (1200, 2000, 28), is_shared=False)
+    publish.save("broker", figures, docs)
+    readme = (docs / publish.README).read_text()
+    assert "one's, with the broker: 1.40× (1.3×, **missed**)\n" in readme
+    assert "one's, without the broker: 3.00×\n" in readme
+    assert "560 MB against 400 by PSS; 600 against 500 by RSS" in (docs / publish.PAGE).read_text()
 
 
 def test_a_page_that_lost_a_marker_is_left_alone(docs):
