@@ -8,7 +8,15 @@ from functools import partial
 from statistics import median
 
 from askllm.system.tasks import gather
-from benchmarks.calls import PROMPTS, FailedCallError, held, process_of, request_for, with_children
+from benchmarks.calls import (
+    PROMPTS,
+    FailedCallError,
+    ask,
+    held,
+    process_of,
+    request_for,
+    with_children,
+)
 from benchmarks.measure import report, samples, scratch_world, section
 
 SAMPLES, CALLS_BETWEEN = 100, 5
@@ -46,6 +54,8 @@ async def endure(seat):
         world.install(seat)
         world.write(FILE, "".join(f"price_{n} = {n}\n" for n in range(200)) + LAST_LINE)
         async with world.serve() as server:
+            await ask(server, seat)  # a first call may be cold
+            world.mock.requests.clear()
             for _ in range(samples(SAMPLES)):
                 for _ in range(CALLS_BETWEEN):
                     await ask_to_read(server, seat)
