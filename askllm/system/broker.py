@@ -97,7 +97,7 @@ def folder(environ: Mapping[str, str]) -> Path:
 def build() -> str:
     """Names this copy of askllm. Two installs from git may have the same version."""
     status = os.stat(askllm.__file__)
-    facts = f"{sys.prefix} {askllm.__file__} {status.st_ino} {status.st_ctime_ns}"
+    facts = f"{os.path.realpath(sys.prefix)} {askllm.__file__} {status.st_ino} {status.st_ctime_ns}"
     return f"{askllm.__version__}-{zlib.crc32(os.fsencode(facts)):08x}"
 
 

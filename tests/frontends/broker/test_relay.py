@@ -85,7 +85,16 @@ def played_broker(world, argv=(*ASKLLM, "serve")):
 
 def test_it_imports_only_the_standard_library_and_answers_a_host_that_has_left(world, broker):
     world.write(world.home / ".config/askllm/config.toml", "no_such_key = 1")
-    argv = [sys.executable, "-S", "-P", "-m", "askllm", "serve"]  # -S hides every other package
+    code = """
+        import sys
+        before = set(sys.modules)
+        from askllm.__main__ import serve
+        status = serve()
+        loaded = {name.partition(".")[0] for name in sys.modules.keys() - before}
+        assert loaded - sys.stdlib_module_names == {"askllm"}, loaded
+        sys.exit(status)
+    """
+    argv = [sys.executable, "-c", textwrap.dedent(code)]  # without -P it is no fork
     done = world.run_program(argv, stdin=line(1, "initialize", **HELLO).strip())
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["result"]["serverInfo"]["name"] == "askllm"
