@@ -17,7 +17,7 @@ from askllm.service.backend import Backend, open_backend
 from askllm.service.config.file import log_mistakes, read_settings
 from askllm.service.identity import Identity, anchored, identity_of
 from askllm.service.service import Service
-from askllm.system.log import report_bug
+from askllm.system import log
 
 MOST_IDLE = 3  # backends that have neither a caller nor a job
 
@@ -52,6 +52,7 @@ class Backends:
         self, identity: Identity, task_status: trio.TaskStatus[UnavailableError | None]
     ) -> None:
         backend = None
+        log.listener.set(None)  # the caller that opens it is not to hear of the others
         try:
             async with open_backend(identity.settings, identity.only) as backend:
                 self.open[identity], backend.on_release = backend, self._note_release
@@ -63,7 +64,7 @@ class Backends:
                 finally:
                     del self.open[identity]
         except Exception as bug:  # the others live on, and its callers' next call opens another
-            failure = report_bug(bug, "a backend")
+            failure = log.report_bug(bug, "a backend")
             if not backend:
                 task_status.started(failure)
 

@@ -1,6 +1,5 @@
 """Which callers count as alike, and what their CLIs are given."""
 
-import json
 import os
 
 import pytest
@@ -63,9 +62,19 @@ def test_a_variable_that_a_clis_config_or_wrapper_names_counts(world, identity):
     assert str(tools) in identity(PATH=f"{tools}:{world.bin}").settings.environ["PATH"]
 
 
-def test_a_command_that_signs_in_gets_every_variable(world, identity):
-    helper = json.dumps({"apiKeyHelper": "vault read key"})
-    world.write(world.home / ".claude/settings.json", helper)
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        (".claude/settings.json", '{"apiKeyHelper": "vault read key"}'),
+        (".claude/remote-settings.json", '{"apiKeyHelper": "vault read key"}'),
+        (".aws/config", "[default]\ncredential_process = vault read key"),
+        (".codex/config.toml", 'model_provider = "a"\nmodel_providers.a.auth.command = "vault"'),
+    ],
+)
+def test_a_command_that_signs_in_gets_every_variable(world, identity, file, text):
+    world.env["CLAUDE_CODE_USE_BEDROCK"] = "1"
+    assert identity(VAULT_ADDR="x") == identity()
+    world.write(world.home / file, text)
     kept = identity(VAULT_ADDR="x", PATH="/opt/vault:/bin", GH_TOKEN="t" * 20).settings.environ
     assert (kept["VAULT_ADDR"], kept["PATH"], "GH_TOKEN" in kept) == ("x", "/opt/vault:/bin", False)
 

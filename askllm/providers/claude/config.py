@@ -27,6 +27,7 @@ _DECISIVE = re.compile(
 _OF_ACCOUNT = re.compile(
     r"(?:ANTHROPIC|AWS|AZURE|GOOGLE|G?CLOUD|VERTEX|CLAUDE|OTEL|DISABLE)_|.*(?:PROXY|CERT)", re.I
 )
+_ON_AWS = {"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_MANTLE"}
 _MANAGED = {
     "darwin": "/Library/Application Support/ClaudeCode",
     "win32": "C:/Program Files/ClaudeCode",
@@ -144,8 +145,7 @@ def held_in(trusted: Path | None, environ: Mapping[str, str], env: Mapping[str, 
 def withheld(folder: Path, environ: Mapping[str, str]) -> tuple[str, ...]:
     """What the company, the user or the project, trusted or not, forbids Claude Code to read."""
     own, home = own_folder(environ), Path(home_folder(environ))
-    managed = [own / "remote-settings.json", *Path(_MANAGED).glob("managed-settings*/*.json")]
-    starts = dict.fromkeys([Path(_MANAGED, "managed-settings.json"), *managed], folder)
+    starts = dict.fromkeys(_managed_files(own), folder)
     starts[own / "settings.json"] = own
     starts |= {path: path.parents[1] for path in _files_in(folder, environ)}
     found = (
@@ -158,8 +158,19 @@ def withheld(folder: Path, environ: Mapping[str, str]) -> tuple[str, ...]:
 
 
 def signs_in_by_command(folder: Path, environ: Mapping[str, str]) -> bool:
-    files = [own_folder(environ) / "settings.json", *_files_in(folder, environ)]
-    return any(_settings(path).signs_in_by_command for path in files)
+    own = own_folder(environ)
+    files = [*_managed_files(own), own / "settings.json", *_files_in(folder, environ)]
+    every = [_settings(path) for path in files]
+    if any(_ON_AWS & {*variables} for variables in (environ, *(one.env for one in every))):
+        profiles = environ.get("AWS_CONFIG_FILE") or Path(home_folder(environ), ".aws/config")
+        if b"credential_process" in content_of(Path(profiles)):
+            return True
+    return any(one.signs_in_by_command for one in every)
+
+
+def _managed_files(own: Path) -> list[Path]:
+    more = Path(_MANAGED).glob("managed-settings*/*.json")
+    return [Path(_MANAGED, "managed-settings.json"), own / "remote-settings.json", *more]
 
 
 def _saved_variables(files: list[Path], environ: Mapping[str, str]) -> dict[str, str]:
