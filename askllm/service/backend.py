@@ -25,18 +25,21 @@ class Backend:
         self.tasks = tasks
         self.jobs: dict[str, RunningJob] = {}  # of all its callers
         self.holders = 0  # callers and jobs
+        self.work = 0  # of the holders, the jobs, also those that still collect
         self.released_at = trio.current_time()
         self.on_release: Callable[[], None] = lambda: None
         self.is_superseded = False  # its last caller has moved to another
         self.has_only_copies = False  # of background jobs' answers, with the history in memory
 
     @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
+    def held(self, *, by_job: bool = False) -> Iterator[None]:
         self.holders += 1
+        self.work += by_job
         try:
             yield
         finally:
             self.holders -= 1
+            self.work -= by_job
             self.released_at = trio.current_time()
             if not self.holders:
                 self.on_release()

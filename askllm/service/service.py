@@ -229,7 +229,7 @@ class Service:
     async def _start(self, request: Request, caller: Caller) -> tuple[Backend, RunningJob]:
         backend, history, directory = self._backend, self.history, self._directory
         with contextlib.ExitStack() as holds:
-            holds.enter_context(backend.held())
+            holds.enter_context(backend.held(by_job=True))
             router = backend.router
             if self._sharing and getattr(request, "sandbox", None) == "workspace-write":
                 # Its commands are the project's, and need the caller's own PATH and variables.
@@ -250,8 +250,9 @@ class Service:
     async def _see_through(
         self, running: RunningJob, backend: Backend, holds: contextlib.ExitStack
     ) -> None:
-        with holds:
-            await self._run_to_its_end(running, backend)
+        with backend.held():  # a store that stays unwritable is no reason for a broker to stay
+            with holds:
+                await self._run_to_its_end(running, backend)
             if running.steps.admitted.is_set():
                 await running.retry_saving()
 

@@ -197,6 +197,23 @@ async def test_a_caller_that_leaves_takes_its_other_jobs(world):
             await submit(leaving, "late")
 
 
+async def test_a_caller_that_leaves_takes_a_call_that_still_collects(world, mock):
+    world.stand_in("git", "time.sleep(600)")
+
+    async def collecting(service):
+        with pytest.raises(askllm.UnavailableError):
+            await submit(service, "hi", diff="staged")
+
+    async with sharing(world) as shared, trio.open_nursery() as calls:
+        async with shared.caller() as leaving:
+            (backend,) = shared.backends.open.values()
+            calls.start_soon(collecting, leaving)
+            await eventually(world.processes)
+            assert backend.work == 1
+        await eventually(lambda: not (backend.holders or world.processes()))
+    assert not mock.asked()
+
+
 async def test_a_history_in_memory_is_one_identitys_and_can_be_erased(world):
     world.env["ASK_LLM_HISTORY"] = "0"
     async with sharing(world) as shared:

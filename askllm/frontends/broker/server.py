@@ -170,10 +170,7 @@ class Broker:
         return self._calls_in_all
 
     def _has_work(self) -> bool:
-        """Callers and jobs hold a backend. A job does so before it is listed, too."""
-        backends = self.backends.open.values()
-        callers = sum(len(visit.services) for visit in self._visits)
-        return any(one.jobs for one in backends) or sum(one.holders for one in backends) > callers
+        return any(backend.work for backend in self.backends.open.values())
 
     def _is_outdated(self) -> bool:
         with contextlib.suppress(OSError):
