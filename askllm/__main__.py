@@ -57,9 +57,9 @@ def serve(
     gc.disable()
     from askllm.system.broker import reach
 
-    name = _BROKERS_VIEWS.get(view)
     # With stdin or stdout closed, the broker's socket would take its place.
-    if name and sys.stdin and sys.stdout and (broker := reach("mcp", os.environ, view=name)):
+    name = _BROKERS_VIEWS.get(view) if sys.stdin and sys.stdout else None
+    if sys.platform != "win32" and name and (broker := reach("mcp", os.environ, view=name)):
         from askllm.frontends.broker.relay import relay
 
         gc.freeze()
