@@ -27,7 +27,7 @@ class Decision(NamedTuple):
 
 def objection(project: Project, *, explicit_only: bool = False) -> str:
     """Why nothing may be sent, or "". With `explicit_only`, a marker alone is never enough."""
-    if link := _link(project):
+    if link := link_in(project):
         return f"{project.relative(link)} is a link, and pairing writes through none"
     decision = read_record(_file(project), Decision())
     if decision and decision.root == str(project.root):
@@ -46,7 +46,7 @@ def objection(project: Project, *, explicit_only: bool = False) -> str:
 
 def remedy(project: Project) -> str:
     """For a project that has an objection."""
-    if _link(project):
+    if link_in(project):
         return "Delete that link."
     return (
         f"To have each edit sent to {project.settings.reviewer[:60]}, at your cost, "
@@ -84,7 +84,7 @@ def _doubt(project: Project) -> str:
     return ""
 
 
-def _link(project: Project) -> str:
+def link_in(project: Project) -> str:
     """A link where pairing writes, or "". Not asked of git: an archive holds links too."""
     folders = [str(project.state.parent)]
     for path in (str(project.log), *folders):

@@ -1,6 +1,8 @@
 """When a provider says that its quota comes back."""
 
+import contextlib
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
@@ -14,6 +16,17 @@ _DATE = re.compile(
     rf"\b({'|'.join(_MONTHS)})[a-z]* (\d{{1,2}})(?:[a-z]{{2}})?(?:, (\d{{4}}))?", re.I
 )
 _ZONE = re.compile(r"\(([\w/+-]+)\)")
+
+
+def now_in(environ: Mapping[str, str]) -> datetime:
+    """In the zone of a host, which need not be that of whoever started the daemon."""
+    name = environ.get("TZ", "").removeprefix(":") or "/etc/localtime"
+    with contextlib.suppress(ValueError, KeyError, OSError):  # not a zone's name or file
+        if not name.startswith("/"):
+            return datetime.now(ZoneInfo(name))
+        with open(name, "rb") as file:
+            return datetime.now(ZoneInfo.from_file(file))
+    return datetime.now().astimezone()
 
 
 def reset_of(words: str, now: datetime) -> tuple[str, datetime | None]:

@@ -3,7 +3,11 @@
 import hashlib
 import logging
 import os
-from datetime import datetime
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import trio
@@ -22,23 +26,24 @@ from askllm.core.errors import (
 from askllm.core.question import EFFORTS
 from askllm.core.receipt import Omitted
 from askllm.core.requests import Caller, FileReviewRequest, ReviewerRequest
-from askllm.core.settings import BROKER
 from askllm.features.receipts import browsing_fields, browsing_note
 from askllm.features.review.one_file import FileReview, Reviewer, StillHolds
 from askllm.pair import consent, pause, wording
+from askllm.pair.claims import counting
 from askllm.pair.ledger import Ledger, Reply
 from askllm.pair.marker import FOLDER, MARKER, has_marker
 from askllm.pair.project import Project
 from askllm.pair.records import content_hash
-from askllm.pair.reset_time import reset_of
+from askllm.pair.reset_time import now_in, reset_of
 from askllm.pair.scope import REASONS, Scope
 from askllm.pair.session import Edit, Session, Verdict
 from askllm.pair.settings import SEVERITIES, as_grave_as
 from askllm.pair.view import edited_file
 from askllm.providers.claude.provider import ALLOW_NESTED
-from askllm.providers.warmth import WARM
-from askllm.service.service import Service, open_service
+from askllm.service.service import Service
 from askllm.system.log import describe_bug
+
+OpenService = Callable[[Mapping[str, str], Path], AbstractAsyncContextManager[Service]]
 
 _log = logging.getLogger(__name__)
 
@@ -48,12 +53,7 @@ _LOGGED_CHARS = 800
 
 def environment(project: Project) -> dict[str, str]:
     """The hook's, as the service should see it."""
-    # Reviews are far apart, and a reviewer that the marker names is wanted under any host.
-    changes = {WARM.name: "off", ALLOW_NESTED.name: "1"}
-    forbidden = project.environ.get(BROKER.name, "").strip().lower() in ("0", "false")
-    if project.settings.broker is not None and not forbidden:
-        changes[BROKER.name] = str(int(project.settings.broker))
-    return {**project.environ, **changes}
+    return {**project.environ, ALLOW_NESTED.name: "1"}  # the marker's reviewer, under any host
 
 
 def reviewer_request(project: Project, service: Service, *, probe: bool = False) -> ReviewerRequest:
@@ -72,46 +72,57 @@ def reviewer_request(project: Project, service: Service, *, probe: bool = False)
     )
 
 
+async def _store(work: Callable[..., None], *arguments: object) -> None:
+    """In a thread, as it may wait for the database. A signal does not waste what was paid for."""
+    with trio.CancelScope(shield=True):
+        await trio.to_thread.run_sync(work, *arguments)
+
+
 class Review:
     def __init__(self, session: Session, edit: Edit) -> None:
         self._session, self._project, self._edit = session, session.project, edit
         self._path = self._project.relative(edit.file)
         self._ledger = Ledger(self._project)
-        self._started = trio.current_time()
+        self._started = time.monotonic()
         self._digest = ""
         self._facts: dict[str, Any] = {}  # for the log, as they become known
 
     async def is_excluded(self) -> bool:
         """Whether the file is known not to need a review."""
         try:
-            return await self._screened() is None
+            return await trio.to_thread.run_sync(self._screened) is None
         except Exception:  # `run` meets it again, and reports it
             return False
 
-    async def run(self) -> None:
+    async def run(self, open_service: OpenService) -> None:
         """Every failure ends as a verdict."""
-        project = self._project
-        if not has_marker(str(project.root)):
-            return
-        if consent.objection(project, explicit_only=self._edit.host == "pi"):
-            return
-        if pause.current(project):
-            self._record(verdict="skipped", reason="pairing is paused")
-            return
         try:
+            if not await trio.to_thread.run_sync(self._is_wanted):
+                return
             # Before the text is read: if the two differ, the verdict counts as stale.
             self._digest = await trio.to_thread.run_sync(content_hash, self._edit.file)
-            if (scope := await self._screened()) and (piece := await self._read(scope)):
-                await self._review(piece, scope)
+            scope = await trio.to_thread.run_sync(self._screened)
+            if scope and (piece := await self._read(scope)):
+                await self._review(piece, scope, open_service)
         except AskError as error:
-            self._fail(error)
+            await _store(self._fail, error)
         except OSError as error:
-            self._fail(UnavailableError(str(error)))
+            await _store(self._fail, UnavailableError(str(error)))
         except Exception as bug:
             _log.error("a review failed: %s", describe_bug(bug))
-            self._fail(UnavailableError(f"askllm has a bug ({describe_bug(bug)})"))
+            await _store(self._fail, UnavailableError(f"askllm has a bug ({describe_bug(bug)})"))
 
-    async def _screened(self) -> Scope | None:
+    def _is_wanted(self) -> bool:
+        project = self._project
+        if not has_marker(str(project.root)):
+            return False
+        if consent.objection(project, explicit_only=self._edit.host == "pi"):
+            return False
+        if paused := pause.current(project):
+            self._record(verdict="skipped", reason="pairing is paused")
+        return not paused
+
+    def _screened(self) -> Scope | None:
         scope = Scope(self._project)
         if scope.exclusions.forbids(scope.exclusions.target(MARKER)) == "secret":
             raise RefusedError(f"{MARKER} is a link to a secret file", "Replace the link.")
@@ -119,7 +130,7 @@ class Review:
             if self._session.is_open() and self._session.is_news(warning):
                 self._record(level="warning", reason=warning)
                 self._session.post(Verdict(f"codex-pair: {warning}"))
-        if reason := await trio.to_thread.run_sync(scope.exclusion, self._edit.file):
+        if reason := scope.exclusion(self._edit.file):
             self._record(verdict="skipped", reason=reason)
             return None
         return scope
@@ -141,14 +152,14 @@ class Review:
             return piece
         return None
 
-    async def _review(self, piece: Piece, scope: Scope) -> None:
+    async def _review(self, piece: Piece, scope: Scope, open_service: OpenService) -> None:
         project, settings = self._project, self._project.settings
         file, rows = await trio.to_thread.run_sync(edited_file, piece, self._edit, project)
         if file.is_partial:
             reason = f"over {settings.max_file_bytes} bytes, so sent as {file.note}"
             self._record(level="info", reason=reason)
         caller = Caller(folder=project.root)
-        async with open_service(environ=environment(project)) as service:
+        async with open_service(environment(project), project.root) as service:
             wanted = reviewer_request(project, service)
             reviewer: Reviewer = await service.run(wanted, caller)
             self._facts = {"reviewer": reviewer.seat.provider, "model": reviewer.seat.model}
@@ -168,21 +179,27 @@ class Review:
             result: FileReview | StillHolds = await service.run(request, caller)
         if isinstance(result, StillHolds):
             assert cached
-            self._conclude(cached, file.is_partial, cached=True)
-            return
+            await _store(partial(self._conclude, cached, file.is_partial, cached=True))
+        else:
+            await _store(self._keep, result, key, rows, piece, file.is_partial)
+
+    def _keep(
+        self, result: FileReview, key: str, rows: list[Line], piece: Piece, is_partial: bool
+    ) -> None:
         reply = self._reply(result, rows, piece)
         if reply.is_whole:
             self._ledger.cache(key, reply)
-        pause.clear_failures(project)
-        self._conclude(reply, file.is_partial, cached=False)
+        pause.clear_failures(self._project)
+        self._conclude(reply, is_partial, cached=False)
 
     def _reply(self, result: FileReview, rows: list[Line], piece: Piece) -> Reply:
         """Notes what the review cost, and then raises if it failed."""
         (report,) = result.review.seats
         if retry := result.retry:
             self._record(verdict="retried", reason=retry.cause, delayMs=round(retry.delay * 1000))
-        for spent in result.spent:
-            self._ledger.spend(spent)
+        with counting(self._project):
+            for spent in result.spent:
+                self._ledger.spend(spent)
         if usage := report.usage:
             self._facts["usage"] = {
                 "inputTokens": usage.input_tokens,
@@ -206,7 +223,7 @@ class Review:
             context=result.context,
         )
 
-    def _conclude(self, reply: Reply, partial: bool, *, cached: bool) -> None:
+    def _conclude(self, reply: Reply, is_partial: bool, *, cached: bool) -> None:
         found = reply.findings
         entry = self._ledger.record(self._path, self._digest, self._session.name, found, not cached)
         graded = {name: [one for one in found if one.severity == name] for name in SEVERITIES}
@@ -224,7 +241,7 @@ class Review:
         surfaced = as_grave_as(self._project.settings.surface_threshold)
         unsettled = [one for one in found if not self._ledger.is_acknowledged(one)]
         shown = [one for one in unsettled if one.severity in surfaced]
-        applies = {"fallback model": reply.fell_back, "cached": cached, "partial view": partial}
+        applies = {"fallback model": reply.fell_back, "cached": cached, "partial view": is_partial}
         applies["part of the answer unreadable"] = not reply.is_whole
         applies[f"{len(found) - len(unsettled)} acknowledged"] = len(unsettled) < len(found)
         tags = [tag for tag in applies if applies[tag]]
@@ -236,12 +253,13 @@ class Review:
         project, reason, failures, paused = self._project, str(error), 0, None
         # A plan may lack the fallback model, and then the quota that led to it is the news.
         fallback_refused = isinstance(error, ModelError) and error.fell_back
-        if isinstance(error, QuotaError) or fallback_refused:
-            hint, moment = reset_of(error.cause, datetime.now().astimezone())
-            until = moment.timestamp() if moment else None
-            paused = pause.pause_for(project, "quota", reason, hint, until)
-        elif (failures := pause.count_failure(project)) >= pause.FAILURES_ALLOWED:
-            paused = pause.pause_for(project, "failures", reason)
+        with counting(project):
+            if isinstance(error, QuotaError) or fallback_refused:
+                hint, moment = reset_of(error.cause, now_in(project.environ))
+                until = moment.timestamp() if moment else None
+                paused = pause.pause_for(project, "quota", reason, hint, until)
+            elif (failures := pause.count_failure(project)) >= pause.FAILURES_ALLOWED:
+                paused = pause.pause_for(project, "failures", reason)
         verdict = _VERDICTS.get(error.kind, "error")
         self._record(
             verdict=verdict,
@@ -264,4 +282,4 @@ class Review:
         self._project.write_log(**fields, **about, **self._facts)
 
     def _elapsed_ms(self) -> int:
-        return round((trio.current_time() - self._started) * 1000)
+        return round((time.monotonic() - self._started) * 1000)

@@ -81,6 +81,12 @@ class Session:
         found = ((path, read_record(path, Edit())) for path in listed(self._edits))
         return [edit for path, edit in found if edit and path == self._edit_file(edit.file)]
 
+    def longest_owed(self) -> float:
+        """Seconds since the oldest edit that awaits its review."""
+        with contextlib.suppress(OSError, IndexError):
+            return time.time() - listed(self._edits)[0].stat().st_mtime
+        return 0
+
     def settle(self, edit: Edit) -> None:
         if self.edit(edit.file) == edit:
             self._edit_file(edit.file).unlink(missing_ok=True)

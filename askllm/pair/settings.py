@@ -145,7 +145,7 @@ OPTIONS = (
         "idle_ms",
         _number(0),
         variable="CODEX_PAIR_IDLE_MS",
-        meaning="The pairing supervisor ends this long after its last review.",
+        meaning="Pairing keeps its daemon alive this long after a review.",
     ),
 )
 _BY_KEY = {option.key.lower(): option for option in OPTIONS if option.key}

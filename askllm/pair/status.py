@@ -5,7 +5,6 @@ import msgspec
 from askllm.core.errors import AskError
 from askllm.core.json_fields import as_json
 from askllm.core.requests import Caller
-from askllm.core.settings import BROKER
 from askllm.features.review.one_file import Reviewer
 from askllm.pair import consent, pause
 from askllm.pair.history import FAILED, Record, records_of
@@ -16,6 +15,8 @@ from askllm.pair.review import environment, reviewer_request
 from askllm.pair.scope import Scope
 from askllm.pair.session import sessions_of
 from askllm.pair.settings import OPTIONS
+from askllm.pair.wake import broker_wish
+from askllm.providers.warmth import WARM
 from askllm.service.service import open_service
 from askllm.system.decoding import convert_to
 
@@ -92,7 +93,7 @@ async def status_of(project: Project, *, explicit_only: bool) -> Status:
 
 
 async def _add_reviewer(status: Status, project: Project) -> None:
-    async with open_service(environ=environment(project)) as service:
+    async with open_service(environ=environment(project) | {WARM.name: "off"}) as service:
         # Without consent, the program that the marker names is not started.
         request = reviewer_request(project, service, probe=not status.objection)
         reviewer: Reviewer = await service.run(request, Caller(folder=project.root))
@@ -102,7 +103,7 @@ async def _add_reviewer(status: Status, project: Project) -> None:
         "fallbackModel": reviewer.fallback_model,
         "reasoningEffort": reviewer.effort,
         "timeoutMs": round((reviewer.timeout or 0) * 1000),
-        "broker": service.settings.flag(BROKER) if service.settings.given(BROKER) else None,
+        "broker": broker_wish(project),
     }
     if reviewer.obstacle:
         raise reviewer.obstacle

@@ -1,34 +1,28 @@
-"""A project's one supervisor: it hears from hooks, schedules reviews, and leaves when idle.
+"""A project's supervisor, a task of the daemon: it hears from hooks, and schedules reviews.
 
-It is a process of its own, which hooks start through `wake`.
+Whatever may be slow runs in a thread, since the daemon serves other projects too.
 """
 
-import json
 import logging
-import os
-import sys
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
 import trio
-from attrs import frozen
+from attrs import evolve, field, frozen
 
-from askllm.core.settings import Settings
+from askllm.pair.claims import claimed
 from askllm.pair.marker import has_marker
 from askllm.pair.project import Project
-from askllm.pair.review import Review
+from askllm.pair.review import OpenService, Review
 from askllm.pair.session import Edit, Session
 from askllm.pair.settings import PairSettings
-from askllm.system import log
-from askllm.system.activation import inherited_listener
-from askllm.system.decoding import convert_to
-from askllm.system.tasks import background_tasks, run_until_signalled
+from askllm.system.log import describe_bug
+from askllm.system.tasks import background_tasks
 
 REVIEWS_AT_ONCE = 3
-_log = logging.getLogger("askllm.pair.supervisor")  # `__name__` is "__main__"
 
-_MESSAGE_SECONDS = 5
+_log = logging.getLogger(__name__)
 
 
 class Job(NamedTuple):
@@ -90,56 +84,62 @@ class Message:
 
     session: str
     hurry: bool
-    environ: dict[str, str]
-
-
-async def _supervise() -> int:
-    root = sys.argv[1]
-    listener = trio.SocketListener(trio.socket.from_stdlib_socket(inherited_listener()))
-    async with listener, background_tasks() as tasks:
-        supervisor = Supervisor(root, tasks)
-        while stream := await supervisor.next_caller(listener):
-            async with stream:
-                message = await _read(stream)
-            try:
-                if message:
-                    await supervisor.hear(message)
-            except Exception as bug:
-                _log.error("a hook's message failed: %s", log.describe_bug(bug))
-    return 0
+    environ: Mapping[str, str] = field(repr=False)
 
 
 class Supervisor:
-    def __init__(self, root: str, tasks: trio.Nursery) -> None:
-        self._root = root
-        self._schedule = Schedule(tasks, self._review)
+    """Once `retiring` is set, it leaves as soon as it owes nothing."""
+
+    def __init__(self, root: str, open_service: OpenService, retiring: trio.Event) -> None:
+        self._root, self._open_service, self._retiring = root, open_service, retiring
+        self._inbox: dict[str, Message] = {}
+        self._woken = trio.Event()
         self._environs: dict[str, Mapping[str, str]] = {}
         self._noted: dict[Job, Edit] = {}
-        self._idle_seconds = float(_MESSAGE_SECONDS)  # until its starter's message is in
+        self._idle_seconds = 0.0
 
-    async def next_caller(self, listener: trio.SocketListener) -> trio.SocketStream | None:
-        """None when it is time to leave."""
+    def tell(self, message: Message) -> None:
+        """It replaces its session's unread message, so a flood of hooks makes no queue."""
+        if (unread := self._inbox.get(message.session)) and unread.hurry:
+            message = evolve(message, hurry=True)
+        self._inbox[message.session] = message
+        self._woken.set()
+
+    async def run(self) -> None:
+        """Until its sessions have ended, or it is idle. It returns with no message unread."""
+        while self._inbox:  # again, if one came while the nursery was closing
+            async with background_tasks() as tasks:
+                schedule = Schedule(tasks, self._review)
+                while self._inbox:
+                    try:
+                        await self._hear(self._inbox.pop(next(iter(self._inbox))), schedule)
+                    except Exception as bug:
+                        _log.error("a hook's message failed: %s", describe_bug(bug))
+                    if not self._inbox:
+                        await self._rest(schedule)
+
+    async def _rest(self, schedule: Schedule) -> None:
+        """Until there is a message, or it is time to leave."""
+        self._woken = trio.Event()
+
+        async def expire() -> None:
+            await schedule.wait_idle()
+            with trio.move_on_after(self._idle_seconds):
+                await self._retiring.wait()
+            self._woken.set()
+
         async with background_tasks() as watch:
-
-            async def expire() -> None:
-                await self._schedule.wait_idle()
-                await trio.sleep(self._idle_seconds + 0.05)  # time to see a caller that queues
-                watch.cancel_scope.cancel()
-
             watch.start_soon(expire)
-            stream = await listener.accept()
-            watch.cancel_scope.cancel()
-            return stream
-        return None
+            await self._woken.wait()
 
-    async def hear(self, message: Message) -> None:
+    async def _hear(self, message: Message, schedule: Schedule) -> None:
         self._environs[message.session] = message.environ
         session = self._session(message.session)
-        settings = session.project.settings if has_marker(self._root) else PairSettings(idle_ms=0)
-        if not session.is_open():
+        settings, edits = await trio.to_thread.run_sync(self._look_at, session)
+        if not (is_open := session.is_open()):
             del self._environs[message.session]
         self._idle_seconds = settings.idle_ms / 1000 if self._environs else 0
-        for edit in session.edits():
+        for edit in edits:
             job = Job(session.name, edit.file)
             if self._noted.get(job) == edit:
                 continue
@@ -147,46 +147,32 @@ class Supervisor:
                 session.settle(edit)
                 continue
             self._noted[job] = edit
-            quiet, longest = settings.debounce_ms / 1000, settings.debounce_max_ms / 1000
-            self._schedule.note_edit(job, quiet, longest)
-        if message.hurry or not session.is_open():  # with its edits gone, its jobs end at once
-            self._schedule.hurry(session.name)
+            schedule.note_edit(job, settings.debounce_ms / 1000, settings.debounce_max_ms / 1000)
+        if message.hurry or not is_open:  # with its edits gone, its jobs end at once
+            schedule.hurry(session.name)
+
+    def _look_at(self, session: Session) -> tuple[PairSettings, list[Edit]]:
+        settings = session.project.settings if has_marker(self._root) else PairSettings(idle_ms=0)
+        return settings, session.edits()
 
     async def _review(self, job: Job) -> None:
         if job.session not in self._environs:
             self._noted.pop(job, None)
             return
         session = self._session(job.session)
-        if not (edit := session.edit(job.file)):
-            return
-        self._noted[job] = edit
         try:
-            try:
-                await Review(session, edit).run()
-            finally:
-                # After a signal the edit stays owed, for the next supervisor.
-                await trio.lowlevel.checkpoint_if_cancelled()
-                session.settle(edit)
+            async with claimed(session, job.file):
+                if not (edit := session.edit(job.file)):
+                    return
+                self._noted[job] = edit
+                try:
+                    await Review(session, edit).run(self._open_service)
+                finally:
+                    # After a signal the edit stays owed, for the next daemon.
+                    await trio.lowlevel.checkpoint_if_cancelled()
+                    session.settle(edit)
         except Exception as bug:
-            _log.error("a verdict could not be stored: %s", log.describe_bug(bug))
+            _log.error("a verdict could not be stored: %s", describe_bug(bug))
 
     def _session(self, name: str) -> Session:
         return Session(Project(self._root, self._environs[name]), name)
-
-
-async def _read(stream: trio.SocketStream) -> Message | None:
-    data = b""
-    with trio.move_on_after(_MESSAGE_SECONDS):
-        try:
-            async for chunk in stream:
-                data += chunk
-            # msgspec's own decoder refuses the lone surrogates of a variable that is not UTF-8.
-            return convert_to(Message, json.loads(data))
-        except (trio.BrokenResourceError, ValueError):
-            pass
-    return None
-
-
-if __name__ == "__main__":
-    log.configure(Settings(os.environ))
-    trio.run(run_until_signalled, _supervise)

@@ -12,9 +12,9 @@ def host(world, mock):
     mock.script = careful_reviewer
     host = Host(world)
     yield host
-    for supervisor in host.supervisors():
+    for daemon in host.daemons():
         with contextlib.suppress(psutil.Error):
-            supervisor.terminate()
+            daemon.terminate()
 
 
 @pytest.fixture

@@ -9,11 +9,13 @@ from askllm.pair.project import Project
 from askllm.pair.records import h16
 from askllm.pair.review import Review
 from askllm.pair.session import Edit, Session
+from askllm.service.service import open_service
 from tests.mock import say
 
 BUG = "def total(items):\n    return sum(items[1:])\n"
 FIXED = "def total(items):\n    return sum(items)\n"
 TITLE = "The first item is skipped"
+NEVER = {"debounceMs": 3_600_000, "debounceMaxMs": 3_600_000}  # so only Stop starts a review
 
 
 def claim(**changes):
@@ -33,6 +35,10 @@ def careful_reviewer(request):
 
 def context(output):
     return output.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+
+def own_service(environ, folder):
+    return open_service(environ={**environ, "ASK_LLM_WARM": "off"})
 
 
 class Host:
@@ -75,11 +81,11 @@ class Host:
     def is_settled(self):
         return not list(self.project.state.glob("sessions/*/edits/*.json"))
 
-    def supervisors(self):
+    def daemons(self):
         found = []
         for process in self.world.processes():
             with contextlib.suppress(psutil.Error):
-                if process.cmdline()[2:4] == ["-m", "askllm.pair.supervisor"]:
+                if process.cmdline()[2:4] == ["-m", "askllm.frontends.broker"]:
                     found.append(process)
         return found
 
@@ -88,5 +94,5 @@ class Host:
         session = Session(self.project, h16(self.session))
         session.open()
         file = str(self.world.write(path, content))
-        await Review(session, Edit(file, tool)).run()
+        await Review(session, Edit(file, tool)).run(own_service)
         return "\n\n".join(verdict.message for verdict in session.drain())

@@ -1,4 +1,4 @@
-"""The hooks and the supervisor, as processes."""
+"""The hooks and the daemon, as processes."""
 
 import sys
 import threading
@@ -11,12 +11,11 @@ from askllm.frontends.hooks.events import joined
 from askllm.pair.marker import find_root
 from askllm.pair.records import h16
 from askllm.pair.session import Session, Verdict
-from tests.frontends.broker.support import Brokers, routes
+from tests.frontends.broker.support import Brokers
 from tests.mock import say
-from tests.pair.host import BUG, FIXED, TITLE, Host, careful_reviewer, context
+from tests.pair.host import BUG, FIXED, NEVER, TITLE, Host, careful_reviewer, context
+from tests.providers.codex.support import app_servers, routes
 from tests.support.world import eventually
-
-NEVER = {"debounceMs": 3_600_000, "debounceMaxMs": 3_600_000}  # so only Stop starts a review
 
 
 def files_of(world):
@@ -47,7 +46,7 @@ def test_a_hook_imports_nothing_heavy(host):
     host.mark(**NEVER)
     with_marker = imported_by_an_edit(host)
     assert "askllm.pair.wake" in with_marker
-    assert not with_marker & {"trio", "attrs", "msgspec", "platformdirs", "cyclopts"}
+    assert not with_marker & {"trio", "attrs", "msgspec", "platformdirs", "cyclopts", "tomllib"}
 
 
 def test_the_search_for_a_marker_ends_at_home(world, host):
@@ -81,7 +80,7 @@ async def test_twenty_quick_edits_give_one_review_by_one_process(world, mock, ho
     host.mark(**NEVER)
     for number in range(20):
         assert host.edit(content=f"{BUG}version = {number}\n") == {}
-    assert len(host.supervisors()) == 1
+    assert len(host.daemons()) == 1
     host.stop()
     await eventually(host.is_settled)
     (request,) = mock.asked()
@@ -113,11 +112,11 @@ async def test_a_review_has_the_environment_of_its_own_hook(world, mock, host):
     world.env["ASK_OLLAMA_MODEL"] = "llama4:8b"
     host.edit()
     assert [request.model for request in mock.asked()] == ["qwen3.8:27b", "llama4:8b"]
-    assert len(host.supervisors()) == 1
+    assert len(host.daemons()) == 1
     assert not [f for f in files_of(world) if f.is_file() and b"made-up" in f.read_bytes()]
 
 
-async def test_the_supervisor_leaves_when_idle_or_when_its_sessions_end(world, mock, host):
+async def test_the_daemon_leaves_when_idle_or_when_its_sessions_end(world, mock, host):
     host.mark(**NEVER)
     host.edit()
     host.fire("SessionEnd")
@@ -219,7 +218,7 @@ def test_a_notebook_edit_is_seen(world, host):
     assert "a.ipynb — no concerns" in context(output)
 
 
-async def test_killing_the_supervisor_stalls_nothing_and_leaves_no_codex(world, mock, host):
+async def test_killing_the_daemon_stalls_nothing_and_leaves_no_codex(world, mock, host):
     world.install("codex")
     host.mark(reviewer=None, blockOn="HIGH", **NEVER)
     killed = threading.Event()
@@ -228,11 +227,11 @@ async def test_killing_the_supervisor_stalls_nothing_and_leaves_no_codex(world, 
 
     async def kill():
         await eventually(mock.asked)
-        (supervisor,) = host.supervisors()
-        children = supervisor.children(recursive=True)
+        (daemon,) = host.daemons()
+        children = daemon.children(recursive=True)
         assert any("codex" in " ".join(child.cmdline()) for child in children)
         killed.set()
-        supervisor.kill()
+        daemon.kill()
         await eventually(lambda: not set(children) & set(world.processes()))
 
     async with trio.open_nursery() as tasks:
@@ -242,34 +241,32 @@ async def test_killing_the_supervisor_stalls_nothing_and_leaves_no_codex(world, 
     assert TITLE in output["reason"]
 
 
-def test_a_marker_that_asks_for_the_broker_is_reviewed_through_it(world, mock, host):
+async def test_reviews_are_warm_and_share_codex_with_a_window(world, mock, host):
     world.install("codex")
     host.mark(reviewer=None, broker="true")
-    try:
-        assert TITLE in context(host.edit())
-        assert mock.asked()[0].body["text"]["format"]["strict"] is True
-        host.mark(reviewer=None, broker="false")
-        assert "no concerns" in context(host.edit(content=FIXED))
-        assert routes(mock) == ["broker", "exec"]
-    finally:
-        Brokers(world).terminate()
+    assert TITLE in context(host.edit())
+    assert mock.asked()[0].body["text"]["format"]["strict"] is True
+    await eventually(lambda: app_servers(world))
+    assert "no concerns" in context(host.edit(content=FIXED))
+    async with world.serve() as window:
+        await window.call("ask-llm", provider="codex", prompt="Hello")
+    assert (routes(mock), len(app_servers(world))) == (["exec", "warm", "warm"], 1)
 
 
-def test_a_supervisor_that_cannot_start_is_reported(world, host):
+def test_a_daemon_that_cannot_start_is_reported(world, host):
     host.mark()
     world.write(world.home / "broken/trio.py", "raise ImportError")
     world.env["PYTHONPATH"] += f":{world.home / 'broken'}"
-    assert "could not review: the supervisor keeps ending" in context(host.edit())
+    assert "could not review: the daemon keeps ending" in context(host.edit())
 
 
-def test_the_end_of_a_turn_reports_a_supervisor_that_cannot_be_reached(world, host):
+def test_the_end_of_a_turn_reports_a_daemon_that_cannot_be_reached(world, host):
     host.mark()
     session = Session(host.project, h16(host.session))
     session.open()
     session.record_edit(str(world.write("cart.py", BUG)), "Edit", "")
-    world.write(host.project.user_folder, "a file, where its socket's folder should be")
-    assert "could not review: the supervisor cannot be reached" in host.stop()["systemMessage"]
-    assert host.is_settled()
+    world.write(Brokers(world).folder, "a file, where its socket's folder should be")
+    assert "could not review: the daemon cannot be reached" in host.stop()["systemMessage"]
     assert host.is_settled()
 
 

@@ -7,7 +7,7 @@ import pytest
 from askllm.pair import consent, ledger, marker, pause, review, turn_end, wording
 from askllm.pair.records import h16
 from askllm.pair.session import Session, Verdict, close_abandoned
-from tests.pair.host import BUG, TITLE, context
+from tests.pair.host import BUG, TITLE, context, own_service
 
 
 def opened(host, name=None):
@@ -48,7 +48,7 @@ async def test_a_file_with_nothing_to_send(
     if content is not None:
         world.write(file, content)
     session.record_edit(str(file), "Edit", "")
-    await review.Review(session, *session.edits()).run()
+    await review.Review(session, *session.edits()).run(own_service)
     assert [record["reason"] for record in host.log("skipped")] == [reason]
     told = [verdict.message for verdict in session.drain()]
     assert [f"could not review: {reason}" in message for message in told] == [True] * is_told

@@ -9,8 +9,8 @@ from askllm.features.review import one_file
 from askllm.pair import pause
 from askllm.pair.ledger import Ledger
 from askllm.pair.project import Project
-from askllm.pair.reset_time import reset_of
-from askllm.pair.review import environment
+from askllm.pair.reset_time import now_in, reset_of
+from askllm.pair.wake import broker_wish
 from tests.mock import INPUT_TOKENS, OUTPUT_TOKENS, say
 from tests.pair.host import BUG, FIXED, TITLE, claim, opinion
 
@@ -180,12 +180,23 @@ async def test_claude_reviews_inside_claude_code_when_it_is_named(world, mock, h
 
 @pytest.mark.parametrize(
     ("key", "variable", "outcome"),
-    [(None, "", ""), ("true", "", "1"), ("false", "1", "0"), ("true", "0", "0"), (None, "1", "1")],
+    [
+        (None, "", None),
+        ("true", "", True),
+        ("false", "1", False),
+        ("true", "0", False),
+        (None, "1", True),
+    ],
 )
 def test_the_broker_is_off_unless_asked_for(world, host, key, variable, outcome):
     host.mark(broker=key)
-    project = Project(world.project, {"ASK_CODEX_BROKER": variable})
-    assert environment(project)["ASK_CODEX_BROKER"] == outcome
+    project = Project(world.project, {"HOME": str(world.home), "ASK_CODEX_BROKER": variable})
+    assert broker_wish(project) is outcome
+
+
+@pytest.mark.parametrize(("zone", "hours"), [("Asia/Tokyo", 9), (":America/Lima", -5)])
+def test_a_quotas_reset_is_read_in_the_zone_of_the_host(zone, hours):
+    assert now_in({"TZ": zone}).utcoffset().total_seconds() == hours * 3600
 
 
 async def test_an_ack_outlasts_new_words_moved_lines_and_a_longer_quotation(mock, host):

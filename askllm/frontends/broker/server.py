@@ -38,6 +38,7 @@ _log = logging.getLogger(__name__)
 _ROLES = {
     "mcp": "askllm.frontends.broker.hosts:serve",
     "command": "askllm.frontends.broker.commands:serve",
+    "pair": "askllm.frontends.broker.pairing:serve",
 }
 _CONTROLS = ("status", "stop")
 

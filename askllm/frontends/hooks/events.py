@@ -16,7 +16,7 @@ from askllm.pair.project import Project, is_skipped
 from askllm.pair.records import h16, timestamp, write_json
 from askllm.pair.session import Session, Verdict, close_abandoned, landmark
 from askllm.pair.turn_end import CATCH_UP_SECONDS, catch_up, objections
-from askllm.pair.wake import LONGEST_WAIT, wait_until, wake
+from askllm.pair.wake import LONGEST_WAIT, take_leave, wait_until, wake
 
 Output = dict[str, object]
 
@@ -102,7 +102,7 @@ def _user_prompt_submit(event: Event, sessions: list[Session]) -> Output:
     for session in sessions:
         session.begin_turn()
         if session.edits():
-            wake(session)  # in case its supervisor has died
+            wake(session)  # in case the daemon has died
     if event.host:
         return {}
     return to_model(event.name, joined(_drained(sessions)))
@@ -124,7 +124,7 @@ def _session_start(event: Event, sessions: list[Session]) -> Output:
 def _session_end(event: Event, sessions: list[Session]) -> Output:
     for session in sessions:
         session.close()
-        wake(session, start=False)
+        take_leave(session)
     marker.forget_roots(event.session)
     return {}
 
