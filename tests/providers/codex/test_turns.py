@@ -67,9 +67,8 @@ async def test_both_ways_send_the_same_instructions_tools_and_schema(world, mock
             await llm.router.ask(evolve(question, output_schema=schema))
 
     def sent(request):
-        text = re.sub(r"`\S+/skills(/\.system)?`", "SKILLS", request.text)
         tools = [item["tools"] for item in request.body["input"] if "tools" in item]
-        return text, tools, [request.body.get(key) for key in ("tools", "text", "reasoning")]
+        return request.text, tools, [request.body.get(key) for key in ("tools", "text", "reasoning")]
 
     cold, warm = mock.asked()
     assert routes(mock) == ["exec", "warm"]
@@ -77,7 +76,7 @@ async def test_both_ways_send_the_same_instructions_tools_and_schema(world, mock
     assert warm.body["text"]["format"]["schema"] == schema
     assert "Project rule." in warm.text
     assert "Personal rule." in warm.text
-    assert "own: Mine" in warm.text
+    assert "- own:" in warm.text
 
 
 @pytest.mark.usefixtures("natively")

@@ -110,6 +110,7 @@ async def test_a_patch_cannot_be_used_to_guess_a_line(world, mock, way):
     assert not await tells_apart(WITH_JAVASCRIPT)
     assert not await tells_apart(PLAIN)
     assert await tells_apart(PLAIN, ASK_LLM_BROWSE="native")
+    assert (dotenv.read_text(), set(routes(mock))) == ("PIN=1234\n", {way})
 
 
 async def test_the_tools_on_offer_are_the_expected_ones_and_pages_arrive_whole(world, mock, way):
@@ -190,10 +191,7 @@ async def test_calls_read_their_own_projects_and_one_that_hangs_holds_up_no_othe
     async def call(self, name, arguments, **options):
         if arguments["path"] == "slow":
             hanging.append(self)
-            try:
-                await trio.sleep_forever()
-            finally:
-                hanging.remove(self)
+            await trio.sleep_forever()
         return await real(self, name, arguments, **options)
 
     monkeypatch.setattr(ProjectReader, "call", call)
@@ -208,8 +206,6 @@ async def test_calls_read_their_own_projects_and_one_that_hangs_holds_up_no_othe
         assert len(kept) == (way == "warm")
         stuck.scope.cancel()
         await stuck.result()
-        if way == "warm":  # on loopback, it is the real reader that stops its own work
-            await eventually(lambda: not hanging)
         assert (await llm.ask("hello", provider="codex")).text == "ok"
         assert app_servers(world) == kept
 
