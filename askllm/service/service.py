@@ -23,7 +23,6 @@ from askllm.features.steps import Steps
 from askllm.providers.base import Provider
 from askllm.service.backend import Backend, open_backend
 from askllm.service.config.file import load_settings, log_mistakes
-from askllm.service.history import erase
 from askllm.service.running_job import RunningJob
 
 JOINABLE_FOR = 120.0
@@ -164,12 +163,6 @@ class Service:
             running.scope.cancel()
         elif (await self.history.find(job_id, with_result=False)).status == "running":
             await self.history.store.request_cancel(job_id)
-
-    async def erase(self) -> tuple[int, int]:
-        """`History.clear` for the user's file, and for what this caller can find in memory."""
-        counts = [await one.history.clear() for one in list(self._holds) if not one.history.path]
-        removed, running = zip(await erase(self.settings), *counts, strict=True)
-        return sum(removed), sum(running)
 
     def mark_unclaimed(self, job: Job) -> None:
         """This job's answer has reached nobody, so for a while a repeat of the call gets it."""

@@ -48,6 +48,17 @@ class Backends:
             self.open[identity].is_superseded = False
             return self.open[identity]
 
+    async def erase(self) -> int:
+        """The histories that are in memory, which nobody else can reach. Gives the jobs removed."""
+        removed = 0
+        with contextlib.ExitStack() as holds:
+            backends = [one for one in self.open.values() if not one.history.path]
+            for backend in backends:
+                holds.enter_context(backend.held())
+            for backend in backends:
+                removed += (await backend.history.clear())[0]
+        return removed
+
     async def _keep(
         self, identity: Identity, task_status: trio.TaskStatus[UnavailableError | None]
     ) -> None:

@@ -224,7 +224,7 @@ async def test_a_history_in_memory_is_one_identitys_and_can_be_erased(world):
                     await attempt(job.id)
             await alike.cancel(job.id)
             await alike.follow(job.id)
-            assert await alike.erase() == (1, 0)
+            assert await shared.backends.erase() == 1
             with pytest.raises(askllm.InvalidInputError, match="no job"):
                 await alike.follow(job.id)
     assert not (world.home / "state").exists()

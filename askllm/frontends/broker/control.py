@@ -19,7 +19,7 @@ from askllm.system import broker, daemon
 from askllm.system.locks import is_held
 
 Status = dict[str, Any]
-Order = Literal["status", "stop"]
+Order = Literal["status", "stop", "erase"]
 
 RELEASED_NAME = "[0-9a-f]{20}"  # of the socket of a broker that served Codex alone
 _PATIENCE = 15
@@ -71,7 +71,7 @@ def tell_all(environ: Mapping[str, str], order: Order) -> Iterator[Status | Unav
             pass
         pid, _ = daemon.holder(path)
         remedy = f"End it with `kill -9 {pid}`." if pid else "End its process."
-        if order == "status":
+        if order != "stop":
             remedy = "Run `askllm broker stop`."
         yield UnavailableError(f"The broker at {path} {cause}.", remedy)
 
@@ -79,7 +79,7 @@ def tell_all(environ: Mapping[str, str], order: Order) -> Iterator[Status | Unav
 def _tell(path: Path, order: Order) -> Status | None:
     if re.fullmatch(RELEASED_NAME, path.stem):
         status = _tell_released(path, order)
-        return status if order == "status" or _has_left(path) else None
+        return status if order != "stop" or _has_left(path) else None
     if order == "stop" and (pid := daemon.holder(path)[0]) and sys.platform != "win32":
         with contextlib.suppress(OSError):
             daemon.silence_mark(path).unlink(missing_ok=True)

@@ -40,7 +40,7 @@ _ROLES = {
     "command": "askllm.frontends.broker.commands:serve",
     "pair": "askllm.frontends.broker.pairing:serve",
 }
-_CONTROLS = ("status", "stop")
+_CONTROLS = ("status", "stop", "erase")
 
 
 def run(claim: daemon.Claim, sources: Sources) -> int:
@@ -158,6 +158,8 @@ class Broker:
             is_for_pairing=self._claim.path.name.startswith(PAIRING_PREFIX),
             is_leaving=self.life.retiring.is_set(),
         )
+        if visit.role == "erase":
+            report["erased"] = await self.backends.erase()
         await visit.stream.send_all(json.dumps(report).encode() + b"\n")
         if visit.role == "stop":
             os.dup(visit.stream.socket.fileno())  # so the connection ends only with this process

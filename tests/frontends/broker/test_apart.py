@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import trio
 
 from tests.support.mcp_client import open_server
 from tests.support.world import ASKLLM
@@ -51,3 +52,13 @@ async def test_keys_logins_files_and_rules_stay_with_their_windows(world, mock, 
     assert credentials(mock) == ["first-login"] * 4 + [key, "second-login"]
     assert any(environ.get("ANTHROPIC_API_KEY") == key for environ in children)
     assert not any("OF_ONE_WINDOW" in environ for environ in children)
+
+
+async def test_clearing_the_history_reaches_the_brokers_memory(world, brokers):
+    world.env["ASK_LLM_HISTORY"] = "0"
+    brokers.start()
+    async with world.serve() as server:
+        job_id = (await server.ask("ollama", "hi")).fields["jobId"]
+        done = await trio.to_thread.run_sync(world.run, "history", "clear")
+        assert done.stdout.startswith("Erased 1 job,")
+        assert "There is no job" in (await server.call("get-result", jobId=job_id)).text

@@ -88,6 +88,7 @@ def clear() -> int:
 
     Your own dismissals go too. Those in .askllm-dismissed.toml stay.
     """
+    from askllm.frontends.broker.control import tell_all
     from askllm.frontends.cli.running import Connection, with_service
     from askllm.service.history import erase
 
@@ -97,6 +98,12 @@ def clear() -> int:
             (state_folder(connection.service.settings) / HISTORY_FILE).unlink(missing_ok=True)
         except OSError as error:
             raise UnavailableError(f"The REPL's history stays: {error}", "Delete it.") from error
+        for reply in tell_all(os.environ, "erase"):  # what ASK_LLM_HISTORY=0 kept off the disk
+            if isinstance(reply, UnavailableError):
+                raise UnavailableError(
+                    f"{reply.cause} Only its memory is not erased.", reply.remedy
+                )
+            removed += reply.get("erased", 0)
         kept = f" Kept {running} still running." if running else ""
         print(f"Erased {removed:,} job{'' if removed == 1 else 's'}, sessions and usage.{kept}")
         print("Reviews have forgotten their findings, and your own dismissals.")
