@@ -48,10 +48,15 @@ class Totals:
     by_provider: Mapping[str, Tally] = Factory(dict)
     by_model: Mapping[str, Tally] = Factory(dict)
 
-    def plus(self, provider: str, model: str, tally: Tally) -> Self:
-        def added(tallies: Mapping[str, Tally], key: str) -> Mapping[str, Tally]:
-            return {**tallies, key: tallies.get(key, Tally()) + tally}
+    def __add__(self, other: Self) -> Self:
+        def merged(ours: Mapping[str, Tally], theirs: Mapping[str, Tally]) -> Mapping[str, Tally]:
+            return {**ours, **{key: ours.get(key, Tally()) + theirs[key] for key in theirs}}
 
         return type(self)(
-            self.overall + tally, added(self.by_provider, provider), added(self.by_model, model)
+            self.overall + other.overall,
+            merged(self.by_provider, other.by_provider),
+            merged(self.by_model, other.by_model),
         )
+
+    def plus(self, provider: str, model: str, tally: Tally) -> Self:
+        return self + type(self)(tally, {provider: tally}, {model: tally})

@@ -11,6 +11,8 @@ from askllm.core.settings import Settings, Variable
 
 LEVEL = Variable("GMCPT_LOG_LEVEL", "`debug`, `info`, `warn` or `error`.", "warn")
 
+OF_CONFIG = "askllm.service.config.file"  # the logger of its mistakes
+
 _log = logging.getLogger(__name__)
 
 _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "error": logging.ERROR}

@@ -4,11 +4,15 @@ import contextlib
 import os
 import stat
 from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
 
 FileId = tuple[int, int]  # device and inode
 
 _PROCESSES = Path("/proc")
+
+# In the broker: the `output_files` of the command for which the task at hand works.
+callers_outputs: ContextVar[tuple[FileId, ...] | None] = ContextVar("outputs", default=None)
 
 
 def file_id(path: int | str | Path) -> FileId | None:
@@ -30,6 +34,8 @@ def feeding_programs() -> list[str]:
 
 def output_files() -> set[FileId]:
     """The files that our output goes to, by `>` or through a program such as `tee`."""
+    if (theirs := callers_outputs.get()) is not None:
+        return set(theirs)
     found: set[FileId] = set()
     outlets: list[int | Path] = [1, 2]
     while outlets:

@@ -7,12 +7,11 @@ from contextlib import asynccontextmanager
 import trio
 import trio_websocket
 
-from askllm.core import limits
 from askllm.system.tasks import background_tasks
 
 HANDSHAKE_SECONDS = 10
 _READ_BYTES = 2**16
-_MESSAGE_BYTES = max(limits.LINE_BYTES, 7 * limits.ANSWER_CHARS)  # JSON can take six bytes for one
+_MESSAGE_BYTES = 2**32  # the peer is askllm, which has bounded the patch or the result already
 
 
 class LinkClosedError(Exception):
@@ -63,7 +62,7 @@ async def _request(reader: trio.Nursery, stream: "_Watched") -> trio_websocket.W
 
 async def _accept(reader: trio.Nursery, stream: "_Watched") -> trio_websocket.WebSocketConnection:
     request = await trio_websocket.wrap_server_stream(
-        reader, stream, max_message_size=limits.LINE_BYTES, receive_buffer_size=_READ_BYTES
+        reader, stream, max_message_size=_MESSAGE_BYTES, receive_buffer_size=_READ_BYTES
     )
     try:
         return await request.accept()

@@ -50,10 +50,12 @@ def read_prompt(words: Sequence[str], files: Sequence[str] = (), diff: str | Non
 
 
 def read_piped() -> str:
-    from askllm.context.files import LeftOutError, split_lines  # loads Trio
+    if not (piping.is_piped() and (data := piping.read_all())):
+        return ""
+    from askllm.context.files import LeftOutError, split_lines  # loads Trio and the secret filter
 
     try:
-        return "\n".join(split_lines(piping.read_all())).strip("\n") if piping.is_piped() else ""
+        return "\n".join(split_lines(data)).strip("\n")
     except LeftOutError:
         raise InvalidInputError("Piped input is binary: pipe in text.") from None
 

@@ -11,16 +11,13 @@ from askllm.core.job import Brief, Job, Turn
 from askllm.core.json_fields import present
 from askllm.core.panel import Listener, Panel, Progress
 from askllm.features.ask.wording import answer_fields, answer_text, error_fields
-from askllm.features.brainstorm.result import Brainstorm
 from askllm.features.receipts import receipt_text
-from askllm.features.review.report import review_fields, review_markdown
-from askllm.features.review.result import Review
-from askllm.features.review.sarif import review_sarif
 from askllm.frontends.cli import exits, output
 from askllm.frontends.cli.remedies import reworded
-from askllm.frontends.results.jobs import SHAPES, shown
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a question must not wait for what only panels and reviews need
+    from askllm.features.brainstorm.result import Brainstorm
+    from askllm.features.review.result import Review
     from askllm.frontends.cli.terminal.rows import Rows
 
 R = TypeVar("R")
@@ -64,8 +61,10 @@ def print_plain(answer: Answer) -> None:
         output.print_aside(receipt)
 
 
-async def show_panel(ask: Call[Panel] | Call[Brainstorm], as_json: bool) -> int:
+async def show_panel(ask: "Call[Panel] | Call[Brainstorm]", as_json: bool) -> int:
     """A person who waits for several seats sees a live row for each."""
+    from askllm.frontends.results.jobs import SHAPES
+
     if as_json or not output.on_terminal():
         done = await ask(None)
         shape = SHAPES["compare" if isinstance(done, Panel) else "brainstorm"]
@@ -87,7 +86,10 @@ async def show_panel(ask: Call[Panel] | Call[Brainstorm], as_json: bool) -> int:
     return exits.of_result(done.status)
 
 
-def print_review_as(review: Review, form: str) -> None:
+def print_review_as(review: "Review", form: str) -> None:
+    from askllm.features.review.report import review_fields, review_markdown
+    from askllm.features.review.sarif import review_sarif
+
     if form == "text":
         from askllm.frontends.cli.terminal.review import print_review
 
@@ -100,7 +102,7 @@ def print_review_as(review: Review, form: str) -> None:
         output.print_json(review_sarif(review))
 
 
-async def with_review_rows(run: Call[Review]) -> Review:
+async def with_review_rows(run: "Call[Review]") -> "Review":
     """On the error stream, so that it also shows while the review goes to a file."""
     if not sys.stderr.isatty():
         return await run(_announcing(None))
@@ -134,6 +136,9 @@ def show_job(
     job: Job, brief: Brief | None, form: str, before: Sequence[Turn], after: Sequence[Job]
 ) -> int:
     """`before` is the conversation that led to it, and `after` the jobs that follow it."""
+    from askllm.features.review.result import Review
+    from askllm.frontends.results.jobs import shown
+
     prompt = brief.prompt if brief else job.title
     turns = [{"jobId": t.job.id, "prompt": t.brief.prompt, "response": t.answer} for t in before]
     asked = {"kind": job.kind, "prompt": prompt}

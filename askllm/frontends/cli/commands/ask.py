@@ -16,7 +16,6 @@ from askllm.frontends.cli import options, output
 from askllm.frontends.cli.argv import split_job
 from askllm.frontends.cli.prompt import read_prompt
 from askllm.frontends.cli.results import errors_as_json, show_answer, show_panel
-from askllm.frontends.results.jobs import who
 from askllm.system.folders import project_of
 
 if TYPE_CHECKING:
@@ -175,7 +174,9 @@ async def _continuing(
     connection: "Connection", request: Continuable, named: str | None
 ) -> Continuable:
     """With the job that `--continue` means, and its place. A job that we chose is named."""
-    history, caller = connection.service.history, connection.caller
+    from askllm.frontends.results.jobs import who
+
+    history, caller = (await connection.service()).history, connection.caller
     here = Path(request.workspace or caller.place)
     if named:
         job = await history.find(named, with_result=False)

@@ -18,6 +18,8 @@ from askllm.frontends.results.usage import totals_fields, totals_text
 from askllm.system.folders import state_folder
 from askllm.system.user_folders import with_home
 
+_CANCEL_SECONDS = 20  # a process that is suspended obeys only when it wakes
+
 history = App(help="List and search past calls, or erase them.")
 
 
@@ -53,7 +55,7 @@ def _list(
             raise InvalidInputError(f"{flag} is empty.", "Give it a name, or leave it out.")
 
     async def work(connection: Connection) -> int:
-        stored, named = connection.service.history, named_folder(workspace)
+        stored, named = (await connection.service()).history, named_folder(workspace)
         here = named or connection.caller.place
         path = file and files_in(named, [with_home(os.environ, file)])[0]
         jobs = await stored.recent(
@@ -93,9 +95,9 @@ def clear() -> int:
     from askllm.service.history import erase
 
     async def work(connection: Connection) -> int:
-        removed, running = await erase(connection.service.settings)
+        removed, running = await erase(connection.settings())
         try:
-            (state_folder(connection.service.settings) / HISTORY_FILE).unlink(missing_ok=True)
+            (state_folder(connection.settings()) / HISTORY_FILE).unlink(missing_ok=True)
         except OSError as error:
             raise UnavailableError(f"The REPL's history stays: {error}", "Delete it.") from error
         for reply in tell_all(os.environ, "erase"):  # what ASK_LLM_HISTORY=0 kept off the disk
@@ -142,15 +144,12 @@ def show(
     from askllm.store.database import DamagedError
 
     async def work(connection: Connection) -> int:
-        job_id, stored, brief = job.strip(), connection.service.history, None
+        job_id, stored, brief = job.strip(), (await connection.service()).history, None
         if job_id == "last":
             folder = named_folder(workspace) or connection.caller.place
             job_id = (await stored.latest(folder, connection.caller.origin)).id
-        if cancel:
-            await connection.service.cancel(job_id)
-        found = await connection.service.follow(
-            job_id, deadline=math.inf if wait or cancel else -math.inf
-        )
+        seconds = math.inf if wait else _CANCEL_SECONDS if cancel else -math.inf
+        found = await connection.fetch(job_id, cancel=cancel, seconds=seconds)
         with contextlib.suppress(DamagedError):  # the result is still worth showing
             brief = await stored.store.brief(job_id)
         before = await stored.turns_before(brief) if brief else []
@@ -178,7 +177,7 @@ def usage(*, since: str = "7d", json: options.Json = False) -> int:
         span = f"{DAYS_KEPT}d"
 
     async def work(connection: Connection) -> int:
-        tallies = await connection.service.history.ledger.since(seconds)
+        tallies = await (await connection.service()).history.ledger.since(seconds)
         totals = totals_of(tallies)
         if json:
             output.print_json({"since": span} | totals_fields(totals))

@@ -206,7 +206,7 @@ def diff(
         named = await _with_subject(
             connection, ReviewRequest(workspace=named_folder(workspace)), changes
         )
-        found = await subject_in(connection.service.settings, Path(str(named.workspace)), named)
+        found = await subject_in(connection.settings(), Path(str(named.workspace)), named)
         code = evolve(found.code, pieces=(*found.code.pieces, *found.lock_files))
         output.print_warnings(code.warnings)
         output.print_text(code.render() or "There are no changes to show.")
@@ -227,7 +227,7 @@ async def _with_subject(
     from askllm.context.revisions import ONE_COMMIT
     from askllm.context.workspace import is_too_wide
 
-    settings, here = connection.service.settings, Path(request.workspace or connection.caller.place)
+    settings, here = connection.settings(), Path(request.workspace or connection.caller.place)
     repository = None
     with contextlib.suppress(AskError):  # the call itself says so, if it needs one
         repository = await Repository.around(here, settings)

@@ -22,7 +22,7 @@ from askllm.system.folders import make_private, state_folder
 class Editor:
     def __init__(self, state: State) -> None:
         self._session: PromptSession[str] = PromptSession(
-            history=_history(state.connection.service.settings),
+            history=_history(state.connection.settings()),
             completer=_Commands(state),
             reserve_space_for_menu=4,
         )

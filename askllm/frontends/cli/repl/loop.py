@@ -26,7 +26,7 @@ _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
 async def converse(connection: Connection, workspace: Path | None, browse: Browse | None) -> int:
-    service = connection.service
+    service = await connection.service()
     ready, chosen = await ready_in(service, workspace), service.settings.given(PROVIDER)
     if not (ready or chosen):
         raise NotInstalledError("No provider is ready.", "`askllm doctor` says why.")

@@ -53,7 +53,7 @@ class State:
             case "/provider":
                 return await self._switch(argument)
             case "/providers":
-                self.ready = await ready_in(self.connection.service, self.workspace)
+                self.ready = await ready_in(await self.connection.service(), self.workspace)
                 names = dict.fromkeys([*self.ready, self.route])
                 return "\n".join(f"{'*' if name == self.route else ' '} {name}" for name in names)
             case "/new":
@@ -71,18 +71,19 @@ class State:
                 self.browse = browse_argument(argument)
                 return f"Browsing is {self.browse or 'as each provider has it by default'}."
             case "/usage":
-                return totals_text(self.connection.service.totals)
+                return totals_text(self.connection.totals)
         return f"{command[:80]} is no command; /help lists them."
 
     async def _switch(self, name: str) -> str:
         choices = f"Choose from {', '.join(self.ready)}."
         if not name:
             return choices
+        service = await self.connection.service()
         try:
-            seat = self.connection.service.parse_seat(name)
+            seat = service.parse_seat(name)
         except InvalidInputError:
             return f"{name[:80]} is no provider. {choices}"
-        obstacle = await self.connection.service.obstacle(seat, self.workspace)
+        obstacle = await service.obstacle(seat, self.workspace)
         if obstacle and not (seat.model and obstacle.kind == "model"):  # it probes the default one
             return f"{seat} is not ready: {obstacle} {choices}"
         self.seat = seat
