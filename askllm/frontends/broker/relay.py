@@ -43,14 +43,18 @@ class _Finished(BaseException):
 
 def relay(broker: socket.socket) -> int:
     """Until EOF or a signal. Gives the exit status."""
+    is_ending = False
 
     def ignore_stops() -> None:
-        for number in _STOPS:  # hosts send several in a row
-            signal.signal(number, signal.SIG_IGN)
+        """Hosts send several in a row. With SIG_IGN, Python complains of one already on its way."""
+        nonlocal is_ending
+        is_ending = True
+        signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
 
     def stop(*_: object) -> None:
-        ignore_stops()
-        raise _Finished(0)  # a signal is how hosts say goodbye
+        if not is_ending:
+            ignore_stops()
+            raise _Finished(0)  # a signal is how hosts say goodbye
 
     with contextlib.ExitStack() as stack:
         if not (os.isatty(_STDIN) or os.isatty(_STDOUT)):  # the shell shares a terminal's mode

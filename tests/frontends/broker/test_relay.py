@@ -192,7 +192,7 @@ async def test_a_host_that_leaves_takes_its_call_and_no_other(world, mock, broke
         if ending == "EOF":
             await server.process.stdin.aclose()
         else:
-            for name in ending.split():
+            for name in ("SIGSTOP", *ending.split(), "SIGCONT"):  # so that all arrive at once
                 server.process.send_signal(getattr(signal, name))
         assert await server.process.wait() == (-9 if ending == "SIGKILL" else 0)
         await eventually(lambda: request.abandoned)
