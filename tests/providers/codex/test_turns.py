@@ -59,7 +59,7 @@ async def test_prompts_arrive_unchanged_and_nothing_reaches_the_next_call(world,
 async def test_both_ways_send_the_same_instructions_tools_and_schema(world, mock, warm):
     world.write("AGENTS.md", "Project rule.")
     world.write(world.home / ".codex/AGENTS.md", "Personal rule.")
-    world.write(world.home / ".codex/skills/a/SKILL.md", "---\nname: own\ndescription: Mine\n---")
+    world.write(world.home / ".codex/skills/a/SKILL.md", "---\nname: own\ndescription: A\n---")
     schema = {"type": "object", "properties": {"verdict": {"type": "string"}}}
     question = Question(provider="codex", prompt="hello", workspace=world.project)
     for warmth in ("off", "used"):
@@ -68,7 +68,11 @@ async def test_both_ways_send_the_same_instructions_tools_and_schema(world, mock
 
     def sent(request):
         tools = [item["tools"] for item in request.body["input"] if "tools" in item]
-        return request.text, tools, [request.body.get(key) for key in ("tools", "text", "reasoning")]
+        return (
+            request.text,
+            tools,
+            [request.body.get(key) for key in ("tools", "text", "reasoning")],
+        )
 
     cold, warm = mock.asked()
     assert routes(mock) == ["exec", "warm"]
