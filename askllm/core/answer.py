@@ -8,6 +8,8 @@ from askllm.core.receipt import Receipt
 
 CUT_OFF = "The answer is cut off: "  # and its cause: a partial answer's first warning
 
+Billing = Literal["metered", "subscription", "local"]
+
 
 @frozen(kw_only=True)
 class Usage:
@@ -21,6 +23,7 @@ class Usage:
     output_tokens: int | None = None
     cached_tokens: int | None = None
     thinking_tokens: int | None = None
+    billing: Billing | None = None  # None where it is not known
 
     def __add__(self, later: Self) -> Self:
         """The model is the later one's. A sum of which one part is unknown is unknown."""

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 
 from attrs import frozen
 
+from askllm.core.reader import Image
 from askllm.core.receipt import Browse, Compared, Receipt
 
 Effort = Literal["low", "medium", "high", "xhigh", "max", "ultra"]
@@ -20,6 +21,8 @@ class Question:
     provider: str
     prompt: str
     workspace: Path
+    system: str = ""  # the caller's system prompt
+    images: tuple[Image, ...] = ()  # that go with `prompt`
     harness: str | None = None
     model: str | None = None
     session_id: str | None = None  # "" opens a session, an id continues one

@@ -12,6 +12,7 @@ import trio
 from attrs import Factory, frozen
 
 from askllm.core import limits
+from askllm.core.answer import Billing
 from askllm.core.errors import AskError, NotInstalledError
 from askllm.core.models import Models
 from askllm.core.question import Effort, Message, Question
@@ -63,6 +64,8 @@ class Spec:
     calls_at_once: int = limits.CALLS_AT_ONCE_IN_ALL  # of all its models together
     validates_answer: bool = False  # against `output_schema` afterwards, and drops one that differs
     needs_login: bool = True
+    billing: Billing | None = None  # where it is the same for every call
+    takes_images: bool = False
     companion: str | None = None  # a program that shows it to be installed, though no call runs it
     probe_sends_nothing: bool = False  # so the doctor reaches its server by listing the models
     downloads_model: bool = False  # on its first call, which the doctor must not set off
