@@ -13,7 +13,6 @@ from askllm.core.job import Job
 from askllm.core.panel import Progress
 from askllm.core.requests import Caller, Request
 from askllm.core.settings import Settings
-from askllm.core.text import inert
 from askllm.frontends.broker import wire
 from askllm.frontends.broker.callers import Visit
 from askllm.service.service import Service
@@ -34,9 +33,6 @@ async def serve(visit: Visit) -> None:
     try:
         with log.passed_to(hear, Settings(visit.environ)):
             async with open_link(visit.stream, accept=True) as link, visit.open_service() as ours:
-                # These were logged when the config was first read, perhaps for someone else.
-                mistakes = (inert(str(mistake.error)) for mistake in ours.settings.mistakes)
-                logged += (wire.Logged(log.OF_CONFIG, logging.WARNING, one) for one in mistakes)
                 await _converse(link, ours, logged)
     except* LinkClosedError:
         pass

@@ -1,9 +1,11 @@
 """An answer as it arrives. Each block is laid out once, when it ends, and is plain until then."""
 
+import importlib
 import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from types import ModuleType
 
 from rich.cells import chop_cells
 from rich.console import Console, RenderableType
@@ -13,7 +15,6 @@ from rich.text import Text
 from askllm.core.answer import Answer
 from askllm.core.panel import Progress
 from askllm.core.text import inert
-from askllm.frontends.cli.terminal.answer import answer_notes, answer_view, markdown, parser
 from askllm.frontends.cli.terminal.live import Region, redrawing, spinner
 
 # A whole line at the margin, after a blank one: only there is it worth looking for a block's end.
@@ -22,6 +23,11 @@ _LIST_ITEM = re.compile(r"\s*(?:[-+*]|\d+[.)])\s")
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _LONGEST_SEARCHED = 100_000  # an open block past this is laid out at the end
 _WITHDRAWN = Text("(The text above was withdrawn. The answer follows.)", "yellow")
+
+
+def _views() -> ModuleType:
+    """Markdown takes as long to import as a warm model takes to answer, so the two overlap."""
+    return importlib.import_module("askllm.frontends.cli.terminal.answer")
 
 
 class Stream:
@@ -41,7 +47,9 @@ class Stream:
     def hear(self, progress: Progress) -> None:
         self._seat = inert(str(progress.seat))
         self._activity = " ".join(inert(progress.activity[:400]).split())
-        if progress.kind == "reset":
+        if progress.kind == "started":
+            _views()
+        elif progress.kind == "reset":
             self._withdraw()
         elif progress.text:
             self._news.append(progress.text)
@@ -64,15 +72,15 @@ class Stream:
     def finish(self, answer: Answer) -> None:
         """Print what has not yet scrolled into place."""
         if answer.dry_run:
-            self._console.print(answer_view(answer), soft_wrap=True)
+            self._console.print(_views().answer_view(answer), soft_wrap=True)
             return
         closed, text = "".join(self._closed).strip(), answer.text.lstrip()
         if not text.startswith(closed):
             self._withdraw()
             closed = ""
-        self._lay_out(markdown(text[len(closed) :] if closed else answer.text))
+        self._lay_out(_views().markdown(text[len(closed) :] if closed else answer.text))
         self._console.file.write("".join(f"{line}\n" for line in self._laid_out))
-        self._console.print(answer_notes(answer))
+        self._console.print(_views().answer_notes(answer))
 
     def _withdraw(self) -> None:
         self._laid_out, self._closed, self._news = [], [], []
@@ -90,14 +98,14 @@ class Stream:
         is_one_list = _LIST_ITEM.match(text) and all(_LIST_ITEM.match(s[1]) for s in starts)
         if is_one_list or starts[0].end() > _LONGEST_SEARCHED:
             return False
-        blocks = parser(inline=False).parse(text[: text.rindex("\n") + 1])
+        blocks = _views().parser(inline=False).parse(text[: text.rindex("\n") + 1])
         first_lines = [block.map[0] for block in blocks if block.level == 0 and block.map]
         if len(first_lines) < 2:
             return False
         cut = list(_LINE_END.finditer(text))[first_lines[-1] - 1].end()
         self._closed.append(text[:cut])
         self._open, self._searched = text[cut:], 0
-        self._lay_out(markdown(text[:cut]))
+        self._lay_out(_views().markdown(text[:cut]))
         return True
 
     def _lay_out(self, text: RenderableType) -> None:
