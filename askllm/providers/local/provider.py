@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import json
 import math
+import os
 import sys
 from collections.abc import Mapping
 from functools import partial
@@ -32,6 +33,12 @@ MAX_OUTPUT = Variable(
 # For a model that is not downloaded yet. It is also the most that is used: a CPU needs many
 # minutes to read a prompt of this length.
 _USUAL_WINDOW = 32_768
+
+
+def _own_python() -> dict[str, str]:
+    """The engine is this Python again. The broker passes on none of a caller's variables for it."""
+    names = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONNOUSERSITE")
+    return {name: text for name, text in os.environ.items() if name in names}  # noqa: TID251
 
 
 class Local(Provider):
@@ -77,7 +84,7 @@ class Local(Provider):
         request = wire.request_body(Conversation.of(attempt)) | {"max_tokens": math.ceil(cap)}
         # -P: the script's folder must not shadow the standard library.
         argv = (sys.executable, "-P", str(Path(__file__).with_name("engine.py")), attempt.model)
-        command = Command(argv, await self.environment())
+        command = Command(argv, _own_python() | await self.environment())
         recipe = Recipe(argv, partial(open_child, command))
         thinking = ThinkingFilter()
         # A turn that is cancelled ends the process, which is the only way to stop it in mid-answer.

@@ -5,6 +5,8 @@ import json
 import pytest
 import trio
 
+from tests.providers.faults import routes
+from tests.providers.faults.faulty_cli import SECOND_HALF
 from tests.support.mcp_client import open_server
 from tests.support.world import ASKLLM
 
@@ -62,3 +64,11 @@ async def test_clearing_the_history_reaches_the_brokers_memory(world, brokers):
         done = await trio.to_thread.run_sync(world.run, "history", "clear")
         assert done.stdout.startswith("Erased 1 job,")
         assert "There is no job" in (await server.call("get-result", jobId=job_id)).text
+
+
+async def test_the_embedded_engine_imports_from_where_the_broker_does(world, brokers):
+    routes.install(world)  # its stand-in for the engine's library is only on PYTHONPATH
+    async with window(world, world.project) as server:
+        result = await server.ask("local", routes.order("none", "word"))
+        assert brokers.processes()
+    assert result.fields["response"] == "word" + SECOND_HALF
