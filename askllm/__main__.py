@@ -26,7 +26,9 @@ def main() -> None:
 def command_line(arguments: list[str]) -> int:
     import gc
 
-    gc.set_threshold(50_000)  # most objects come from imports, and live until the end
+    # Most objects come from imports and live until the end, so the first collection comes late.
+    gc.set_threshold(150_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(50_000))
     from askllm.frontends.cli.app import run
 
     status = run(arguments)
