@@ -22,6 +22,7 @@ from askllm.system import broker
 from askllm.system.tasks import background_tasks
 from tests.features.review.scene import SEATS, change, finding, payload
 from tests.frontends.cli.test_interrupts import HALF, interrupted, is_stored, wait_until
+from tests.github import shop
 from tests.mock import big_text, say
 from tests.support.in_process import run_here
 from tests.support.world import ASKLLM
@@ -271,3 +272,13 @@ async def test_a_hosts_background_job_is_shown_and_cancelled_later(world, mock, 
     ended = await trio.to_thread.run_sync(world.run, "show", job, "--cancel")
     assert (ended.returncode, ended.stdout) == (3, f"{HALF}\n")
     assert "cancelled" in ended.stderr
+
+
+def test_a_review_is_posted_with_the_commands_own_token(world, mock, github, brokers, through):
+    brokers.start()
+    pull = shop.opened(github)
+    mock.script = shop.reviewer(pull)
+    env = github.checkout(pull, world.project, event="pull_request")
+    done = through("review", "-p", "ollama", "--pr", "auto", "--post", **env)
+    assert (done.returncode, len(pull.review_comments)) == (0, 3), done.stderr
+    assert env["GITHUB_TOKEN"] not in repr(mock.requests)
