@@ -2,6 +2,7 @@
 
 import math
 import sys
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal
@@ -10,10 +11,12 @@ import trio
 from attrs import astuple, define, evolve
 
 from askllm.actors.admission import listed_as
+from askllm.actors.billing import WORKED_IN_VAIN, payment_for, with_attempt
 from askllm.actors.looks import RecordingReader
 from askllm.core import limits
 from askllm.core.answer import CUT_OFF, Answer, Usage
 from askllm.core.errors import AskError, BadOutputError, TimedOutError, UnavailableError
+from askllm.core.money import Bill
 from askllm.core.panel import Listener, Progress, Seat
 from askllm.core.question import Question
 from askllm.core.reader import Look
@@ -83,6 +86,7 @@ class Call:
         self._started = trio.current_time()
         self.clock = trio.CancelScope(deadline=self._started + self._limit)
         self._earlier_tokens = events.Tokens()  # of the attempts that failed
+        self._bill = Bill(at=time.time())  # likewise
 
     @property
     def elapsed_ms(self) -> int:
@@ -116,6 +120,9 @@ class Call:
     def begin_attempt(self, model: str | None) -> Transcript:
         if self.transcript.text:
             self._reporter.report("reset", "")
+        if self.was_attempted:
+            self._bill = self._bill_so_far(was_turned_down=True)
+        self._bill = evolve(self._bill, payment=payment_for(self.provider, self.question, model))
         self.model, self.was_attempted = model, True
         self._earlier_tokens = self._tokens()
         self.transcript = Transcript(self._reporter.report)
@@ -173,8 +180,7 @@ class Call:
 
     def usage(self) -> Usage:
         """So far: the latest attempt's model and time, and the tokens of all."""
-        reported, tokens = self.transcript.model, self._tokens()
-        model = reported.name if reported and reported.is_id else self.model
+        model, tokens = self._model_at_work(), self._tokens()
         return Usage(
             provider=self.question.provider,
             model=model or f"{self.provider.spec.program} default",
@@ -184,7 +190,15 @@ class Call:
             output_tokens=tokens.output,
             cached_tokens=tokens.cached,
             thinking_tokens=tokens.thinking,
+            billing=self._bill.payment.billing,
         )
+
+    def bill(self) -> Bill | None:
+        """So far. None for a call that was turned down before it cost anything."""
+        error = self.result if isinstance(self.result, AskError) else None
+        was_turned_down = bool(error) and not isinstance(error, WORKED_IN_VAIN)
+        bill = self._bill_so_far(was_turned_down=was_turned_down)
+        return bill if self.was_attempted and (bill.charges or not bill.is_whole) else None
 
     def receipt(self) -> Receipt | None:
         """So far. None where the model has only the prompt, and nobody meant it to have more."""
@@ -198,6 +212,18 @@ class Call:
     @property
     def _reads(self) -> bool:
         return self.provider.spec.browses[0] != "none"
+
+    def _model_at_work(self) -> str | None:
+        reported = self.transcript.model
+        return reported.name if reported and reported.is_id else self.model
+
+    def _bill_so_far(self, *, was_turned_down: bool) -> Bill:
+        if was_turned_down and not self.transcript.requests and (receipt := self.receipt()):
+            was_turned_down = not receipt.read  # a CLI counts only at the end of a turn
+        spec, model = self.provider.spec, self._model_at_work() or ""
+        return with_attempt(
+            self._bill, spec, model, self.transcript, was_turned_down=was_turned_down
+        )
 
     def _tokens(self) -> events.Tokens:
         """An attempt that was turned down reports none, and cost none."""

@@ -31,8 +31,10 @@ class Usage:
         def both(one: int | None, other: int | None) -> int | None:
             return None if one is None or other is None else one + other
 
+        ways = {self.billing, later.billing}
         return evolve(
             later,
+            billing="metered" if "metered" in ways else later.billing if len(ways) == 1 else None,
             duration_ms=self.duration_ms + later.duration_ms,
             input_tokens=both(self.input_tokens, later.input_tokens),
             output_tokens=both(self.output_tokens, later.output_tokens),

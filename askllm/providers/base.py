@@ -15,6 +15,7 @@ from askllm.core import limits
 from askllm.core.answer import Billing
 from askllm.core.errors import AskError, NotInstalledError
 from askllm.core.models import Models
+from askllm.core.money import Payment
 from askllm.core.question import Effort, Message, Question
 from askllm.core.reader import Reader
 from askllm.core.receipt import Browse
@@ -65,6 +66,9 @@ class Spec:
     validates_answer: bool = False  # against `output_schema` afterwards, and drops one that differs
     needs_login: bool = True
     billing: Billing | None = None  # where it is the same for every call
+    vendor: str = ""  # whose prices apply to a metered call, as genai-prices names it
+    counts_cache_apart: bool = False  # its input leaves out what the cache gave or took
+    counts_thinking_apart: bool = False  # its output leaves out thinking
     takes_images: bool = False
     companion: str | None = None  # a program that shows it to be installed, though no call runs it
     probe_sends_nothing: bool = False  # so the doctor reaches its server by listing the models
@@ -154,6 +158,10 @@ class Provider(ABC):
     def files_with_variables(self) -> tuple[Path, ...]:
         """The user's own files of settings, in which its program fills in `$NAME`."""
         return ()
+
+    def payment(self, question: Question, model: str | None) -> Payment:
+        """From variables and files alone. It starts no process, and never guesses."""
+        return Payment(self.spec.billing, self.spec.vendor)
 
     def check(self, question: Question) -> None:  # noqa: B027
         """Refuse a question, before anything runs, for a reason that the spec cannot express."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from attrs import Factory, astuple, frozen
+from attrs import Factory, astuple, field, frozen
 
 from askllm.core.errors import AskError
 
@@ -105,14 +105,21 @@ class SessionOpened:
 class ModelReported:
     name: str
     is_id: bool = True  # False for a display label
+    is_one_of_several: bool = False  # the turn's tokens are not all its own
 
 
 @frozen
 class Tokens:
+    """So far, in the current round, as the provider counts. Its `Spec` says what includes what."""
+
     input: int | None = None
     output: int | None = None
     cached: int | None = None
     thinking: int | None = None
+    # For prices alone:
+    written: int | None = field(default=None, eq=False)  # to the cache
+    written_for_an_hour: int | None = field(default=None, eq=False)  # of those
+    total: int | None = field(default=None, eq=False)
 
 
 @frozen
@@ -183,14 +190,15 @@ Parser = Callable[[bytes], Iterable[Event]]  # of one line
 CAPPED = Finished("the model reached its output token limit", capped=True)
 
 
-def tokens(usage: Any, *fields: str) -> Tokens:
+def tokens(usage: Any, *fields: str, **more: str) -> Tokens:
     """`fields` name the counts in the order of `Tokens`. A dot leads into a nested object.
 
     A count that is absent or odd is unknown, and never costs the answer.
     """
-    counts = [_count(usage, field) for field in fields]
+    counts = [_count(usage, path) for path in fields]
+    named = {name: _count(usage, path) for name, path in more.items()}
     # No turn takes no tokens. A server that does not count writes zeros.
-    return Tokens(*counts) if any(counts) else Tokens()
+    return Tokens(*counts, **named) if any(counts) else Tokens()
 
 
 def added(earlier: Tokens, later: Tokens) -> Tokens:
@@ -212,7 +220,7 @@ def busiest_model(by_model: Any) -> list[Event]:
     return [ModelReported(max(work, key=work.__getitem__))]
 
 
-def _count(value: Any, field: str) -> int | None:
-    for key in field.split("."):
+def _count(value: Any, path: str) -> int | None:
+    for key in path.split("."):
         value = value.get(key) if isinstance(value, dict) else None
     return value if type(value) is int else None

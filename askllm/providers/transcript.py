@@ -19,6 +19,7 @@ _NAME_CHARS = 1024
 # Cut again once keys are out, which also drops half a key that this first cut may leave.
 _WORDS_CHARS = 2 * limits.ERROR_CHARS
 _MOST_NOTICES = 20
+_MOST_REQUESTS = 1000  # that are counted each by itself
 _PIECE_CHARS = 16  # that a piece counts for at least, so that empty ones cannot pile up either
 
 OnText = Callable[[Literal["text", "reset"], str], None]
@@ -32,6 +33,7 @@ class Transcript:
         self.model: events.ModelReported | None = None
         self.tokens = events.Tokens()
         self.round_tokens = events.Tokens()  # of the current reply
+        self.lacks_counts = False  # of an earlier reply
         self.calls: list[events.ToolCall] = []  # in pieces, of the current reply
         self.reasoning: list[events.Reasoning] = []
         self.notices: list[str] = []
@@ -47,12 +49,20 @@ class Transcript:
         self._parts = ""
         self._retry_wait = 0.0
         self._earlier_tokens = events.Tokens()
+        self._requests: list[events.Tokens] = []  # but the last
+        self._in_requests = events.Tokens()  # of `round_tokens`
         self._kept_chars = 0  # of `calls` and `reasoning`
         self._last_end: int | None = None  # where a message was last reported to end
 
     @property
     def text(self) -> str:
         return self._text.getvalue()
+
+    @property
+    def requests(self) -> list[events.Tokens]:
+        """The tokens of each request to the model, as far as they were told apart."""
+        last = events.since(self._in_requests, self.round_tokens)
+        return self._requests + [last] * (self.round_tokens != events.Tokens())
 
     @property
     def broke_off(self) -> bool:
@@ -97,6 +107,9 @@ class Transcript:
                 self.calls, self.reasoning, self._kept_chars = [], [], 0
                 self.extend(parts)
             case events.NewRound():
+                is_counted = self.round_tokens != events.Tokens()
+                self.lacks_counts |= bool(self._length or self.calls) and not is_counted
+                self._requests, self._in_requests = self.requests, events.Tokens()
                 self.ending, self._earlier_tokens = None, self.tokens
                 self.add(events.WholeText(""), events.WholeCalls(()), events.Tokens())
             case events.SessionOpened(session_id):
@@ -104,8 +117,7 @@ class Transcript:
             case events.ModelReported(name, is_id):
                 self.model = events.ModelReported(_quoted(name, _NAME_CHARS), is_id)
             case events.Tokens():
-                self.round_tokens = events.Tokens(*map(_plausible, astuple(event)))
-                self.tokens = events.added(self._earlier_tokens, self.round_tokens)
+                self._count(events.Tokens(*map(_plausible, astuple(event))))
             case events.Notice(text):
                 if len(self.notices) < _MOST_NOTICES and _quoted(text) not in self.notices:
                     self.notices.append(_quoted(text))
@@ -122,6 +134,15 @@ class Transcript:
                 raise error
             case _:
                 assert_never(event)
+
+    def _count(self, so_far: events.Tokens) -> None:
+        """A request's input is known at once. So where that grows, a CLI has sent another."""
+        before = self.round_tokens
+        has_grown = before.input and before.output and (so_far.input or 0) > before.input
+        if has_grown and len(self._requests) < _MOST_REQUESTS:
+            self._requests, self._in_requests = self.requests, before
+        self.round_tokens = so_far
+        self.tokens = events.added(self._earlier_tokens, so_far)
 
     def _append(self, text: str) -> None:
         # Node cuts strings by UTF-16 unit, so an emoji can arrive in two halves.
