@@ -6,6 +6,7 @@ Every change of model is announced.
 import uuid
 
 import trio
+from attrs import evolve
 
 from askllm.actors.call import Call
 from askllm.core.errors import AskError, ModelError, OverloadedError, QuotaError, SessionError
@@ -64,7 +65,8 @@ async def _remember(call: Call, sessions: Sessions) -> None:
 
 
 async def run_attempts(call: Call, session_model: str | None, history: tuple[Message, ...]) -> None:
-    question, provider = call.question, call.provider
+    question = evolve(call.question, system=call.question.instructions, form="")
+    provider = call.provider
     models, settings = await provider.models_for(question), provider.settings
     model = question.model or session_model or settings.text(models.default)
     fallback = question.fallback_model or (models.fallback and settings.text(models.fallback))
@@ -79,6 +81,7 @@ async def run_attempts(call: Call, session_model: str | None, history: tuple[Mes
     async def attempt(name: str | None) -> None:
         time_left = call.clock.deadline - trio.current_time()
         this = Attempt(question, name, history, time_left, call.browse, call.reader, guide)
+        this = this if provider.has_system_role else this.with_system_in_prompt()
         await provider.run(this, call.begin_attempt(name))
 
     def announce(error: AskError, substitute: str | None) -> None:

@@ -22,6 +22,7 @@ class Question:
     prompt: str
     workspace: Path
     system: str = ""  # the caller's system prompt
+    form: str = ""  # how to write this one answer; a provider gets it at the end of `system`
     images: tuple[Image, ...] = ()  # that go with `prompt`
     harness: str | None = None
     model: str | None = None
@@ -45,6 +46,10 @@ class Question:
     withheld: tuple[str, ...] = ()
     needs_form: bool = False  # where a seat can have the reader or `output_schema`, the schema
     has_piped_diff: bool = False  # then there is code in it, whatever else was left out
+
+    @property
+    def instructions(self) -> str:
+        return "\n\n".join(filter(None, (self.system, self.form)))
 
 
 @frozen

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 import trio
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
 from askllm.core import limits
 from askllm.core.answer import Billing
@@ -36,6 +36,7 @@ UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 STORED_ID = r"[A-Za-z0-9_-]{8,128}"  # of a session that askllm keeps
 
 _LISTING_SECONDS = 15
+_SYSTEM_AS_PROMPT = "Keep to these instructions in your reply:\n\n{system}\n\n---\n\n{prompt}"
 
 
 @frozen(kw_only=True)
@@ -124,9 +125,17 @@ class Attempt:
     def messages(self) -> list[Message]:
         return [*self.history, Message("user", self.question.prompt)]
 
+    def with_system_in_prompt(self) -> "Attempt":
+        """For a route that has no system message, or takes one only as its process starts."""
+        if not (question := self.question).system:
+            return self
+        prompt = _SYSTEM_AS_PROMPT.format(system=question.system, prompt=question.prompt)
+        return evolve(self, question=evolve(question, system="", prompt=prompt))
+
 
 class Provider(ABC):
     spec: Spec
+    has_system_role = False  # then `run` sends `question.system`; else that is put in the prompt
     tasks: trio.Nursery  # set by the worker, for whatever outlives a call
 
     def __init__(self, runtime: Runtime) -> None:

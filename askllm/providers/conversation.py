@@ -64,7 +64,8 @@ class Conversation:
     def of(cls, attempt: Attempt) -> Self:
         """The question as it is asked of a model that has no tools."""
         schema = attempt.question.output_schema
-        return cls(attempt.model, tuple(attempt.messages), schema, attempt.guide)
+        system = "\n\n".join(filter(None, (attempt.guide, attempt.question.system)))
+        return cls(attempt.model, tuple(attempt.messages), schema, system)
 
     @property
     def opening(self) -> list[Any]:

@@ -39,6 +39,8 @@ _NO_STREAMING = re.compile(
 
 
 class HttpProvider(Provider):
+    has_system_role = True
+
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self.http = Http(self.settings.environ)

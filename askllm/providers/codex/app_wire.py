@@ -71,7 +71,9 @@ def thread_start(attempt: Attempt, folder: Path, config: Table) -> dict[str, Any
     if attempt.reader:
         about = {"name": SERVER, "description": "Reads the user's project."}
         params["dynamicTools"] = [{"type": "namespace", **about, "tools": _TOOLS}]
-        params["developerInstructions"] = well_formed(f"{INSTRUCTIONS}\n\n{attempt.guide}").strip()
+    told = (INSTRUCTIONS if attempt.reader else "", attempt.guide, attempt.question.system)
+    if any(told):
+        params["developerInstructions"] = well_formed("\n\n".join(filter(None, told))).strip()
     return params
 
 

@@ -44,6 +44,7 @@ class _Diagnosis(msgspec.Struct):
 
 
 class Codex(Provider):
+    has_system_role = True  # in its app-server
     spec = Spec(
         name="codex",
         title="Codex",
@@ -211,6 +212,7 @@ class Codex(Provider):
     async def _exec_with_reader(
         self, attempt: Attempt, config: UserConfig, transcript: Transcript
     ) -> None:
+        attempt = attempt.with_system_in_prompt()  # `exec` takes one only as an argument
         if attempt.reader:  # the guide goes with it, since any local user can read an argument
             lending = self._readers.lending(attempt.reader, self.tasks, attempt.guide)
             address = None

@@ -42,6 +42,7 @@ def _own_python() -> dict[str, str]:
 
 
 class Local(Provider):
+    has_system_role = True
     spec = Spec(
         name="local",
         title="Local",
