@@ -58,7 +58,7 @@ class Call:
         self.owner: object = None  # whose limits it counts against
         self._runtime = evolve(provider.runtime, settings=settings)
         self.question = question
-        self.size = sys.getsizeof(question.prompt)
+        self.size = sys.getsizeof(question.prompt) + sum(len(i.data) for i in question.images)
         self.provider = provider
         self.scope = trio.CancelScope()
         self.log_listener = log.listener.get()

@@ -1,9 +1,10 @@
 """The tools through which a model reads the project: what it is told, and what a call gives."""
 
+import binascii
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from attrs import frozen
+from attrs import field, frozen
 
 SERVER = "project"  # to a CLI, an MCP server's name. Over HTTP it is each function's prefix.
 
@@ -63,10 +64,22 @@ TOOLS = (
 )
 
 
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/webp", "image/gif")
+
+
 @frozen
 class Image:
     media_type: str
-    data: bytes
+    data: bytes = field(repr=False)
+    path: str = ""  # of an attached one, as the receipt has it
+
+    @property
+    def base64(self) -> str:
+        return binascii.b2a_base64(self.data, newline=False).decode()
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
 
 
 @frozen

@@ -11,6 +11,7 @@ import trio
 
 from askllm.core.errors import AskError, BadOutputError, RefusedError, UnavailableError
 from askllm.core.question import Question
+from askllm.core.reader import Image
 from askllm.providers import events
 from askllm.providers.failures import classify, ending_for
 from askllm.providers.over_rpc import RpcProgram, Turn
@@ -144,6 +145,7 @@ class Agent(RpcProgram):
         parse_reply: Callable[[Any], list[events.Event]],
         *,
         wants_json: bool,
+        images: Sequence[Image] = (),
         **more: Any,
     ) -> None:
         """Stream one turn into `transcript`, to its ending.
@@ -152,6 +154,7 @@ class Agent(RpcProgram):
         """
         await trio.lowlevel.checkpoint_if_cancelled()
         blocks = [{"type": "text", "text": text} for text in texts]
+        blocks += [{"type": "image", "mimeType": i.media_type, "data": i.base64} for i in images]
         params = {"sessionId": session_id, "prompt": blocks, **more}
         turn = self._turns[session_id] = _Turn(transcript)
         self.tasks.start_soon(self._see_through, session_id, turn, params)

@@ -17,7 +17,7 @@ from askllm.core.errors import AskError, NotInstalledError
 from askllm.core.models import Models
 from askllm.core.money import Payment
 from askllm.core.question import Effort, Message, Question
-from askllm.core.reader import Reader
+from askllm.core.reader import IMAGE_TYPES, Reader
 from askllm.core.receipt import Browse
 from askllm.core.settings import CODE_HOST_TOKENS, DEPTH, Settings, Variable
 from askllm.core.text import well_formed, without_secrets
@@ -71,6 +71,8 @@ class Spec:
     counts_cache_apart: bool = False  # its input leaves out what the cache gave or took
     counts_thinking_apart: bool = False  # its output leaves out thinking
     takes_images: bool = False
+    image_types: tuple[str, ...] = IMAGE_TYPES
+    image_bytes: int = limits.IMAGE_BYTES  # of the largest that it takes
     companion: str | None = None  # a program that shows it to be installed, though no call runs it
     probe_sends_nothing: bool = False  # so the doctor reaches its server by listing the models
     downloads_model: bool = False  # on its first call, which the doctor must not set off
@@ -189,6 +191,10 @@ class Provider(ABC):
     async def context_limit(self, model: str) -> int | None:
         """How many tokens a prompt and its answer may have together, where that is known."""
         return None
+
+    async def sees_images(self, model: str) -> bool:
+        """False only where that is known. A server that refuses them is asked again without."""
+        return self.spec.takes_images
 
     async def probe(self) -> None:
         """Raise the error that a call is known to meet. Never calls a model."""

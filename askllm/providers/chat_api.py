@@ -4,16 +4,17 @@ Dozens of servers imitate it, and any field may be null, absent or of another ty
 So chunks are matched by pattern: a strict shape would drop text over a field that we never read.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from askllm.core.errors import RefusedError
+from askllm.core.reader import Image
 from askllm.providers import events, sse
 from askllm.providers.conversation import (
     FUNCTIONS,
     Conversation,
     Round,
     as_text,
-    data_url,
     encodable,
 )
 from askllm.providers.events import tokens
@@ -34,9 +35,10 @@ _REASONING = ("reasoning", "reasoning_content", "reasoning_details", "thinking")
 
 
 def request_body(talk: Conversation) -> dict[str, Any]:
+    opening = talk.opening_with(_shown)
     body: dict[str, Any] = {
         "model": talk.model,
-        "messages": [*talk.opening, *(one for each in talk.rounds for one in _messages(each))],
+        "messages": [*opening, *(one for each in talk.rounds for one in _messages(each))],
         "stream": True,
         "stream_options": {"include_usage": True},
     }
@@ -49,6 +51,14 @@ def request_body(talk: Conversation) -> dict[str, Any]:
     return body
 
 
+def _shown(text: str, images: Sequence[Image]) -> dict[str, Any]:
+    return {"content": [*map(_image, images), {"type": "text", "text": text}]}
+
+
+def _image(image: Image) -> dict[str, Any]:
+    return {"type": "image_url", "image_url": {"url": image.url}}
+
+
 def _messages(done: Round) -> list[dict[str, Any]]:
     calls, results = [], []
     for call, reply in done.results:
@@ -56,7 +66,7 @@ def _messages(done: Round) -> list[dict[str, Any]]:
         calls.append({"id": call.id, "type": "function", "function": function, **call.extras})
         results.append({"role": "tool", "tool_call_id": call.id, "content": reply.text})
     said = {"role": "assistant", "content": done.text or None, "tool_calls": calls}
-    images = [{"type": "image_url", "image_url": {"url": data_url(one)}} for one in done.images]
+    images = [*map(_image, done.images)]
     shown = [{"role": "user", "content": images}] if images else []  # a tool's message takes none
     return [said | encodable(_reasoning(done)), *results, *shown]
 

@@ -1,14 +1,14 @@
 """What one request to an HTTP model holds, in no vendor's format, and the tool calls in a reply."""
 
-import base64
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any, Self
 
 from attrs import evolve, frozen
 
+from askllm.core import limits
 from askllm.core.question import Message
 from askllm.core.reader import SERVER, TOOLS, Image, Reply
 from askllm.core.text import well_formed
@@ -24,7 +24,7 @@ FUNCTIONS = [
 BYTES_PER_TOKEN = 3  # code and prose average a little more
 
 _FUNCTION_BYTES = len(json.dumps(FUNCTIONS))
-_IMAGE_BYTES = 2000 * BYTES_PER_TOKEN  # of text that takes about as much of a window
+_IMAGE_BYTES = limits.IMAGE_TOKENS * BYTES_PER_TOKEN  # of text that takes about as much of a window
 _NAME = rf"(?:functions\.)?{PREFIX}(?:{'|'.join(tool.name for tool in TOOLS)})\b"
 # As the chat templates of Hermes, Qwen, Mistral, Llama, Granite and Gemma have a model write it.
 _WRITTEN_CALL = re.compile(
@@ -59,11 +59,12 @@ class Conversation:
     has_tools: bool = False
     rounds: tuple[Round, ...] = ()  # after `messages`
     read_bytes: int = 0  # of its size, what the tools gave
+    images: tuple[Image, ...] = ()  # that go with the last of `messages`
 
     @classmethod
     def of(cls, attempt: Attempt) -> Self:
         """The question as it is asked of a model that has no tools."""
-        schema = attempt.question.output_schema
+        schema, images = attempt.question.output_schema, attempt.question.images
         system = "\n\n".join(filter(None, (attempt.guide, attempt.question.system)))
         return cls(attempt.model, tuple(attempt.messages), schema, system)
 
@@ -72,6 +73,13 @@ class Conversation:
         """Its messages, after the system text if there is any."""
         system = [{"role": "system", "content": self.system}] if self.system else []
         return [*system, *self.messages]
+
+    def opening_with(self, shown: Callable[[str, Sequence[Image]], Mapping[str, Any]]) -> list[Any]:
+        """`shown` gives the fields, in a vendor's format, of a user's message that has images."""
+        if not self.images:
+            return self.opening
+        *earlier, last = self.opening
+        return [*earlier, {"role": "user", **shown(last.content, self.images)}]
 
     @property
     def texts(self) -> list[str]:
@@ -83,7 +91,7 @@ class Conversation:
     @property
     def size(self) -> int:
         """In bytes of text."""
-        images = sum(len(each.images) for each in self.rounds)
+        images = len(self.images) + sum(len(each.images) for each in self.rounds)
         extras = images * _IMAGE_BYTES + self.has_tools * _FUNCTION_BYTES
         return sum(len(text.encode()) for text in self.texts) + extras
 
@@ -140,7 +148,7 @@ def encodable(value: Any) -> Any:
 
 
 def data_url(image: Image) -> str:
-    return f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
+    return image.url
 
 
 def written_calls(text: str) -> list[ToolCall] | None:

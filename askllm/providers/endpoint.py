@@ -59,6 +59,7 @@ def spec_for(endpoint: SavedEndpoint) -> Spec:
         session_pattern=STORED_ID,
         on_default_panel="never",
         probe_sends_nothing=True,
+        takes_images=True,
         secrets=(key,) if key else (),
         remedies={
             "auth": f"Check {key}." if key else f"Name its key in `api_key_env`, in {table}.",

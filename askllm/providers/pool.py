@@ -126,7 +126,8 @@ class Loan(Generic[P]):
             self.fit = False
             raise
         finally:
-            self.wear += (len(question.prompt) + len(transcript.text)) / _CHARS_PER_WEAR
+            shown = sum(len(image.data) for image in question.images)
+            self.wear += (shown + len(question.prompt) + len(transcript.text)) / _CHARS_PER_WEAR
 
 
 class Pool(Generic[P]):

@@ -1,17 +1,18 @@
 """The request and the streamed events of the Responses API, as xAI and OpenAI serve it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from askllm.core.errors import BadOutputError, RefusedError
+from askllm.core.reader import Image
 from askllm.providers import events
 from askllm.providers.conversation import (
     FUNCTIONS,
     Conversation,
     Round,
     as_text,
-    data_url,
     encodable,
 )
 from askllm.providers.events import tokens
@@ -21,8 +22,8 @@ from askllm.system.decoding import convert_to, decode_as, is_damaged
 
 
 def request_body(talk: Conversation) -> dict[str, Any]:
-    items = [*talk.opening, *(item for each in talk.rounds for item in _items(each))]
-    given = talk.messages[0].content if len(items) == 1 else items
+    items = [*talk.opening_with(_shown), *(item for each in talk.rounds for item in _items(each))]
+    given = talk.messages[0].content if len(items) == 1 and not talk.images else items
     body: dict[str, Any] = {"model": talk.model, "input": given}
     if talk.has_tools:
         # Strict, the default, would make the model give every optional argument.
@@ -34,6 +35,14 @@ def request_body(talk: Conversation) -> dict[str, Any]:
     return body | {"store": False, "stream": True}
 
 
+def _shown(text: str, images: Sequence[Image]) -> dict[str, Any]:
+    return {"content": [*map(_image, images), {"type": "input_text", "text": text}]}
+
+
+def _image(image: Image) -> dict[str, Any]:
+    return {"type": "input_image", "image_url": image.url}
+
+
 def _items(done: Round) -> list[dict[str, Any]]:
     items: list[dict[str, Any]] = [encodable(each.value) for each in done.reasoning]
     if done.text:
@@ -43,7 +52,7 @@ def _items(done: Round) -> list[dict[str, Any]]:
         items.append({"type": "function_call", "call_id": call.id, **function})
     for call, reply in done.results:
         items.append({"type": "function_call_output", "call_id": call.id, "output": reply.text})
-    if images := [{"type": "input_image", "image_url": data_url(one)} for one in done.images]:
+    if images := [*map(_image, done.images)]:
         items.append({"role": "user", "content": images})
     return items
 

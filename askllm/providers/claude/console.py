@@ -76,7 +76,8 @@ class Console:
         if attempt.reader and not control.has_reader(self._tools):
             transcript.add(events.NoReader("Claude Code did not take the reader's tools"))
         self._has_turns, self._last_message = True, None
-        await self.child.send(wire.user_message(attempt.question.prompt, attempt.guide))
+        question = attempt.question
+        await self.child.send(wire.user_message(question.prompt, attempt.guide, question.images))
         room = trio.Semaphore(_READS_AT_ONCE)
 
         async def serve(request: control.Line) -> None:

@@ -96,6 +96,7 @@ class Claude(Provider):
         efforts=EFFORTS[:5],
         has_own_default=True,
         review_rank=4,
+        takes_images=True,
         secrets=(config.KEY, "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
         variables=_VARIABLES,
         remedies={"auth": "Run `claude auth login`, or check ANTHROPIC_API_KEY."},
@@ -161,7 +162,7 @@ class Claude(Provider):
 
     async def _run_once(self, command: Command, attempt: Attempt, transcript: Transcript) -> None:
         if attempt.browse == "native":
-            message = wire.user_message(attempt.question.prompt)
+            message = wire.user_message(attempt.question.prompt, images=attempt.question.images)
             parse = partial(wire.parse, ephemeral=attempt.question.ephemeral)
             await run_once(command, message, parse, transcript, self.exits)
             return

@@ -1,12 +1,13 @@
 """The arguments, input and events of `claude --print`."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from askllm.core.errors import AuthError, RefusedError
-from askllm.core.reader import INSTRUCTIONS, SERVER
+from askllm.core.reader import INSTRUCTIONS, SERVER, Image
 from askllm.providers import events
 from askllm.providers.base import Attempt
 from askllm.providers.claude.control import said
@@ -73,9 +74,13 @@ def arguments(attempt: Attempt) -> list[str]:
     return argv
 
 
-def user_message(prompt: str, guide: str = "") -> bytes:
+def user_message(prompt: str, guide: str = "", images: Sequence[Image] = ()) -> bytes:
     prompt = plain_prompt(prompt)
-    return said([{"type": "text", "text": text} for text in (guide, prompt)] if guide else prompt)
+    if not (guide or images):
+        return said(prompt)
+    sources = ({"type": "base64", "media_type": i.media_type, "data": i.base64} for i in images)
+    texts = ({"type": "text", "text": text} for text in (guide, prompt) if text)
+    return said([*({"type": "image", "source": source} for source in sources), *texts])
 
 
 class _Delta(msgspec.Struct):

@@ -1,6 +1,5 @@
 """The arguments, requests and notifications of `codex app-server`."""
 
-import base64
 import re
 from pathlib import Path
 from typing import Any
@@ -86,9 +85,10 @@ def has_no_environment(started: Any) -> bool:
 
 def turn_start(attempt: Attempt, thread: str) -> dict[str, Any]:
     question = attempt.question
+    images = ({"type": "image", "url": image.url} for image in question.images)
     return {
         "threadId": thread,
-        "input": [{"type": "text", "text": question.prompt}],
+        "input": [*images, {"type": "text", "text": question.prompt}],
         "outputSchema": question.output_schema,
     }
 
@@ -96,8 +96,7 @@ def turn_start(attempt: Attempt, thread: str) -> dict[str, Any]:
 def tool_result(reply: Reply) -> dict[str, Any]:
     items = [{"type": "inputText", "text": well_formed(reply.text)}]
     if image := reply.image:
-        url = f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
-        items.append({"type": "inputImage", "imageUrl": url})
+        items.append({"type": "inputImage", "imageUrl": image.url})
     return {"success": not reply.is_error, "contentItems": items}
 
 

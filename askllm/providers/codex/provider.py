@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import msgspec
 import trio
 from attrs import evolve
 
-from askllm.core import models
+from askllm.core import limits, models
 from askllm.core.errors import AskError, InvalidInputError, RefusedError, UnavailableError
 from askllm.core.question import EFFORTS, Question
 from askllm.core.text import without_secrets
@@ -32,6 +32,7 @@ from askllm.system.loopback import past_the_proxy
 from askllm.system.process import Command, capture
 
 _KEY = "CODEX_API_KEY"
+_TMPDIR = "Point TMPDIR at another folder."
 _CONFIG_LEFT_OUT = (
     "Codex took only the gateway and the login from your config, since your MCP servers could "
     f"read past the filter. {wire.LOAD_USER_CONFIG.name} needs ASK_LLM_BROWSE=native."
@@ -59,6 +60,8 @@ class Codex(Provider):
         effort_choice=wire.EFFORT,
         has_own_default=True,
         review_rank=1,
+        takes_images=True,
+        image_bytes=limits.IMAGES_BYTES,  # it scales them down
         ping_effort="low",
         prompt_chars=1_048_576,
         secrets=(_KEY, "OPENAI_API_KEY"),
@@ -83,6 +86,7 @@ class Codex(Provider):
         self._readers = ReaderServer(takes_images=True)  # Codex drops what a model cannot take
         self._warm = WarmRoute(self, self._renew_login)
         self.pool = self._warm.pool
+        self._blind_models: list[str] | None = None
 
     def check(self, question: Question) -> None:
         if question.session_id and question.include_dirs is not None:
@@ -155,6 +159,12 @@ class Codex(Provider):
     async def list_models(self) -> list[str] | None:
         output = await capture(await self._listing_command(), seconds=10)
         return wire.listed_models(output.stdout) if output.status == 0 else None
+
+    async def sees_images(self, model: str) -> bool:
+        if self._blind_models is None:
+            output = await capture(await self._listing_command(), seconds=10)
+            self._blind_models = wire.blind_models(output.stdout)
+        return model not in (self._blind_models or ())
 
     async def login(self, probe: Probe) -> Login:
         config = self._config()
@@ -242,7 +252,8 @@ class Codex(Provider):
             off = await own_tools.settings_for(question.prompt, await self.command(env=env))
             overrides += as_arguments(off | reader)
             env |= own_tools.NO_ENVIRONMENT | reader_env
-        with _schema_file(question) as schema_file:
+        with _schema_file(question) as schema_file, _image_flags(question) as images:
+            overrides += images
             arguments = wire.arguments(attempt, self.settings, schema_file, overrides)
             command = await self.command(*arguments, cwd=self.folder_for(attempt), env=env)
             earlier = await _tokens_of_earlier_turns(command, question)
@@ -295,6 +306,27 @@ def _tokens_so_far(codex_home: Path, thread: str) -> events.Tokens:
                         case {"payload": {"info": {"total_token_usage": usage}}}:
                             total = tokens(usage, *wire.COUNTS)
     return total
+
+
+@contextmanager
+def _image_flags(question: Question) -> Iterator[list[str]]:
+    """Copies, since the file that was named may have changed since it was checked."""
+    if not question.images:
+        yield []
+        return
+    with ExitStack() as stack:
+        try:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="askllm-"))
+            flags = []
+            for number, image in enumerate(question.images, 1):
+                path = Path(folder, f"{number}.{image.media_type.removeprefix('image/')}")
+                path.write_bytes(image.data)
+                flags.append(f"--image={path}")
+        except OSError as error:
+            raise UnavailableError(f"an attachment cannot be copied: {error}", _TMPDIR) from error
+        if "," in folder:  # Codex would split the path there, and go on without the image
+            raise UnavailableError("the temporary folder has a comma in its path", _TMPDIR)
+        yield flags
 
 
 @contextmanager

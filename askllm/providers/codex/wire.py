@@ -146,10 +146,19 @@ def parse(line: bytes, *, ephemeral: bool = False, native: bool = False) -> list
 class _Model(msgspec.Struct):
     slug: str
     visibility: str = "list"
+    input_modalities: tuple[str, ...] = ("text", "image")
 
 
 class _Catalogue(msgspec.Struct):
     models: list[_Model]
+
+
+def blind_models(output: str) -> list[str] | None:
+    """Those for which Codex takes images out of a prompt, and tells only the model."""
+    catalogue = decode_as(msgspec.json.Decoder(_Catalogue), output.encode())
+    if catalogue is None:
+        return None
+    return [model.slug for model in catalogue.models if "image" not in model.input_modalities]
 
 
 def listed_models(output: str) -> list[str] | None:

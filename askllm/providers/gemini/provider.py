@@ -50,6 +50,9 @@ class Gemini(Provider):
         browses=("filtered", "none", "native"),
         has_own_default=True,
         review_rank=3,
+        takes_images=True,
+        image_types=("image/png", "image/jpeg", "image/webp"),
+        image_bytes=7_000_000,  # Vertex AI's limit
         secrets=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         variables=(
             TIER_CUTOFF.name,
@@ -129,7 +132,12 @@ class Gemini(Provider):
             try:
                 with loan.wearing(question, transcript):
                     await agent.prompt(
-                        session_id, texts, transcript, parse, wants_json=wants_json(question)
+                        session_id,
+                        texts,
+                        transcript,
+                        parse,
+                        wants_json=wants_json(question),
+                        images=question.images,
                     )
             finally:
                 loan.fit &= not agent.has_trespassed

@@ -3,6 +3,7 @@
 import trio
 from attrs import evolve
 
+from askllm.core import limits
 from askllm.core.errors import AskError, AuthError, InvalidInputError
 from askllm.core.question import Question
 from askllm.core.settings import Settings, Variable
@@ -37,6 +38,9 @@ class GrokApi(HttpProvider):
         harness="xai-api",
         browses=("none", "filtered"),
         address=BASE_URL,
+        takes_images=True,
+        image_types=("image/png", "image/jpeg"),
+        image_bytes=limits.IMAGES_BYTES,
         variables=(MAX_OUTPUT.name,),
         companion="grok",
         remedies={

@@ -10,7 +10,7 @@ import msgspec
 import trio
 from attrs import evolve
 
-from askllm.core import models
+from askllm.core import limits, models
 from askllm.core.errors import (
     AskError,
     InvalidInputError,
@@ -91,6 +91,9 @@ class Ollama(HttpProvider):
         session_pattern=STORED_ID,
         review_rank=6,
         needs_login=False,
+        takes_images=True,
+        image_types=("image/png", "image/jpeg", "image/webp"),
+        image_bytes=limits.IMAGES_BYTES,
         companion="ollama",
         secrets=(KEY.name,),
         variables=(CONTEXT_LENGTH.name,),
@@ -140,6 +143,10 @@ class Ollama(HttpProvider):
     async def context_limit(self, model: str) -> int | None:
         details = await self._details(model)
         return details.limit and details.limit - min(details.thinking_tokens, details.limit // 4)
+
+    async def sees_images(self, model: str) -> bool:
+        """A release that lists no capabilities drops an image in silence, if it cannot use it."""
+        return "vision" in (await self._details(model)).capabilities
 
     async def _converse(self, attempt: Attempt, details: _Details, transcript: Transcript) -> None:
         deadline = trio.current_time() + attempt.time_limit

@@ -44,7 +44,10 @@ def base_url(setting: str) -> str:
 
 
 def request_body(talk: Conversation) -> dict[str, Any]:
-    messages = [*talk.opening, *(one for each in talk.rounds for one in _messages(each))]
+    opening = talk.opening_with(
+        lambda text, images: {"content": text, "images": [one.data for one in images]}
+    )
+    messages = [*opening, *(one for each in talk.rounds for one in _messages(each))]
     body: dict[str, Any] = {"model": talk.model, "messages": messages, "stream": True}
     if talk.has_tools:
         body["tools"] = [{"type": "function", "function": function} for function in FUNCTIONS]
