@@ -66,7 +66,7 @@ class Conversation:
         """The question as it is asked of a model that has no tools."""
         schema, images = attempt.question.output_schema, attempt.question.images
         system = "\n\n".join(filter(None, (attempt.guide, attempt.question.system)))
-        return cls(attempt.model, tuple(attempt.messages), schema, system)
+        return cls(attempt.model, tuple(attempt.messages), schema, system, images=images)
 
     @property
     def opening(self) -> list[Any]:
