@@ -14,13 +14,14 @@ from mcp.shared.exceptions import MCPError
 
 from askllm import __version__
 from askllm.core.errors import AskError
-from askllm.core.json_fields import Json, present
+from askllm.core.json_fields import present
 from askllm.core.requests import Host
 from askllm.core.text import well_formed
 from askllm.frontends.mcp.arguments import decode_arguments, input_schema
 from askllm.frontends.mcp.cancellation import Cancellations
 from askllm.frontends.mcp.host_limits import limits_for
 from askllm.frontends.mcp.job_results import fitted
+from askllm.frontends.mcp.outline import outline
 from askllm.frontends.mcp.progress import Reporter
 from askllm.frontends.mcp.roots import question_about_roots
 from askllm.frontends.mcp.tool import Reply, Tool, ToolCall, View
@@ -31,9 +32,6 @@ from askllm.system.log import report_bug
 
 Context = ServerRequestContext[Any]
 
-# Ask LLM's schemas describe these in full, and its users' clients may be made from them.
-_SPELT_OUT = ("usage", "byProvider", "byModel", "results", "environment", "providers", "checks")
-_RARE = ("moreUnread", "moreTrivial", "moreUnchanged", "pullRequest")
 _INVALID = f"MCP error {types.INVALID_PARAMS}: "
 _USAGE = types.Resource(
     uri="usage://current-session",
@@ -115,22 +113,10 @@ def describe(tool: Tool[Any]) -> types.Tool:
         "name": tool.name,
         "description": tool.description,
         "inputSchema": input_schema(tool.arguments, tool.choices),
-        "outputSchema": tool.output_schema and _outline(tool.output_schema),
+        "outputSchema": tool.output_schema and outline(tool.output_schema),
         "annotations": present(hints),
     }
     return types.Tool.model_validate(present(description))
-
-
-def _outline(schema: Json) -> Json:
-    """Every host loads the list of tools, so the inside of nested objects is left to the docs."""
-
-    def bare(inner: Json) -> Json:
-        if inner.get("items", {}).get("type") == "object":
-            return {"type": "array"}
-        return {"type": "object"} if inner.get("type") == "object" else inner
-
-    fields = ((n, one) for n, one in schema["properties"].items() if n not in _RARE)
-    return schema | {"properties": {n: one if n in _SPELT_OUT else bare(one) for n, one in fields}}
 
 
 def _host_of(context: Context, service: Service) -> Host:
