@@ -11,7 +11,8 @@ from pathlib import Path
 from attrs import frozen
 
 from askllm.core.requests import DoctorRequest
-from askllm.features.doctor.wording import hosts_fields, hosts_text, report_fields, report_text
+from askllm.features.doctor.hosts_wording import hosts_fields, hosts_text
+from askllm.features.doctor.wording import report_fields, report_text
 from askllm.frontends.cli import output
 from askllm.frontends.cli.exits import BAD_USAGE, exit_status
 from askllm.frontends.cli.running import Connection, with_service

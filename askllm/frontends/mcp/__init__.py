@@ -1,1 +1,5 @@
 """The MCP servers, over stdio."""
+
+from askllm.frontends.mcp import sdk
+
+sdk.load()  # before any module here imports it whole
