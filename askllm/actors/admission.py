@@ -9,9 +9,10 @@ from askllm.actors.browsing import browse_for
 from askllm.context.policy import Policy, read_policy
 from askllm.core import limits
 from askllm.core.errors import InvalidInputError, RefusedError, SessionError
+from askllm.core.images import image_remedy
 from askllm.core.models import is_model_name
 from askllm.core.question import Question, Sandbox
-from askllm.core.receipt import PIPED, Browse, Receipt
+from askllm.core.receipt import Browse, Receipt
 from askllm.core.settings import DEPTH
 from askllm.providers.base import Option, Provider, Spec
 
@@ -49,10 +50,11 @@ def listed_as(name: str, spec: Spec) -> tuple[str, ...]:
 
 def _check_not_blind(name: str, receipt: Receipt) -> None:
     """An answer about code that the model never saw would pass for a real one."""
-    if receipt.omitted and all(entry.path == PIPED for entry in receipt.sent):
+    if receipt.is_blind:
         remedy = "name less, or a range" if receipt.left_out_for_size else "name other code"
         raise InvalidInputError(
-            f"{name} was not asked, as all was left out: {receipt.name_omitted()}; {remedy}."
+            f"{name} was not asked, as all was left out: {receipt.name_omitted()}; "
+            f"{image_remedy(receipt) or remedy}."
         )
 
 

@@ -18,15 +18,16 @@ from weakref import WeakValueDictionary
 import trio
 from attrs import evolve, frozen
 
-from askllm.context.attachment import BUDGET, FRAME_BYTES, Attachment, Hazard, Piece
+from askllm.context.attachment import BUDGET, FRAME_BYTES, Attachment, Hazard, ImageRoom, Piece
 from askllm.context.changes import DiffPieces, Item, Room
 from askllm.context.diff import Diff, find_changes
 from askllm.context.exclusions import Exclusions
-from askllm.context.files import ANY_SIZE, OwnOutputs, read_piece
+from askllm.context.files import ANY_SIZE, OwnOutputs, read_named, read_piece
 from askllm.context.git import Repository
 from askllm.context.given_patch import read_given_patch
 from askllm.context.globs import Finder, Match, ignored_by_git
 from askllm.context.hunks import HunkReader
+from askllm.context.lone_files import LoneFile, lone_files
 from askllm.context.mentions import mentions, unmatched_mentions
 from askllm.context.pins import pin_of, pinned_diff
 from askllm.context.revisions import branch_base
@@ -111,7 +112,12 @@ async def collect(
     With `missing_ok`, for a selection that is collected again, files that have gone are listed.
     """
     root = Path(os.path.realpath(workspace))
-    mentioned, unmatched = await _mentions(settings, root, selection, prompt)
+    lone: dict[str, LoneFile] = {}
+    if selection.may_leave and selection.files:
+        look = partial(lone_files, settings, root, selection.files, missing_ok=missing_ok)
+        lone = await trio.to_thread.run_sync(look, abandon_on_cancel=True)
+    own = evolve(selection, files=tuple(entry for entry in selection.files if entry not in lone))
+    mentioned, unmatched = await _mentions(settings, root, own, prompt)
     if not (selection or mentioned):
         yield Collected(root=root, selection=selection, warnings=_unmatched(root, unmatched))
         return
@@ -120,10 +126,10 @@ async def collect(
         diff, commit = await _diff(settings, exclusions, selection, folder)
         rule_change = await RuleChange.of(settings, diff)
         ignored = None
-        if diff.reader.repository and (selection.files or mentioned):
+        if diff.reader.repository and (own.files or mentioned):
             ignored = await ignored_by_git(diff.reader.repository, root)
         finder = Finder(settings, exclusions, ignored)
-        find = partial(_find, finder, selection.files, mentioned, missing_ok)
+        find = partial(_find, finder, own.files, mentioned, missing_ok)
         found = await trio.to_thread.run_sync(find, abandon_on_cancel=True)
         outputs = await trio.to_thread.run_sync(OwnOutputs, root)
         if diff.compared and diff.uncommitted is not None:
@@ -131,11 +137,13 @@ async def collect(
             diff.compared = evolve(diff.compared, dirty=dirty)
         yield Collected(
             root=root,
-            selection=evolve(selection, files=tuple(found)),
+            selection=evolve(selection, files=(*lone, *found)),
             commit=diff.compared.head if diff.compared else commit,
             compared=diff.compared,
             warnings=(*diff.warnings, *_unmatched(root, {*unmatched, *mentioned} - {*found})),
-            sources=Sources(diff, rule_change, [*chain(*found.values())], outputs, missing_ok),
+            sources=Sources(
+                diff, rule_change, [*lone.values(), *chain(*found.values())], outputs, missing_ok
+            ),
         )
 
 
@@ -182,24 +190,29 @@ async def collect_within_budget(
 class Sources:
     diff: Diff
     rule_change: RuleChange | None
-    matches: list[Match]
+    matches: list[Match | LoneFile]
     outputs: OwnOutputs
     missing_ok: bool
 
     def files(self, room: Room) -> Iterator[Piece | Omitted]:
         """Each once, and those that were named one by one first."""
-        seen = set()
-        for match in sorted(self.matches, key=lambda match: not match.named):
+        seen, for_images = set(), ImageRoom()
+        for match in sorted(self.matches, key=lambda one: isinstance(one, Match) and not one.named):
             if (match.path, match.span) not in seen:
                 seen.add((match.path, match.span))
-                yield self._read(match, room())
+                item = self._read(match, room())
+                fits = isinstance(item, Omitted) or for_images.take(item)
+                yield item if fits else Omitted(item.path, "image-limit")
 
-    def _read(self, match: Match, room: int) -> Piece | Omitted:
-        is_output = not match.named and match.path in self.outputs
-        if reason := "ignored" if is_output else match.reason:
-            return Omitted(well_formed(match.path), reason)
+    def _read(self, match: Match | LoneFile, room: int) -> Piece | Omitted:
         try:
-            return read_piece(self.diff.reader.exclusions, match.path, room, match.span)
+            if isinstance(match, LoneFile):
+                return match.read(room)
+            is_output = not match.named and match.path in self.outputs
+            if reason := "ignored" if is_output else match.reason:
+                return Omitted(well_formed(match.path), reason)
+            read = read_named if match.named else read_piece
+            return read(self.diff.reader.exclusions, match.path, room, match.span)
         except InvalidInputError:  # the file ends before the range begins
             if not self.missing_ok:
                 raise

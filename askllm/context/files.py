@@ -13,9 +13,12 @@ from attrs import evolve
 from askllm.context.attachment import Line, Piece, numbered
 from askllm.context.exclusions import MARKER_LINES, Exclusions, is_outside, signed_by_generator
 from askllm.context.git import LARGEST_FILE
+from askllm.context.images import has_image_name, measured, media_type
 from askllm.context.secrets import redact
 from askllm.context.selection import Span
+from askllm.core import limits
 from askllm.core.errors import InvalidInputError
+from askllm.core.reader import Image
 from askllm.core.receipt import Omitted, Reason
 from askllm.core.text import REDACTED, decode, well_formed
 from askllm.system.pipelines import file_id, output_files
@@ -129,6 +132,48 @@ def read_piece(
         secrets=tuple(evolve(one, line=max(one.line, first)) for one in found),
         policy=exclusions.policy(exclusions.target(path)),
     )
+
+
+def read_named(
+    exclusions: Exclusions, path: str, room: int, span: Span | None = None
+) -> Piece | Omitted:
+    """Of a file that was named by itself, which is the only way to have an image sent."""
+    item = read_piece(exclusions, path, room, span)
+    # Any other reason comes before a look at the bytes. A tiny image can pass for text.
+    if isinstance(item, Omitted) and item.reason not in ("binary", "size"):
+        return item
+    target, name = exclusions.target(path), well_formed(path)
+    try:
+        image = _image_in(exclusions.root / target, name)
+    except LeftOutError as left_out:
+        return Omitted(name, left_out.reason)
+    if not image:
+        is_foreign = item == Omitted(name, "binary") and has_image_name(path)
+        return Omitted(name, "bad-image") if is_foreign else item
+    if span:
+        raise InvalidInputError(f"`files` asks for lines of {name!r}, which is an image.")
+    if not (size := measured(image.media_type, image.data)):
+        return Omitted(name, "bad-image")
+    if max(size) > limits.IMAGE_PIXELS:
+        return Omitted(name, "image-limit")
+    note = f"an image of {size[0]} by {size[1]} pixels"
+    policy = exclusions.policy(target)
+    return Piece(path=name, kind="file", body="", note=note, policy=policy, image=image)
+
+
+def _image_in(file: Path, name: str) -> Image | None:
+    if not os.path.isfile(file):
+        return None
+    try:
+        with open(file, "rb", opener=_open_at_once) as opened:
+            if not (kind := media_type(opened.read(_OPENING_BYTES))):
+                return None
+            if os.fstat(opened.fileno()).st_size > limits.IMAGES_BYTES:
+                raise LeftOutError("image-limit")
+            opened.seek(0)
+            return Image(kind, opened.read(limits.IMAGES_BYTES), name)
+    except OSError as error:
+        raise LeftOutError("unreadable") from error
 
 
 def unfiltered_text(file: Path) -> str:

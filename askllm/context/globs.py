@@ -13,7 +13,7 @@ from pathspec import GitIgnoreSpec
 from askllm.context.exclusions import Exclusions, is_outside
 from askllm.context.git import Repository
 from askllm.context.patterns import PatternError, alternatives, as_git_reads, as_typed, parent
-from askllm.context.selection import Span, split_range
+from askllm.context.selection import Span, as_on_disk, split_range
 from askllm.context.workspace import expand_home
 from askllm.core.errors import InvalidInputError
 from askllm.core.receipt import Reason
@@ -63,7 +63,7 @@ class Finder:
         if path and (is_outside(path) or is_outside(self._exclusions.target(path))):
             raise InvalidInputError(
                 f"{shown}, which is outside the workspace {self._exclusions.root}: "
-                "set `workspace` to a folder that holds it."
+                "set `workspace` to a folder that holds it, or copy it there."
             )
         if path is None:
             found = []
@@ -97,7 +97,7 @@ class Finder:
 
     def _placed(self, name: str) -> str:
         absolute = os.path.normpath(self._exclusions.root / expand_home(self._settings, name))
-        path = self._exclusions.relative(absolute)
+        path = self._exclusions.relative(absolute := as_on_disk(absolute))
         # The workspace may be named by way of a link, as /tmp is on macOS.
         return self._exclusions.target(absolute) if is_outside(path) else path
 

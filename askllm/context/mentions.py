@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from askllm.context.secret_rules import SOURCE_EXTENSIONS
-from askllm.context.selection import split_range
+from askllm.context.selection import spellings, split_range
 
 _LATIN = "A-Za-z0-9_\u00c0-\u024f\u1e00-\u1eff"
 # Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean: the next word follows at once.
@@ -23,7 +23,7 @@ _SIGN = re.compile(rf"(?<![{_LATIN}@\\/$%])@(?=[^\s@])")
 _QUOTED = re.compile(
     "|".join(f"{a}([^{b}\n]{{1,1024}}){b}" for a, b in ('""', "''", "``", "“”", "「」"))
 )
-_WORDS = re.compile(r"\S{1,1024}(?: [^\s@]{1,100}){0,4}")  # a name may hold spaces
+_WORDS = re.compile(r"\S{1,1024}(?:[ \xa0\u202f][^\s@]{1,100}){0,7}")  # a name may hold spaces
 _WORD = re.compile(r"(?:[\w\u0300-\u036f]|[!-?A-~]|(?<=/)@){0,1024}")
 _GLOB = re.compile(r"[^*]*\*(?:[^.]*?\.[!-~]+|[!-~]*)")
 _PUNCTUATION = ".,;:!?)]}>\"'`"
@@ -31,6 +31,7 @@ _MOST_ENDS = 128  # that are looked for on disk, for one mention
 
 _DATA = (
     "md|mdx|rst|txt|json|jsonl|ya?ml|toml|ini|cfg|conf|xml|csv|tsv|lock|log|ipynb|diff|patch|pdf"
+    "|png|jpe?g|webp|gif"
 )
 _FILE = re.compile(
     rf"""(?:[^\s,;:()'"]{{0,255}}\.(?:{SOURCE_EXTENSIONS}|{_DATA})
@@ -89,7 +90,7 @@ def _starts(workspace: Path) -> tuple[str, ...]:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFD", name).casefold()
+    return unicodedata.normalize("NFD", name).casefold().replace("\u202f", " ")
 
 
 def _unquoted(
@@ -154,10 +155,8 @@ def _without_punctuation(word: str) -> str:
 
 
 def _on_disk(workspace: Path, name: str) -> str | None:
-    """As the disk spells it: a keyboard composes accents, and a Mac may have stored them apart."""
-    for spelling in dict.fromkeys(
-        (name, *(unicodedata.normalize(f, name) for f in ("NFC", "NFD")))
-    ):
+    """As the disk spells it."""
+    for spelling in spellings(name):
         paths = dict.fromkeys((spelling, split_range(spelling)[0]))
         if any(os.path.exists(os.path.join(workspace, path)) for path in paths):
             return spelling

@@ -14,6 +14,7 @@ from askllm.context import history
 from askllm.context.exclusions import is_outside
 from askllm.context.files import LeftOutError
 from askllm.context.git import LARGEST_FILE
+from askllm.context.images import media_type
 from askllm.context.pages import (
     LAST_PAGE,
     NAMES,
@@ -30,21 +31,15 @@ from askllm.context.secrets import redact
 from askllm.context.selection import Span, split_range
 from askllm.context.trees import Tree, in_thread
 from askllm.context.wildcards import glob_matcher, has_wildcard
+from askllm.core.limits import IMAGE_BYTES
 from askllm.core.reader import Image, Reply
 from askllm.core.receipt import Omitted, Reason, Sent
 from askllm.core.text import well_formed
 
-IMAGE_BYTES = 3_750_000  # in Base64 that is 5 MB, the most that every vendor takes
 MATCHES = 100  # to a page
 FLAT_LISTING = 500  # files. A folder that holds more is listed one level deep.
 
 _LONGEST_PATH = 1024
-_IMAGES = {
-    "image/png": rb"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a.{0,1000}?\0",
-    "image/webp": rb"RIFF....WEBPVP8",
-}
 _WHY: dict[Reason, str] = {
     "secret": "is withheld: it is a file of secrets",
     "excluded": "is withheld: the project's rules exclude it",
@@ -169,8 +164,7 @@ async def _read(tree: Tree, path: str, arguments: Arguments, takes_images: bool)
         if error.reason == "missing" and await _has_files(tree, path):
             raise RefusalError(f"{shown(path or '.')} is a folder. Use `list`.") from error
         raise
-    kinds = (kind for kind, mark in _IMAGES.items() if re.match(mark, data, re.DOTALL))
-    if not (kind := next(kinds, None)):
+    if not (kind := media_type(data)):
         file = await tree.filtered(path, data)
         return await in_thread(lines_of, file, start or 1, end, arguments.number("column") or 1)
     if takes_images and len(data) <= IMAGE_BYTES:

@@ -83,6 +83,14 @@ class Image:
 
 
 @frozen
+class Sight:
+    """The images that one seat takes."""
+
+    types: tuple[str, ...] = ()
+    most_bytes: int = 0  # of each
+
+
+@frozen
 class Reply:
     text: str  # never empty
     is_error: bool = False

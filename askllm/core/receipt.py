@@ -1,7 +1,7 @@
 """What was sent along with a prompt or read by the model, and what was not."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal, Self, get_args
 
 from attrs import evolve, frozen
@@ -14,6 +14,10 @@ Reason = Literal[
     "missing",
     "unreadable",
     "nested-repository",
+    "no-vision",
+    "image-type",
+    "image-limit",
+    "bad-image",
     "size",
     "generated",
     "binary",
@@ -127,6 +131,17 @@ class Receipt:
     def code(self) -> tuple[Sent, ...]:
         """What was sent for its own sake."""
         return tuple(entry for entry in self.sent if not entry.related)
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether all that was to be attached was left out."""
+        return bool(self.omitted) and all(entry.path == PIPED for entry in self.sent)
+
+    def without(self, paths: Collection[str], reason: Reason) -> Self:
+        sent = tuple(entry for entry in self.sent if entry.path not in paths)
+        return evolve(
+            self, sent=sent, omitted=(*(Omitted(p, reason) for p in paths), *self.omitted)
+        )
 
     @property
     def left_out_for_size(self) -> bool:

@@ -60,6 +60,11 @@ class Caller:
             return cls(folder=None, **fields)
 
     @property
+    def may_leave(self) -> bool:
+        """Whether it may name a file outside the workspace. A model or a program may not."""
+        return self.origin.asker == "person" and not self.host
+
+    @property
     def place(self) -> Path:
         """Where it works unless a request names a workspace."""
         if place := next(iter(self.roots), self.folder):

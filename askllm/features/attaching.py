@@ -19,10 +19,12 @@ from askllm.context.secrets import redact
 from askllm.context.selection import Selection
 from askllm.context.workspace import resolve_workspace
 from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.images import image_warnings
 from askllm.core.job import Turn
 from askllm.core.question import Question
+from askllm.core.reader import Sight
 from askllm.core.receipt import PIPED, Omitted, Receipt, Redaction, Sent
-from askllm.core.requests import CodeRequest, PromptRequest
+from askllm.core.requests import Caller, CodeRequest, PromptRequest
 from askllm.features.steps import Steps
 from askllm.system.folders import project_of
 from askllm.system.tasks import gather
@@ -39,13 +41,15 @@ async def attach(
     """The question with code after its prompt, and the part of `attachment` that this is."""
     spec = directory.find(question.provider, question.harness).spec
     room = await room_for(directory, question)
-    fitted = attachment.fitted(room, listed_as(question.provider, spec))
-    receipt, warnings = fitted.receipt, question.warnings
+    sight = await sight_of(directory, question, attachment)
+    fitted = attachment.fitted(room, listed_as(question.provider, spec), sight)
+    receipt = fitted.receipt
+    warnings = question.warnings + image_warnings(receipt)
     if receipt.left_out_for_size:
         warnings += (f"Left out for size: {receipt.name_omitted('size')}.",)
     prompt = "\n\n".join(filter(None, (question.prompt, fitted.render())))
     question = evolve(question, prompt=prompt, context=receipt, tree=attachment.compared)
-    return evolve(question, warnings=warnings), fitted
+    return evolve(question, warnings=warnings, images=fitted.images), fitted
 
 
 async def room_for(directory: Directory, question: Question) -> int:
@@ -57,6 +61,18 @@ async def room_for(directory: Directory, question: Question) -> int:
         usable = (tokens - min(_ANSWER_TOKENS, tokens // 4)) * _BYTES_PER_TOKEN
         room = min(room, int(usable) - len(question.prompt.encode()))
     return room
+
+
+async def sight_of(directory: Directory, question: Question, code: Attachment) -> Sight:
+    """It is looked up only if `code` has an image."""
+    spec = directory.find(question.provider, question.harness).spec
+    sees = spec.takes_images
+    if sees and code.images:
+        with contextlib.suppress(AskError), trio.move_on_after(_LOOKUP_SECONDS):
+            provider = directory.check(question)
+            default = (await provider.models_for(question)).default
+            sees = await provider.sees_images(question.model or provider.settings.text(default))
+    return Sight(spec.image_types, spec.image_bytes) if sees else Sight()
 
 
 async def _window(directory: Directory, question: Question) -> int | None:
@@ -120,15 +136,16 @@ async def code_of(
     )
 
 
-def selection_of(request: CodeRequest) -> Selection:
-    return Selection(request.files, request.diff, request.patch)
+def selection_of(request: CodeRequest, caller: Caller | None = None) -> Selection:
+    may_leave = bool(caller and caller.may_leave)
+    return Selection(request.files, request.diff, request.patch, may_leave=may_leave)
 
 
 async def prepare(
     request: PromptRequest, steps: Steps[Any], workspace: Path, questions: Sequence[Question]
 ) -> Prepared:
     """`questions` are the request's prompt, addressed to each seat. The code is read once."""
-    selection, piped = selection_of(request), request.piped
+    selection, piped = selection_of(request, steps.caller), request.piped
     attachment = await code_of(steps, workspace, selection, request.prompt)
     if attachment.selection and not (attachment.pieces or attachment.omitted):
         name = "The patch" if selection.diff is None else f"The diff {selection.diff[:200]!r}"

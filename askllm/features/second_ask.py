@@ -86,6 +86,8 @@ async def _second_question(
     """With the code again, since "I cannot see it" put into form would read as a clean review."""
     if first.session_id and not question.ephemeral:
         question = evolve(question, session_id=first.session_id, prompt="")
+        if not directory.find(question.provider, question.harness).spec.replays_sessions:
+            question = evolve(question, images=())  # the session has them
     room = await room_for(directory, question) - len(_REQUEST) - len(flaw.cause)
     said = shortened(without_thinking(first.text), min(max(room, _LEAST_CHARS), _MOST_CHARS))
     request = _REQUEST.format(answer=said.strip(), flaw=flaw.cause)

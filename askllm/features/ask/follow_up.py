@@ -83,7 +83,7 @@ async def replayed(
     record, cuts = _record(turns, room - for_code - _FRAME_BYTES)
     # What was left out for size is decided afresh, now that there is less room.
     warnings = (*cuts, *changes, *prepared.attachment.warnings)
-    bare = evolve(question, prompt=f"{record}\n\n{prepared.prompt}", warnings=warnings)
+    bare = evolve(question, prompt=f"{record}\n\n{prepared.prompt}", warnings=warnings, images=())
     if not code.pieces:
         return bare
     whole, fitted = await attach(directory, evolve(bare, context=None), code)
@@ -145,6 +145,8 @@ async def _gathered_again(
     for brief, job in ((one.brief, one.job) for one in reversed(turns) if one.brief.digests):
         # A job that an earlier release stored has no pin, and its `diff` is all that is known.
         selection = Selection(brief.files, None if brief.pin else brief.diff, pin=brief.pin)
+        may_leave = steps.caller.may_leave and brief.workspace == new.root
+        selection = evolve(selection, may_leave=may_leave)
         if selection not in found:
             found[selection] = await _what_is_left(steps, new.root, selection, job.result)
         then, now = brief.digests, found[selection].inventory.digests
@@ -156,7 +158,7 @@ async def _gathered_again(
         gone |= then.keys() - now.keys()
         changed |= {path for path in now if now[path] != then.get(path)}
     every = (new, *found.values())
-    unique = {(piece.label, piece.body): piece for each in every for piece in each.pieces}
+    unique = {piece.digest: piece for each in every for piece in each.pieces}
     code = evolve(
         new,
         commit=next((each.commit for each in every if each.commit), None),
@@ -174,7 +176,10 @@ async def _what_is_left(
 ) -> Attachment:
     from askllm.context.sifting import sift  # a first question need not wait for it to load
 
-    for part in (selection, Selection(selection.files)):  # the diff's revision may be gone
+    for part in (
+        selection,
+        evolve(selection, diff=None, pin=None),
+    ):  # the diff's revision may be gone
         with contextlib.suppress(AskError):
             if not isinstance(result, Review):
                 return await code_of(steps, root, part, missing_ok=True)

@@ -118,6 +118,9 @@ async def _follow_up(steps: Steps[Plan], turns: list[Turn], prepared: Prepared) 
     # A session that has moved on holds turns that are no part of this conversation.
     if not native or await steps.earlier.is_followed(last.job.id):
         return Plan(replay)
+    keeps_no_images = steps.directory.check(native).spec.replays_sessions
+    if keeps_no_images and replay.images != native.images:
+        return Plan(replay)
     return Plan(evolve(native, tree=replay.tree), replay)
 
 

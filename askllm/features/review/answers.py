@@ -41,6 +41,8 @@ def read_answer(assignment: Assignment, outcome: Outcome) -> tuple[SeatReport, l
     if own := outcome.context:
         report = evolve(report, browse=own.browse, read=own.read, refused=own.refused)
         report = evolve(report, redactions=own.redactions)
+        unseen = (one for one in own.omitted if one.reason == "no-vision")  # its server refused
+        report = evolve(report, missed=tuple(dict.fromkeys((*report.missed, *unseen))))
     answer = outcome.result
     if isinstance(answer, AskError):
         return evolve(report, error=answer, warnings=()), []

@@ -126,6 +126,11 @@ async def _keep(
     rounds = [outcome.answer for outcome in steps.outcomes(*step)]
     if not all(one and one.status == "complete" and not one.usage.fell_back for one in rounds):
         return
+    shown = {image.path for image in call.question.images}
+    if any(
+        shown - {sent.path for sent in one.context.sent} for one in rounds if one and one.context
+    ):
+        return  # the server refused the images, which a reused answer's receipt would list
     answer = in_form(steps, call.question, count, call.part, stage).unwrap()
     try:
         count(answer)

@@ -106,7 +106,7 @@ class Change:
         for piece in (*code.pieces, *subject.lock_files):
             self.pieces.setdefault(branch.from_top(piece.path), []).append(piece)
         self.sent = {
-            path: digest([piece.body or piece.note for piece in pieces])
+            path: digest([one.digest if one.image else one.body or one.note for one in pieces])
             for path, pieces in self.pieces.items()
         }
         moves = [(one.was, one.path) for one in subject.trivial if one.was]

@@ -13,7 +13,7 @@ from askllm.features.review.result import Place
 
 def around(piece: Piece, places: Sequence[Place], lines: int) -> Piece | None:
     """What `piece` has within so many lines of `places`, with its marks."""
-    if is_summary(piece):  # its lines are not the file's
+    if piece.image or is_summary(piece):  # it has none of the file's lines
         return piece
     runs = _near(piece.runs, places, lines)
     return evolve(piece, body=numbered(*runs)) if runs else None

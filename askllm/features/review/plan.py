@@ -15,12 +15,14 @@ from askllm.context.exclusions import Exclusions
 from askllm.context.visibility import OwnRules
 from askllm.core import receipt
 from askllm.core.errors import AskError
+from askllm.core.images import image_warnings
 from askllm.core.panel import Seat, Skipped
 from askllm.core.question import Question
+from askllm.core.reader import Sight
 from askllm.core.receipt import Browse, Omitted
 from askllm.core.requests import ReviewRequest
 from askllm.core.settings import Settings
-from askllm.features.attaching import room_for
+from askllm.features.attaching import room_for, sight_of
 from askllm.features.review.memory import Dismissal
 from askllm.features.review.prompt import dismissed, instructions, schema_for
 from askllm.features.review.related import Related
@@ -48,6 +50,7 @@ class Reviewer:
     names: str  # of all the changed files that it may know of
     room: int  # in bytes, for a part and its context
     own_rules: OwnRules
+    sight: Sight = Factory(Sight)
     replaces: Seat | None = None
 
 
@@ -171,6 +174,7 @@ async def reviewer_for(steps: Steps[Any], subject: Subject, seat: Seat) -> Revie
         names=names,
         room=room - for_names,
         own_rules=OwnRules(provider.withheld(template), code.root),
+        sight=await sight_of(directory, template, code),
     )
 
 
@@ -221,7 +225,9 @@ def _assignment(plan: Plan, reviewer: Reviewer, number: int) -> Assignment:
     part, template, whole = plan.parts[number], reviewer.template, plan.attachment
     # What is past the last part is no business of this one.
     omitted = tuple(entry for entry in whole.omitted if entry.reason != "size")
-    fit = partial(Attachment.fitted, budget=reviewer.room, seat=reviewer.listed_as)
+    fit = partial(
+        Attachment.fitted, budget=reviewer.room, seat=reviewer.listed_as, sight=reviewer.sight
+    )
     code = fit(evolve(whole, pieces=part.code, omitted=()))
     # Context that a seat may not have, or has no room for, is no gap in its review.
     related = tuple(piece for piece in part.related if not reviewer.own_rules.forbid(piece))
@@ -231,7 +237,7 @@ def _assignment(plan: Plan, reviewer: Reviewer, number: int) -> Assignment:
     fit = partial(fit, budget=reviewer.room - len(told.encode()))
     pieces = code.pieces and fit(evolve(code, pieces=code.pieces + related)).pieces
     got = evolve(whole, pieces=pieces, omitted=omitted + code.omitted, hazards=())
-    warnings = template.warnings
+    warnings = template.warnings + image_warnings(got.receipt)
     if too_large := code.receipt.name_omitted("size"):
         warnings += (f"Left out for size: {too_large}.",)
     is_all = (
@@ -240,7 +246,9 @@ def _assignment(plan: Plan, reviewer: Reviewer, number: int) -> Assignment:
     names = "" if is_all else reviewer.names
     task = _instructions(plan.request, whole, [piece.related for piece in pieces if piece.related])
     prompt = "\n\n".join(filter(None, (task, names, told, got.render())))
-    question = evolve(template, prompt=prompt, context=got.receipt, warnings=warnings)
+    question = evolve(
+        template, prompt=prompt, context=got.receipt, warnings=warnings, images=got.images
+    )
     gist = f"{task}\n{got.digest}"
     return Assignment(
         reviewer.seat, question, got, part=number, missed=code.omitted, gist=gist, told=told

@@ -12,7 +12,7 @@ from askllm.context.selection import Selection
 from askllm.context.sifting import sift
 from askllm.core.errors import InvalidInputError
 from askllm.core.receipt import Pin, PinnedFile, Trivial
-from askllm.core.requests import ReviewRequest
+from askllm.core.requests import Caller, ReviewRequest
 from askllm.core.settings import Settings
 from askllm.features.attaching import selection_of, workspace_of
 from askllm.features.review.altered import module_of
@@ -37,22 +37,22 @@ class Subject:
 
 async def collect_subject(request: ReviewRequest, steps: Steps[Any]) -> Subject:
     workspace = await workspace_of(request, steps)
-    subject = await subject_in(steps.settings, workspace, request, steps.caller.folder)
+    subject = await subject_in(steps.settings, workspace, request, steps.caller)
     return subject if subject.code.pieces else await _with_stale_renames(steps.settings, subject)
 
 
 async def subject_in(
-    settings: Settings, workspace: Path, request: ReviewRequest, folder: Path | None = None
+    settings: Settings, workspace: Path, request: ReviewRequest, caller: Caller | None = None
 ) -> Subject:
-    """`folder` is where the caller works."""
     check_arguments(request)
-    selection = selection_of(request) or Selection(diff="working")
+    selection = selection_of(request, caller) or Selection(diff="working")
     if request.pr and request.diff:
         selection = evolve(selection, target=request.diff.partition("...")[0])
     if request.paths and selection.diff is None and selection.patch is None:
         raise InvalidInputError(
             "`paths` narrows a diff, but only `files` are named.", "Add `diff`, or drop `paths`."
         )
+    folder = caller.folder if caller else None
     async with collect(settings, workspace, selection, folder=folder) as collected:
         assert collected.sources  # since something is selected
         request, warnings = await with_defaults(request, collected.sources.diff)

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 import trio
 from attrs import evolve, frozen
 
+from askllm.core.limits import IMAGE_TOKENS
 from askllm.core.panel import Outcome, Seat
 from askllm.features.review.answers import added_up, check_report, read_answer, unasked
 from askllm.features.review.citations import check_quotations
@@ -184,7 +185,7 @@ def _with_dissent(plan: Plan, parts: Reports, finding: ReviewFinding) -> ReviewF
 
 def _estimate(steps: Steps[Tally], plan: Plan) -> Estimate:
     sizes = [
-        len(each.question.prompt)
+        len(each.question.prompt) + len(each.question.images) * IMAGE_TOKENS * _BYTES_PER_TOKEN
         for each in plan.assignments
         if not (each.refusal or steps.is_reused(each.question, each.part))
     ]

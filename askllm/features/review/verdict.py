@@ -130,7 +130,8 @@ def verdict(
 
 def _unsent(receipt: Receipt) -> list[str]:
     """What needed a review, and went to nobody."""
-    return [e.path for e in receipt.omitted if e.by_change or e.reason in ("size", "unreadable")]
+    reasons = ("size", "unreadable", "image-limit", "bad-image")
+    return [e.path for e in receipt.omitted if e.by_change or e.reason in reasons]
 
 
 def _omission_warnings(receipt: Receipt) -> list[str]:

@@ -31,7 +31,7 @@ Files = Annotated[
         name=["--file", "-f"],
         consume_multiple=False,
         json_list=False,
-        help="Attach a path, folder, glob or path:10-40. Repeatable.",
+        help="Attach a file, image, folder, glob or path:10-40. Repeatable.",
     ),
 ]
 Diff = Annotated[

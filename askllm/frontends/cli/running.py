@@ -211,14 +211,21 @@ def named_folder(workspace: str | None) -> Path | None:
 
 
 def files_in(folder: Path | None, files: Sequence[str] | None) -> list[str]:
-    """A path that leads into the workspace from here, as a shell completes it, means that file."""
+    """A path that leads into the workspace from here, as a shell completes it, means that file.
+
+    So does one that leads to a file outside, unless the workspace has one of that name.
+    """
     if not (files and folder):
         return list(files or ())
 
     def placed(entry: str) -> str:
         path = Path(os.path.normpath(working_folder() / entry))
         is_there = os.path.lexists(split_range(str(path))[0]) or not set(entry).isdisjoint("*?[{")
-        return str(path.relative_to(folder)) if is_there and path.is_relative_to(folder) else entry
+        if is_there and path.is_relative_to(folder):
+            return str(path.relative_to(folder))
+        own = Path(split_range(os.path.normpath(folder / entry))[0])
+        is_own = own.is_relative_to(folder) and os.path.lexists(own)
+        return str(path) if os.path.isfile(split_range(str(path))[0]) and not is_own else entry
 
     return list(map(placed, files))
 

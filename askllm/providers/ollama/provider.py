@@ -145,8 +145,9 @@ class Ollama(HttpProvider):
         return details.limit and details.limit - min(details.thinking_tokens, details.limit // 4)
 
     async def sees_images(self, model: str) -> bool:
-        """A release that lists no capabilities drops an image in silence, if it cannot use it."""
-        return "vision" in (await self._details(model)).capabilities
+        """Some releases drop an image in silence. Of a model that is not pulled, the call tells."""
+        details = await self._details(model)
+        return "vision" in details.capabilities or model not in self._known
 
     async def _converse(self, attempt: Attempt, details: _Details, transcript: Transcript) -> None:
         deadline = trio.current_time() + attempt.time_limit
