@@ -10,7 +10,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from askllm.core import models
+from askllm.core import limits, models
 from askllm.core.errors import AskError, NotInstalledError, RefusedError
 from askllm.core.question import EFFORTS, Question
 from askllm.core.settings import Settings, Variable
@@ -97,6 +97,7 @@ class Claude(Provider):
         has_own_default=True,
         review_rank=4,
         takes_images=True,
+        image_bytes=limits.IMAGES_BYTES,  # it scales them down
         secrets=(config.KEY, "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
         variables=_VARIABLES,
         remedies={"auth": "Run `claude auth login`, or check ANTHROPIC_API_KEY."},
