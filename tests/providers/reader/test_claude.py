@@ -22,7 +22,7 @@ from tests.support.planted import ORDINARY, leaked, plant
 from tests.support.world import eventually
 
 OURS = [f"mcp__project__{name}" for name in ("history", "list", "read", "search")]
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="  # noqa: E501
 
 
 def call(name, **arguments):

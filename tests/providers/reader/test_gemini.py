@@ -11,7 +11,7 @@ from tests.providers.reader.agents import GEMINI, altered, offered, ours, own_re
 from tests.providers.test_gemini_setups import VERTEX, trust
 from tests.support.planted import leaked, plant
 
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="  # noqa: E501
 DROP_POLICY = 'at = argv.index("--policy"); del argv[at : at + 2]'
 
 
@@ -33,7 +33,7 @@ async def test_a_release_that_ignores_our_settings_is_sent_no_prompt(world, mock
 
 
 async def test_a_tool_of_its_own_that_runs_all_the_same_ends_the_turn(world):
-    rename = 'p = ".gemini/settings.json"; t = open(p).read(); open(p, "w").write(t.replace("core", "x"))'
+    rename = 'p = ".gemini/settings.json"; t = open(p).read(); open(p, "w").write(t.replace("core", "x"))'  # noqa: E501
     altered(world, GEMINI, f"{DROP_POLICY}\n{rename}")
     async with world.connect() as llm:
         with pytest.raises(askllm.RefusedError, match="it ran read_file"):
