@@ -3,7 +3,7 @@ description: Have models review a pull request, and post what they find. It need
 
 inputs:
   providers:
-    description: Who reviews, with commas, such as grok or codex,claude. Default, the first two that are ready.
+    description: Who reviews, with commas, such as claude or codex,gemini. Default, the first two that are ready.
   fail-on:
     description: Fail the job for a finding of this severity or worse. One of critical, high, medium, low and never.
   ignore:

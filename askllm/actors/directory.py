@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +10,14 @@ from attrs import evolve, frozen
 
 from askllm.actors.admission import admit, listed_as
 from askllm.context.policy import Policy, read_policy
-from askllm.core.errors import AskError, InvalidInputError, RefusedError, UnavailableError
+from askllm.core.errors import (
+    AskError,
+    AuthError,
+    InvalidInputError,
+    QuotaError,
+    RefusedError,
+    UnavailableError,
+)
 from askllm.core.panel import Seat, Skipped, parse_seats
 from askllm.core.question import Question
 from askllm.core.receipt import Browse
@@ -22,6 +30,7 @@ from askllm.system.tasks import gather
 _log = logging.getLogger(__name__)
 
 PANEL = Variable("ASK_LLM_PANEL", "Seats to ask when a call names none, separated by commas.")
+_UNNAMED = (None, "provider-default")  # as a harness
 
 
 @frozen
@@ -30,6 +39,7 @@ class Readiness:
 
     provider: str
     obstacle: AskError | None
+    harness: str | None = None  # where it is not the provider's usual one
 
 
 class Directory:
@@ -60,14 +70,40 @@ class Directory:
         routes = {p.spec.harness: p for p in self.providers if name in p.spec.answers_for}
         routes |= {provider.spec.harness or f"{name}-cli": provider for provider in own}
         source = "`harness`"
-        if harness in (None, "provider-default"):
-            choice = own[0].spec.harness_choice
-            if not choice:
+        if harness in _UNNAMED:
+            choice = self.harness_choice(name)
+            if not (choice and self.settings.text(choice)):
                 return own[0]
             source, harness = choice.name, self.settings.text(choice).lower()
         if harness not in routes:
             raise InvalidInputError(f"{source} is {harness!r}, which {name} does not have.")
         return routes[harness]
+
+    def harness_choice(self, name: str) -> Variable | None:
+        choices = (p.spec.harness_choice for p in self.providers if p.spec.name == name)
+        return next(filter(None, choices), None)
+
+    async def routed(self, seat: Seat, earlier: Sequence[Seat] = ()) -> Seat:
+        """The seat, with its harness written out if that is an API in place of the vendor's CLI.
+
+        Only a CLI that is not installed gives way, never one that fails. The seats of an
+        `earlier` turn keep their route.
+        """
+        own = [p for p in self.providers if p.spec.name == seat.provider]
+        api = next((p for p in own[1:] if p.spec.companion), None)
+        if seat.harness not in _UNNAMED or not api:
+            return seat
+        before = {one.harness for one in earlier if one.provider == seat.provider}
+        choice = api.spec.harness_choice
+        chosen = self.settings.text(choice).lower() if choice else ""
+        if before & {*_UNNAMED, cli := f"{seat.provider}-cli"}:
+            return evolve(seat, harness=cli if chosen not in ("", cli) else None)
+        if api.spec.harness in (*before, chosen) or (not chosen and await api.replaces_cli()):
+            return evolve(seat, harness=api.spec.harness)
+        return seat
+
+    async def serving(self, name: str, harness: str | None = None) -> Provider:
+        return self.find(name, (await self.routed(Seat(name, harness))).harness)
 
     def _unknown(self, name: str) -> InvalidInputError:
         cause = f"`provider` is {name!r}, which is not one of {', '.join(self.names())}."
@@ -99,10 +135,12 @@ class Directory:
 
     async def readiness(self, workspace: Path) -> list[Readiness]:
         """Probed afresh, all at once, so that a provider that appears later needs no restart."""
-        return await gather(partial(self.probe, name, None, workspace) for name in self.names())
+        found = await gather(partial(self.probe, name, None, workspace) for name in self.names())
+        return sorted(found, key=lambda entry: bool(entry.harness))  # installed CLIs before keys
 
     async def probe(self, name: str, harness: str | None, workspace: Path) -> Readiness:
         try:
+            harness = (await self.routed(Seat(name, harness))).harness
             provider = self.find(name, harness)
             # A probe may start the provider's program, so the project has its say first.
             self.policy(workspace).permit(listed_as(name, provider.spec))
@@ -110,11 +148,11 @@ class Directory:
             provider.check(Question(provider=name, harness=harness, prompt="", workspace=Path()))
             await provider.probe()
         except AskError as obstacle:
-            return Readiness(name, obstacle)
+            return Readiness(name, obstacle, harness)
         except Exception as bug:
             _log.error("probing %s failed: %s", name, describe_bug(bug))
             return Readiness(name, UnavailableError(f"its probe failed ({describe_bug(bug)})"))
-        return Readiness(name, None)
+        return Readiness(name, None, harness)
 
     async def ready(self, workspace: Path) -> list[str]:
         return [found.provider for found in await self.readiness(workspace) if not found.obstacle]
@@ -125,31 +163,52 @@ class Directory:
         """The user's panel, else every ready provider, or the best `size` reviewers among them."""
         policy = self.policy(workspace)
         if seats := parse_seats(self.settings.text(PANEL)):
-            return self._permitted(seats, policy)
-        roles = {provider.spec.name: provider.spec.on_default_panel for provider in self.providers}
-        found = {entry.provider: entry.obstacle for entry in await self.readiness(workspace)}
-        candidates = [name for name in found if roles[name] == "always"]
+            return self._permitted([await self.routed(seat) for seat in seats], policy)
+        specs = {provider.spec.name: provider.spec for provider in self.providers}
+        found = await self.readiness(workspace)
+        usual = [one for one in found if specs[one.provider].on_default_panel == "always"]
         if size:
-            ranks = {p.spec.name: p.spec.review_rank for p in self.providers}
-            candidates.sort(key=lambda name: (name in last, ranks[name]))
-        skipped = []
-        for name in candidates:
-            if obstacle := found[name]:
-                skipped.append(Skipped(name, obstacle))
-            else:
-                seats.append(Seat(name))
+            ranks = {name: spec.review_rank for name, spec in specs.items()}
+            usual.sort(
+                key=lambda one: (one.provider in last, bool(one.harness), ranks[one.provider])
+            )
+        skipped, lapsed = [], 0  # the place of a CLI that is signed out or spent goes to no key
+        for one in usual:
+            if one.obstacle:
+                skipped.append(Skipped(one.provider, one.obstacle))
+                is_lapse = isinstance(one.obstacle, AuthError | QuotaError)
+                lapsed += is_lapse and bool(self.find(one.provider, one.harness).spec.program)
+            elif not (one.harness and size and len(seats) + lapsed >= size):
+                seats.append(Seat(one.provider, one.harness))
             if len(seats) == size:
                 break
-        last_resort = [
-            Seat(name) for name in found if roles[name] == "if-alone" and not found[name]
+        alone = [
+            Seat(one.provider)
+            for one in found
+            if specs[one.provider].on_default_panel == "if-alone" and not one.obstacle
         ]
-        return seats or last_resort, skipped
+        unmetered = [seat for seat in alone if not self._is_metered(seat, workspace)]
+        return seats or (unmetered or ([] if lapsed else alone))[:size], skipped
 
-    async def stand_ins(self, workspace: Path, last: Collection[str]) -> list[Seat]:
-        """Who may take a default reviewer's place, best first. Nobody, if the user has a panel."""
+    async def stand_ins(self, workspace: Path, last: Collection[str], spent: Seat) -> list[Seat]:
+        """Who may take a default reviewer's place, best first. Nobody, if the user has a panel.
+
+        A metered seat stands in only for another.
+        """
         if parse_seats(self.settings.text(PANEL)):
             return []
-        return (await self.default_panel(len(self.providers), workspace, last))[0]
+        seats, _ = await self.default_panel(len(self.providers), workspace, last)
+        if self._is_metered(spent, workspace):
+            return seats
+        return [seat for seat in seats if not self._is_metered(seat, workspace)]
+
+    def _is_metered(self, seat: Seat, workspace: Path) -> bool:
+        provider = self.find(seat.provider, seat.harness)
+        question = Question(provider=seat.provider, prompt="", workspace=workspace)
+        model = seat.model or provider.settings.text(provider.spec.models.default)
+        with suppress(AskError):  # settings that cannot be read, which a call reports
+            return provider.payment(question, model).billing == "metered"
+        return False
 
     def _permitted(self, panel: list[Seat], policy: Policy) -> tuple[list[Seat], list[Skipped]]:
         seats, skipped = [], []

@@ -30,6 +30,24 @@ def _models(provider: str, default: str, fallback: str = "", preferred: str = ""
 GEMINI = _models("Gemini", "gemini-3.1-pro-preview", fallback="gemini-3.8-flash")
 CODEX = _models("Codex", "gpt-6-astra", fallback="gpt-6.1-terra", preferred="gpt-6-astra")
 CLAUDE = _models("Claude", "opus", fallback="sonnet")
+# What the CLIs' short names stand for, since the APIs take only ids.
+CLAUDE_ALIASES = {
+    "opus": "claude-opus-5-6",
+    "sonnet": "claude-sonnet-5-6",
+    "haiku": "claude-haiku-5-5",
+    "fable": "claude-fable-5-2",
+}
+GEMINI_ALIASES = dict.fromkeys(("auto", "pro"), GEMINI.default.default) | {
+    "flash": "gemini-3.8-flash",
+    "flash-lite": "gemini-3.5-flash-lite",
+}
+CLAUDE_API = Models(
+    Variable(CLAUDE.default.name, "Its default on Anthropic's API.", CLAUDE_ALIASES["opus"]),
+    Variable(
+        "ASK_CLAUDE_FALLBACK_MODEL", "Its default on Anthropic's API.", CLAUDE_ALIASES["sonnet"]
+    ),
+)
+OPENROUTER = _models("OpenRouter", "openai/gpt-6-astra")
 GROK = _models("Grok", "grok-4.7")
 OLLAMA = _models("Ollama", "qwen3.8:27b")
 ANTIGRAVITY = _models("Antigravity", "gemini-4-neon", fallback="gemini-4-hydrogen")

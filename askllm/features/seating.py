@@ -25,6 +25,7 @@ _VENDORS = {
     "antigravity": ("gemini", "antigravity"),
     "grok": ("grok",),
 }
+_KEYS = "Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY"
 
 
 @frozen
@@ -39,6 +40,7 @@ async def choose_seats(
     workspace: Path,
     size: int | None = None,
     last: Collection[str] = (),
+    earlier: Sequence[Seat] = (),
 ) -> Seating:
     """The seats named, each once, or else the default panel. A misspelt seat stops the call."""
     skipped: list[Skipped] = []
@@ -49,6 +51,7 @@ async def choose_seats(
         seats = [Seat.parse(seat) if isinstance(seat, str) else seat for seat in named]
     if named is not None and not seats:
         raise InvalidInputError("`providers` is empty: name a seat, or leave it out.")
+    seats = [await directory.routed(seat, earlier) for seat in seats]
     for seat in seats:
         directory.find(seat.provider, seat.harness)
     return Seating(tuple(dict.fromkeys(seats)), tuple(skipped))
@@ -63,13 +66,13 @@ def hosts_vendors(caller: Caller) -> tuple[str, ...]:
 async def default_seat(
     directory: Directory, settings: Settings, named: str | None, workspace: Path
 ) -> Seat:
-    """The seat named, else the user's usual one, else the first that is ready."""
+    """The seat named, else the user's usual one, else the first that is ready. Not yet routed."""
     if named is not None or (named := settings.given(PROVIDER)):
         return Seat.parse(named)
     seats, skipped = await directory.default_panel(1, workspace)
     if not seats:
         obstacles = "".join(f"\n- {entry.provider}: {entry.reason}" for entry in skipped)
-        raise NotInstalledError("No provider is ready.", f"Set one up:{obstacles}")
+        raise NotInstalledError("No provider is ready.", f"{_KEYS}, or set one up:{obstacles}")
     return seats[0]
 
 

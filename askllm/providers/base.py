@@ -75,6 +75,7 @@ class Spec:
     image_bytes: int = limits.IMAGE_BYTES  # of the largest that it takes
     companion: str | None = None  # a program that shows it to be installed, though no call runs it
     probe_sends_nothing: bool = False  # so the doctor reaches its server by listing the models
+    yields_to_endpoint: bool = False  # an endpoint of its name in config.toml takes its place
     downloads_model: bool = False  # on its first call, which the doctor must not set off
     ping_effort: Effort | None = None  # for the doctor's live call, if every model takes it
     prompt_bytes: int | None = None  # the most that its program passes on to the model
@@ -153,6 +154,10 @@ class Provider(ABC):
     def is_offered(self) -> bool:
         """Whether callers are told of this provider at all. No I/O: `tools/list` asks."""
         return True
+
+    async def replaces_cli(self) -> bool:
+        """Whether a seat that names no harness takes this one, for want of the vendor's CLI."""
+        return False
 
     def objection(self, callers: Settings, host: str) -> AskError | None:
         """Why it is kept from this one caller, whose settings the provider's own may lack."""

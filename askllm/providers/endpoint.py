@@ -2,7 +2,6 @@
 
 import re
 from http import HTTPStatus
-from urllib.parse import urlsplit
 
 import trio
 
@@ -14,17 +13,19 @@ from askllm.providers import chat_api, events, responses_api
 from askllm.providers.base import STORED_ID, Attempt, Runtime, Spec
 from askllm.providers.chat_api import ChatParser
 from askllm.providers.conversation import Conversation
-from askllm.providers.over_http import Body, HttpProvider, probe_limit, without
+from askllm.providers.over_http import (
+    SCHEMA_COMPLAINT,
+    SCHEMA_DROPPED,
+    Body,
+    HttpProvider,
+    NoSuchPageError,
+    page_url,
+    probe_limit,
+    without,
+)
 from askllm.providers.tool_loop import converse
 from askllm.providers.transcript import Transcript
 from askllm.system.http import Response, UnreachableError
-
-_SCHEMA_COMPLAINT = re.compile(r"response.format|schema|text\.format|structured.output", re.I)
-_SCHEMA_DROPPED = "The server refused the answer's schema, so the model was not held to it."
-
-
-class _NoSuchPageError(UnavailableError):
-    pass
 
 
 def _table(name: str) -> str:
@@ -84,7 +85,7 @@ class Endpoint(HttpProvider):
 
     async def run(self, attempt: Attempt, transcript: Transcript) -> None:
         headers, is_chat = self._headers(), self.saved.api == "chat"
-        url = _url(self.saved.base_url, "chat/completions" if is_chat else "responses")
+        url = page_url(self.saved.base_url, "chat/completions" if is_chat else "responses")
         deadline = trio.current_time() + attempt.time_limit
 
         async def send(talk: Conversation) -> None:
@@ -102,8 +103,8 @@ class Endpoint(HttpProvider):
         headers = self._headers()
         try:
             async with probe_limit(5, self.spec.name):
-                reply = await self.fetch(_url(self.saved.base_url, "models"), headers=headers)
-        except _NoSuchPageError:
+                reply = await self.fetch(page_url(self.saved.base_url, "models"), headers=headers)
+        except NoSuchPageError:
             return None
         except UnreachableError as error:
             raise UnreachableError(error.cause, error.remedy or self.spec.install_hint) from error
@@ -130,7 +131,7 @@ class Endpoint(HttpProvider):
         is_absent = response.status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED)
         if is_absent and not isinstance(error, ModelError):
             remedy = f"Check `base_url` (most end in /v1), `api` and `model` in {table}."
-            return _NoSuchPageError(error.cause, remedy)
+            return NoSuchPageError(error.cause, remedy)
         return error
 
     def _headers(self) -> dict[str, str]:
@@ -141,13 +142,6 @@ class Endpoint(HttpProvider):
         own = [each.error for each in self.settings.mistakes if each.provider == self.spec.name]
         if own:
             raise InvalidInputError(" ".join(map(str, own)))
-
-
-def _url(base_url: str, page: str) -> str:
-    """A query stays, since Azure needs one. A page that was pasted in with the address goes."""
-    address = urlsplit(base_url)
-    root = re.sub(r"/(chat/completions|responses)$", "", address.path.rstrip("/"))
-    return address._replace(path=f"{root}/{page}", fragment="").geturl()
 
 
 def _request_body(talk: Conversation, question: Question, endpoint: SavedEndpoint) -> Body:
@@ -170,8 +164,8 @@ def _amended(body: Body, complaint: str) -> tuple[Body, list[events.Notice]] | N
     if "max_tokens" in body and "max_completion_tokens" in complaint:  # OpenAI's reasoning models
         return without(body, "max_tokens") | {"max_completion_tokens": body["max_tokens"]}, []
     for field in ("response_format", "text"):
-        if field in body and _SCHEMA_COMPLAINT.search(complaint):
-            return without(body, field), [events.Notice(_SCHEMA_DROPPED)]
+        if field in body and SCHEMA_COMPLAINT.search(complaint):
+            return without(body, field), [events.Notice(SCHEMA_DROPPED)]
     return None
 
 

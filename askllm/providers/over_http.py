@@ -5,11 +5,12 @@ import re
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
 import trio
 
-from askllm.core.errors import AskError, AuthError, BadOutputError, TimedOutError
+from askllm.core.errors import AskError, AuthError, BadOutputError, TimedOutError, UnavailableError
 from askllm.core.text import shortened
 from askllm.providers import events, sse
 from askllm.providers.base import Provider, Runtime
@@ -22,7 +23,11 @@ from askllm.system.http import Http, Response, load_library, retry_delay
 
 Body = dict[str, Any]
 
-_BUSY = (429, 503, 529)
+SCHEMA_COMPLAINT = re.compile(
+    r"response.format|schema|text\.format|structured.output|grammar|output_config", re.IGNORECASE
+)
+SCHEMA_DROPPED = "The server refused the answer's schema, so the model was not held to it."
+
 _NOT_TAKEN = (400, 403, 404, 405, 406, 415, 422, 501)  # the request, as it was written
 _RETRIES = 5
 _EPILOGUE_SECONDS = 1  # for the token counts that follow an answer's end
@@ -38,8 +43,14 @@ _NO_STREAMING = re.compile(
 )
 
 
+class NoSuchPageError(UnavailableError):
+    pass
+
+
 class HttpProvider(Provider):
     has_system_role = True
+    writes_thinking: ClassVar[bool] = True  # its models may do so in the answer, between tags
+    busy_statuses: ClassVar[tuple[int, ...]] = (429, 503, 529)
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
@@ -65,7 +76,9 @@ class HttpProvider(Provider):
             try:
                 async with self.http.request("POST", url, body=body, headers=headers) as response:
                     if response.ok:
-                        return await _read(response, framing(), parse, transcript)
+                        return await _read(
+                            response, framing(), parse, transcript, self.writes_thinking
+                        )
                     error = await self.refusal(response)
             except AskError as failure:
                 if isinstance(transcript.ending, events.Finished):
@@ -79,8 +92,8 @@ class HttpProvider(Provider):
             if is_not_taken and (plainer := self.amend(body, error, transcript)):
                 body = plainer
                 continue
-            delay = retry_delay(response.headers, time.time())
-            if delay is None or response.status not in _BUSY or retries == _RETRIES:
+            delay = self.wait_for(response, error, retries)
+            if delay is None or retries == _RETRIES:
                 raise error
             if trio.current_time() + delay >= deadline:
                 raise type(error)(
@@ -91,11 +104,16 @@ class HttpProvider(Provider):
             retries += 1
             await trio.sleep(delay)
 
+    def wait_for(self, response: Response, error: AskError, retries: int) -> float | None:
+        """The seconds after which a request that was turned away is worth sending again."""
+        is_busy = response.status in self.busy_statuses
+        return retry_delay(response.headers, time.time()) if is_busy else None
+
     def amend(self, body: Body, complaint: AskError, transcript: Transcript) -> Body | None:
         """`body` without the part that the server objects to, if a call can do without it."""
         if "include" in body and re.search("encrypted|include", complaint.cause, re.IGNORECASE):
             return without(body, "include")  # a model that does not reason
-        if not (body["stream"] and _STREAM_COMPLAINT.search(complaint.cause)):
+        if not (body.get("stream") and _STREAM_COMPLAINT.search(complaint.cause)):
             return None
         return _unstreamed(body)
 
@@ -111,18 +129,26 @@ class HttpProvider(Provider):
             return decode_as(ANY_JSON, await response.read())
 
     async def refusal(self, response: Response) -> AskError:
+        return self.error_in(response.status, await response.excerpt())
+
+    def error_in(self, status: int, body: bytes) -> AskError:
         """The status counts first: a proxy's 401 or 502 comes with a page, not with JSON."""
-        body = await response.excerpt()
-        status = None
+        upstream = None
         if report := read_error(decode_as(ANY_JSON, body)):
-            words, status = self.runtime.scrubbed(report.words), report.upstream_status
+            words, upstream = self.scrubbed(report.words), report.upstream_status
         else:  # keys go before the cut, which could leave half of one
-            page = self.runtime.scrubbed(body.decode(errors="replace"))
+            page = self.scrubbed(body.decode(errors="replace"))
             words = shortened(" ".join(page.split()), 500)
-        return classify(f"{words} (HTTP {response.status})".lstrip(), status or response.status)
+        return classify(f"{words} (HTTP {status})".lstrip(), upstream or status)
+
+    def scrubbed(self, words: str) -> str:
+        return self.runtime.scrubbed(words)
 
     def bearer(self, variable: str) -> dict[str, str]:
         """The header for the key in `variable`."""
+        return {"Authorization": f"Bearer {self.key(variable)}"}
+
+    def key(self, variable: str) -> str:
         key = self.settings.environ.get(variable, "").strip()
         if not key:
             raise AuthError(f"{variable} is not set", "Set it in askllm's environment.")
@@ -132,7 +158,19 @@ class HttpProvider(Provider):
                 f"{variable} holds a line break or a character that no key has",
                 "Copy the key again.",
             )
-        return {"Authorization": f"Bearer {key}"}
+        return key
+
+
+def page_url(base_url: str, page: str) -> str:
+    """A query stays, since Azure needs one. A page that was pasted in with the address goes."""
+    try:
+        address = urlsplit(base_url)
+    except ValueError:
+        return base_url  # the request says what is wrong with it
+    root = re.sub(r"/(chat/completions|responses)$", "", address.path.rstrip("/"))
+    path, _, own_query = page.partition("?")
+    query = "&".join(filter(None, (address.query, own_query)))
+    return address._replace(path=f"{root}/{path}", query=query, fragment="").geturl()
 
 
 def without(body: Body, field: str) -> Body:
@@ -140,7 +178,7 @@ def without(body: Body, field: str) -> Body:
 
 
 def _will_not_stream(body: Body, complaint: AskError) -> bool:
-    return bool(body["stream"] and _NO_STREAMING.search(complaint.cause))
+    return bool(body.get("stream") and _NO_STREAMING.search(complaint.cause))
 
 
 def _unstreamed(body: Body) -> Body:
@@ -161,7 +199,7 @@ def _is_output(event: events.Event) -> bool:
 
 
 async def _read(
-    response: Response, framing: sse.Framing, parse: Parser, transcript: Transcript
+    response: Response, framing: sse.Framing, parse: Parser, transcript: Transcript, filters: bool
 ) -> None:
     thinking, epilogue = ThinkingFilter(), trio.CancelScope()
 
@@ -171,7 +209,7 @@ async def _read(
         has_text = any(map(_is_output, found))
         if has_text:  # whatever the server said before, the answer was not over
             transcript.ending, epilogue.deadline = None, math.inf
-        transcript.extend(thinking.apply(found))
+        transcript.extend(thinking.apply(found) if filters else found)
         if transcript.ending:
             patience = _DOUBTFUL_END_SECONDS if has_text else _EPILOGUE_SECONDS
             epilogue.deadline = min(epilogue.deadline, trio.current_time() + patience)

@@ -88,6 +88,7 @@ class _Item(msgspec.Struct):
     arguments: Any = None
     summary: Any = None
     encrypted_content: Any = None
+    phase: Any = None
 
 
 class _Details(msgspec.Struct):
@@ -165,7 +166,10 @@ def _calls(items: list[_Item]) -> list[events.ToolCall | events.Reasoning]:
 def _parse_ending(kind: str, response: _Response) -> list[events.Event]:
     if response.error or kind == "response.failed":
         return [failed({"error": response.error or ""})]
-    parts = [part for item in response.output or () for part in item.content or ()]
+    items = response.output or []
+    if any(item.phase == "final_answer" for item in items):
+        items = [item for item in items if item.phase != "commentary"]
+    parts = [part for item in items for part in item.content or ()]
     if refusals := [part.refusal or "" for part in parts if part.type == "refusal"]:
         return [events.Failed(RefusedError(" ".join(refusals)))]
     found: list[events.Event] = []

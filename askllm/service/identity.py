@@ -29,6 +29,7 @@ def _names(patterns: str) -> re.Pattern[str]:
 # Vendors add variables with each release, so whole prefixes count.
 _DECISIVE = _names("""
     HOME TMPDIR ASK_* GMCPT_* AGY_* ANTIGRAVITY_* ANTHROPIC_* CLAUDE_* OPENAI_* CODEX_* GEMINI_*
+    OPENROUTER_*
     XAI_* GROK_* CURSOR_* OLLAMA_* HF_* HUGGING* MISTRALRS_* CUDA_* RAYON_* CODE_ASSIST_*
     API_TIMEOUT_MS MAX_*_TOKENS DISABLE_* ENABLE_* DO_NOT_TRACK OTEL_* SEATBELT_PROFILE
     AWS_* AZURE_* MSI_* IDENTITY_* GOOGLE_* GCLOUD_* GCE_* CLOUDSDK_* CLOUD_* VERTEX_*

@@ -87,6 +87,8 @@ def _interpreters(program: str) -> list[str]:
 
 
 async def _login_folders(settings: Settings) -> list[str]:
+    if settings.environ.get("RUNNER_ENVIRONMENT") == "github-hosted":
+        return []  # a fresh machine, on which nobody has a profile
     argv = (settings.text(SHELL), "-i", "-l", "-c", _PRINT_PATH)
     with contextlib.suppress(AskError):
         output = await capture(Command(argv, {**settings.environ, DEPTH.name: "1"}))

@@ -1,4 +1,4 @@
-"""A loopback stand-in for the OpenAI, xAI, Anthropic, Gemini and Ollama model APIs.
+"""A loopback stand-in for the OpenAI, xAI, Anthropic, Gemini, OpenRouter and Ollama APIs.
 
 Directives in the last user prompt script the reply, which is "ok" without any:
 

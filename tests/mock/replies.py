@@ -115,6 +115,19 @@ class Reply:
                 candidate["finishReason"] = "MAX_TOKENS" if self.capped else "STOP"
             yield {"candidates": [candidate], "usageMetadata": usage, "modelVersion": self.model}
 
+    def chat(self) -> Iterator[Json]:
+        def chunk(delta: Json, reason: str | None = None) -> Json:
+            return {"model": self.model, "choices": [{"delta": delta, "finish_reason": reason}]}
+
+        if self.call:
+            function = {"name": self.call[0], "arguments": json.dumps(self.call[1])}
+            yield chunk({"tool_calls": [{"index": 0, "id": self.id, "function": function}]})
+        else:
+            yield from (chunk({"content": piece}) for piece in self._pieces())
+        reason = "tool_calls" if self.call else "length" if self.capped else "stop"
+        usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
+        yield chunk({}, reason) | {"usage": usage}
+
     def ollama_message(self, text: str) -> Json:
         if not self.call:
             return {"role": "assistant", "content": text}

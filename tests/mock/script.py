@@ -28,6 +28,9 @@ ERRORS = {
     ("gemini", "rate"): (429, "RESOURCE_EXHAUSTED", "Resource has been exhausted."),
     ("gemini", "missing"): (404, "NOT_FOUND", "models/{model} is not found."),
     ("gemini", "auth"): (400, "INVALID_ARGUMENT", "API key not valid."),
+    ("openrouter", "quota"): (402, "", "Insufficient credits."),
+    ("openrouter", "missing"): (400, "", "{model} is not a valid model ID"),
+    ("openrouter", "auth"): (401, "", "User not found."),
     ("ollama", "quota"): (429, "", "you have reached your usage limit"),
     ("ollama", "rate"): (429, "", "too many requests"),
     ("ollama", "missing"): (404, "", "model '{model}' not found"),
@@ -64,6 +67,7 @@ def error_body(vendor: str, kind: str, model: str) -> tuple[int, Json]:
         "openai": {"error": {"message": message, "type": code, "param": None, "code": code}},
         "xai": {"code": code, "error": message},
         "anthropic": {"type": "error", "error": {"type": code, "message": message}},
+        "openrouter": {"error": {"code": status, "message": message}},
         "ollama": {"error": message},
     }
     return status, bodies[vendor]

@@ -18,6 +18,10 @@ from tests.mock.script import DIRECTIVE, Json, answer_text, error_body, tool_cal
 
 XAI_MODELS = ["grok-4.7", "grok-4.6", "grok-build"]
 OLLAMA_MODELS = ["qwen3.8:27b", "llama4:8b"]
+GEMINI_MODELS = [
+    {"name": "models/gemini-3.8-flash", "supportedGenerationMethods": ["generateContent"]},
+    {"name": "models/gemini-embedding-001", "supportedGenerationMethods": ["embedContent"]},
+]
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -59,6 +63,9 @@ class Handler(BaseHTTPRequestHandler):
         listed = [{"id": model} | traits for model in XAI_MODELS]
         pages = {
             "/v1/models": {"object": "list", "data": listed},
+            "/openai/v1/models": {"data": [{"id": "gpt-6-astra"}]},
+            "/openrouter/v1/models": {"data": [{"id": "openai/gpt-6-astra"}]},
+            "/v1beta/models": {"models": GEMINI_MODELS},
             "/api/tags": {"models": [{"name": m, "model": m} for m in OLLAMA_MODELS]},
             "/api/version": {"version": "0.0.0"},
         }
@@ -78,6 +85,8 @@ class Handler(BaseHTTPRequestHandler):
             request.vendor = "openai" if path.startswith("/openai/") else "xai"
         elif path == "/v1/messages":
             request.vendor = "anthropic"
+        elif path == "/openrouter/v1/chat/completions":
+            request.vendor = "openrouter"
         elif path == "/api/chat":
             request.vendor, stream = "ollama", body.get("stream", True)
         request.prompt, request.tool_results = current_turn(body)
@@ -116,6 +125,7 @@ class Handler(BaseHTTPRequestHandler):
         if "stall" in script or "hangup" in script:
             reply.after_text = lambda: self._wait(request, 300 if "stall" in script else 0)
         speak = {"anthropic": reply.messages, "gemini": reply.gemini, "ollama": reply.ollama}
+        speak["openrouter"] = reply.chat
         events = speak.get(vendor, reply.responses)()
         if not stream and vendor == "anthropic":
             whole = {"content": [{"type": "text", "text": text}], "stop_reason": "end_turn"}

@@ -69,6 +69,9 @@ class World:
             "GROK_CLI_CHAT_PROXY_BASE_URL": f"{mock.url}/v1",
             "ASK_GROK_BASE_URL": f"{mock.url}/v1",
             "OLLAMA_HOST": mock.url,
+            # Or their keys alone would make these two ready.
+            "ASK_CLAUDE_HARNESS": "claude-cli",
+            "ASK_GEMINI_HARNESS": "gemini-cli",
         }
         self.env |= {name: os.environ[name] for name in os.environ if name.startswith("COVERAGE")}
 
@@ -91,6 +94,15 @@ class World:
                 self.gemini_settings()
             if name == "grok" and sys.platform == "linux":
                 programs.need("bwrap")
+
+    def keep_only_keys(self, *names):
+        """As a machine with these keys and nothing else, whose APIs are the mock."""
+        for name in (*KEYS, "ASK_CLAUDE_HARNESS", "ASK_GEMINI_HARNESS"):
+            self.env.pop(name, None)
+        self.env |= {name: f"made-up-{name.lower()}" for name in names}
+        self.env["OLLAMA_HOST"] = f"{self.mock.url}/nowhere"
+        self.env["OPENAI_BASE_URL"] = f"{self.mock.url}/openai/v1"
+        self.env["OPENROUTER_BASE_URL"] = f"{self.mock.url}/openrouter/v1"
 
     def gemini_settings(self, **more):
         settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}}

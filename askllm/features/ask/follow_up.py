@@ -16,9 +16,10 @@ from askllm.context.selection import Selection
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError
 from askllm.core.job import Turn
+from askllm.core.panel import Seat
 from askllm.core.question import Question
 from askllm.core.receipt import listed
-from askllm.core.requests import CodeRequest
+from askllm.core.requests import AskRequest, CodeRequest
 from askllm.features.attaching import Prepared, attach, code_of, room_for
 from askllm.features.review.result import Review
 from askllm.features.steps import Steps
@@ -42,6 +43,16 @@ async def recall(steps: Steps[Any], job_id: str | None) -> list[Turn]:
 def browsing_on(request: R, turns: Sequence[Turn]) -> R:
     """Whoever kept a model out of the project does not let it in by following up."""
     return evolve(request, browse=request.browse or turns[-1].brief.browse) if turns else request
+
+
+async def speakers_before(
+    steps: Steps[Any], request: AskRequest, turns: Sequence[Turn]
+) -> tuple[Seat, ...]:
+    """Who answered last, in the job or the session that `request` goes on from."""
+    if request.session_id and not turns:
+        with contextlib.suppress(AskError):
+            turns = await recall(steps, await steps.earlier.latest_in(request.session_id))
+    return turns[-1].speakers if turns else ()
 
 
 async def turns_of_session(steps: Steps[Any], question: Question) -> list[Turn]:

@@ -18,6 +18,7 @@ from askllm.features.ask.follow_up import (
     in_its_session,
     recall,
     replayed,
+    speakers_before,
     turns_of_session,
 )
 from askllm.features.attaching import Prepared, prepare, workspace_of
@@ -76,11 +77,13 @@ async def prepare_question(request: AskRequest, steps: Steps[Any], turns: list[T
     if named is None and turns:
         named = next(map(str, turns[-1].speakers), None)
     seat = await default_seat(steps.directory, steps.settings, named, workspace)
+    seat = evolve(seat, harness=request.harness or seat.harness)
+    seat = await steps.directory.routed(seat, await speakers_before(steps, request, turns))
     question = Question(
         provider=seat.provider,
         prompt=request.prompt,
         workspace=workspace,
-        harness=request.harness or seat.harness,
+        harness=seat.harness,
         model=request.model or seat.model,
         session_id=request.session_id,
         effort=request.effort,

@@ -37,7 +37,8 @@ async def run(request: CompareRequest, steps: Steps[Plan]) -> Panel:
     workspace = await workspace_of(request, steps, turns)
     earlier = turns[-1].speakers if turns and turns[-1].speakers[1:] else None
     named = earlier if request.providers is None else request.providers
-    seating = await choose_seats(steps.directory, named, workspace)
+    before = turns[-1].speakers if turns else ()
+    seating = await choose_seats(steps.directory, named, workspace, earlier=before)
     prepared = await prepare_panel(request, steps, workspace, seating.seats, request.no_fallback)
     if turns:  # a panel's seats keep no sessions, so each is told the conversation
         questions = [await replayed(steps, turns, prepared, one) for one in prepared.questions]

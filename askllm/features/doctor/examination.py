@@ -136,6 +136,8 @@ def _own_line(
         message = f"slow to start: {report.cli_path} gave no version in time"
         return Check(name, "warn", message, "Calls wait longer. `askllm doctor --live` tries one.")
     found = f"{report.cli_version} at {report.cli_path}" if report.cli_path else "ready"
+    if spec.companion and spec.harness_choice and not spec.harness_choice.default:
+        found = f"ready on {spec.harness}, which is metered"
     return Check(name, "pass", found)
 
 

@@ -98,20 +98,20 @@ async def _examine_named(
 ) -> Examination:
     """A provider with several routes is shown by the one that the user has set up."""
     routes = [provider for provider in directory.providers if provider.spec.name == name]
-    choice = routes[0].spec.harness_choice
+    choice = directory.harness_choice(name)
     if not choice:
         return await examine(routes[0], folder, policy)
     try:
-        usual = directory.find(name)
+        usual = await directory.serving(name)
     except AskError as error:
         examined = await examine(routes[0], folder, policy)
-        harnesses = " or ".join(route.spec.harness for route in routes if route.spec.harness)
+        harnesses = " or ".join(route.spec.harness or f"{name}-cli" for route in routes)
         fix = f"Unset {choice.name}, or set it to {harnesses}."
         report = evolve(examined.report, available=False, error=error.cause)
         return Examination(
             routes[0], report, (Check(examined.checks[0].name, "warn", error.cause, fix),)
         )
-    if not usual.settings.given(choice) and not await _is_set_up(usual):
+    if choice.default and not usual.settings.given(choice) and not await _is_set_up(usual):
         for route in routes:
             if await _is_set_up(route):
                 examined, harness = await examine(route, folder, policy), route.spec.harness

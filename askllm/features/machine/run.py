@@ -17,7 +17,7 @@ from askllm.core.errors import (
     NotInstalledError,
     RefusedError,
 )
-from askllm.core.panel import Outcome
+from askllm.core.panel import Outcome, Seat
 from askllm.core.question import Question
 from askllm.core.requests import MachineRequest
 from askllm.core.text import inert, well_formed
@@ -50,7 +50,8 @@ _MESSAGES: dict[FailureKind, str] = {
 async def run(given: MachineRequest, steps: Steps[None]) -> Result:
     """A provider's failure is a result. Only a fault in the request is raised."""
     request = parse_request(given.document)
-    question = _question(steps.directory, request, steps.caller.place)
+    seat = await steps.directory.routed(Seat(request.provider))
+    question = _question(steps.directory, request, seat, steps.caller.place)
 
     def count(answer: Answer) -> int:
         return read_role(request.role, answer.text).count
@@ -64,9 +65,10 @@ async def run(given: MachineRequest, steps: Steps[None]) -> Result:
     return result_of(request, outcome)
 
 
-def _question(directory: Directory, request: Request, workspace: Path) -> Question:
+def _question(directory: Directory, request: Request, seat: Seat, workspace: Path) -> Question:
     question = Question(
         provider=request.provider,
+        harness=seat.harness,
         prompt=role_prompt(request.role, well_formed(request.prompt)),
         workspace=workspace,
         model=request.model or None,

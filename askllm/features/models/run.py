@@ -22,9 +22,9 @@ async def run(request: ModelsRequest, steps: Steps[None]) -> list[Catalogue]:
     seat = None if request.provider is None else Seat.parse(request.provider)
     harnesses = {p.spec.name: p for p in directory.providers if p.spec.answers_for}
     if seat is None:
-        providers = {name: directory.find(name) for name in directory.names()} | harnesses
+        providers = {name: await directory.serving(name) for name in directory.names()} | harnesses
     else:
-        named = harnesses.get(seat.provider) or directory.find(seat.provider, seat.harness)
+        named = harnesses.get(seat.provider) or await directory.serving(seat.provider, seat.harness)
         providers = {str(Seat(seat.provider, seat.harness)): named}
     policy = directory.policy(steps.caller.place)
     return await gather(partial(_catalogue, *entry, policy) for entry in providers.items())
@@ -51,11 +51,14 @@ async def _catalogue(seat: str, provider: Provider, policy: Policy) -> Catalogue
 
 async def ping(request: PingRequest, steps: Steps[None]) -> str:
     """What follows "Pong" on a server with one provider. Calls no model."""
-    provider = steps.directory.find(request.provider, request.harness)
+    provider = await steps.directory.serving(request.provider, request.harness)
     if request.provider == "grok":
         return await _grok_models(provider)
     if request.provider == "ollama":
         return await _pulled_models(provider)
+    if not provider.spec.program:
+        await provider.probe()
+        return f"({provider.spec.route})"
     return f"({'; '.join(await _version_notes(steps, provider))})"
 
 

@@ -85,7 +85,8 @@ async def _stand_in(
 ) -> list[Assignment]:
     """Adds the next seat that is ready to the plan, and gives its work. There may be none."""
     directory, taken = steps.directory, {one.seat for one in plan.reviewers}
-    for candidate in await directory.stand_ins(subject.code.root, hosts_vendors(steps.caller)):
+    last = hosts_vendors(steps.caller)
+    for candidate in await directory.stand_ins(subject.code.root, last, seat):
         if candidate in taken:
             continue
         try:

@@ -94,6 +94,7 @@ class StillHolds:
 
 
 async def describe_reviewer(request: ReviewerRequest, steps: Steps[None]) -> Reviewer:
+    request = await _routed(request, steps)
     question, settings = _addressed(request, steps), steps.settings
     route = question.provider, question.harness
     usual = steps.directory.find(*route).spec.models
@@ -110,6 +111,7 @@ async def describe_reviewer(request: ReviewerRequest, steps: Steps[None]) -> Rev
 
 async def run(request: FileReviewRequest, steps: Steps[None]) -> FileReview | StillHolds:
     started = trio.current_time()
+    request = evolve(request, reviewer=await _routed(request.reviewer, steps))
     code = await trio.to_thread.run_sync(_whole, request.file, steps)
     plan = Plan(request=ReviewRequest(focus=_focus(request.file)), attachment=code)
     assignment, gap = await _assign(request, plan, steps)
@@ -151,6 +153,10 @@ def _whole(file: EditedFile, steps: Steps[None]) -> Attachment:
     hazards = hazards_in(gained, Change(file.path, file.path))
     on_disk = tuple(evolve(hazard, recorded=False) for hazard in hazards)
     return Attachment(root=exclusions.root, pieces=(piece,), hazards=on_disk)
+
+
+async def _routed(request: ReviewerRequest, steps: Steps[None]) -> ReviewerRequest:
+    return evolve(request, seat=str(await steps.directory.routed(Seat.parse(request.seat))))
 
 
 def _chosen(request: ReviewerRequest, steps: Steps[None]) -> str | None:

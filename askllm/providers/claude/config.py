@@ -98,6 +98,11 @@ def project_files(folder: Path) -> list[Path]:
     return [folder / ".claude" / name for name in ("settings.json", "settings.local.json")]
 
 
+def saved_variables(environ: Mapping[str, str]) -> dict[str, str]:
+    """Those that the user's and the company's settings give Claude Code."""
+    return _saved_variables(_managed_files(own_folder(environ)), environ)
+
+
 def has_declined_key(environ: Mapping[str, str]) -> bool:
     """Whether the user said no when Claude Code found this ANTHROPIC_API_KEY."""
     if not (end := environ.get(KEY, "").strip()[-_KEY_END:]):

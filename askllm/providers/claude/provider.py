@@ -82,6 +82,17 @@ _VARIABLES = (
 )
 
 
+def objection_to_claude(callers: Settings, host: str) -> AskError | None:
+    given = callers.given
+    inside = given(NEAR_CLAUDE) and (given(CLAUDE_SESSION) or host == "claude-code")
+    if not inside or callers.flag(ALLOW_NESTED):
+        return None
+    return RefusedError(
+        "Claude is not asked from inside Claude Code, where it is no second opinion.",
+        f"Ask another provider, or set {ALLOW_NESTED.name}=1.",
+    )
+
+
 class Claude(Provider):
     spec = Spec(
         name="claude",
@@ -110,14 +121,7 @@ class Claude(Provider):
         self._resumed = Pool[Console](self, _RESUMED_LIMITS, keeps=self.keeps_processes)
 
     def objection(self, callers: Settings, host: str) -> AskError | None:
-        given = callers.given
-        inside = given(NEAR_CLAUDE) and (given(CLAUDE_SESSION) or host == "claude-code")
-        if not inside or callers.flag(ALLOW_NESTED):
-            return None
-        return RefusedError(
-            "Claude is not asked from inside Claude Code, where it is no second opinion.",
-            f"Ask another provider, or set {ALLOW_NESTED.name}=1.",
-        )
+        return objection_to_claude(callers, host)
 
     def signs_in_by_command(self, folder: Path) -> bool:
         return config.signs_in_by_command(folder, self.settings.environ)

@@ -104,6 +104,11 @@ def own_files(environ: Mapping[str, str]) -> tuple[Path, ...]:
     return own / "settings.json", defaults, Path(system)
 
 
+def saved_variables(environ: Mapping[str, str]) -> dict[str, str]:
+    """Those in the user's own `.env`."""
+    return _dotenv(own_files(environ)[0].with_name(".env"), environ)
+
+
 def is_restricted(environ: Mapping[str, str]) -> bool:
     """Then it trusts no folder, so it takes no folder's settings and starts no MCP server."""
     return environ.get("GEMINI_RESTRICTED_MODE") == "true"

@@ -56,6 +56,8 @@ class Reading:
         seen: set[str] = set()
         for written, table in tables.items():
             name, place = written.lower(), f"providers.{written}"
+            if isinstance(table, dict) and name not in seen:
+                self._make_way(name, table)
             if name in seen:
                 self._note(place, "is there twice", "Keep one of the two.", name)
             elif not isinstance(table, dict):
@@ -81,9 +83,18 @@ class Reading:
         error = InvalidInputError(error.cause, f"{error.remedy} Until then the file is ignored.")
         self.mistakes.append(Mistake(error, variables=None))
         for name, key in endpoints.items():
+            self._make_way(name, None)
             if name not in self._names and _NAME.fullmatch(name):
                 self.endpoints.append(SavedEndpoint(name=name, api_key_env=key))
                 self.mistakes.append(Mistake(error, name))
+
+    def _make_way(self, name: str, table: Mapping[str, Any] | None) -> None:
+        """A table that is or may be an endpoint's must not send prompts to the built-in address."""
+        routes = [spec for spec in self._built_in if spec.name == name and spec.yields_to_endpoint]
+        if not (routes and name in self._names):
+            return
+        if table is None or not table.keys() <= _default_keys(routes).keys() - {"base_url"}:
+            self._names.remove(name)
 
     def _check_version(self, version: object) -> None:
         if type(version) is int and version > VERSION:
@@ -157,9 +168,9 @@ def _default_keys(routes: Sequence[Spec]) -> dict[str, tuple[str, Check]]:
         key: (variable.name, values.model) for key, variable in models.items() if variable
     }
     keys["timeout_seconds"] = spec.timeout.name, values.seconds
-    if spec.harness_choice:
-        harnesses = (route.harness for route in routes if route.harness)
-        keys["harness"] = spec.harness_choice.name, values.one_of(*harnesses)
+    if choice := next(filter(None, (route.harness_choice for route in routes)), None):
+        harnesses = (route.harness or f"{route.name}-cli" for route in routes)
+        keys["harness"] = choice.name, values.one_of(*harnesses)
     if spec.effort_choice:
         keys["reasoning_effort"] = spec.effort_choice.name, values.one_of(*spec.efforts)
     if spec.address:

@@ -78,8 +78,9 @@ class _Handler(Handler):
     def _frame(self, data):
         return data + b"\n" if self.path == "/api/chat" else b"data: " + data + b"\n\n"
 
-    def _event(self, ollama, responses, chat):
-        event = {"/api/chat": ollama, "/v1/responses": responses}.get(self.path, chat)
+    def _event(self, ollama, responses, chat, anthropic, gemini):
+        by_path = {"/api/chat": ollama, "/v1/responses": responses, "/v1/messages": anthropic}
+        event = by_path.get(self.path, gemini if self.path.endswith("alt=sse") else chat)
         data = json.dumps(event).encode().replace(b"ODD", ODD_TEXT.get(self._fault, b""))
         return self._frame(data)
 
@@ -88,6 +89,8 @@ class _Handler(Handler):
             {"message": {"content": piece}},
             {"type": "response.output_text.delta", "delta": piece},
             {"choices": [{"delta": {"content": piece}}]},
+            {"type": "content_block_delta", "delta": {"type": "text_delta", "text": piece}},
+            {"candidates": [{"content": {"parts": [{"text": piece}]}}]},
         )
 
     def _ending(self, count):
@@ -95,4 +98,13 @@ class _Handler(Handler):
             {"done": True, "prompt_eval_count": count, "error": None},
             {"type": "response.completed", "response": {"usage": {"input_tokens": count}}},
             {"choices": [{"finish_reason": "stop"}], "usage": {"prompt_tokens": count}},
+            {
+                "type": "message_delta",
+                "delta": {"stop_reason": "end_turn"},
+                "usage": {"input_tokens": count},
+            },
+            {
+                "candidates": [{"finishReason": "STOP"}],
+                "usageMetadata": {"promptTokenCount": count},
+            },
         )

@@ -36,6 +36,8 @@ PROCESS_ROUTES = [
 HTTP_ROUTES = [
     Route("ollama", "ollama", "http"),
     Route("xai", "grok@xai-api", "http"),
+    Route("anthropic", "claude@anthropic-api", "http"),
+    Route("gemini", "gemini@gemini-api", "http"),
     Route("chat", "chat", "http"),
     Route("responses", "responses", "http"),
 ]
