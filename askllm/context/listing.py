@@ -26,7 +26,7 @@ Revision = str | None  # a commit's id, INDEX, or None for the files on disk
 
 _LINK, _SUBMODULE = "120000", "160000"
 _OF_ONE_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-_MATCH = re.compile(rb"([^\0]*)\0([^\n]*)\n")
+_MATCH = re.compile(r"([^\0]*)\0([^\n]*)\n")
 _WIDE = r"\x00(?:[ -~]\x00){4}.*"  # text in UTF-16. An anchor here would double git's time.
 _MOST_NAMED = 8000  # characters of paths in one command
 _MANY = 1000  # files
@@ -106,13 +106,13 @@ class Listing:
         """
         unsearched = self._unwatched | self.cleaned
 
-        def note(word: bytes, path: str) -> None:
-            if b"\0" in word:
+        def note(word: str, path: str) -> None:
+            if "\0" in word:
                 unsearched.add(path)
             else:
-                take(os.fsdecode(word), path)
+                take(word, path)
 
-        def note_if_recorded(word: bytes, path: str) -> None:
+        def note_if_recorded(word: str, path: str) -> None:
             if path in self.blobs and path not in others:
                 note(word, path)
 
@@ -157,19 +157,21 @@ class Listing:
         pattern: str,
         revision: Revision,
         pathspec: tuple[str, ...],
-        note: Callable[[bytes, str], None],
+        note: Callable[[str, str], None],
     ) -> None:
         where = () if revision is None else (revision or "--cached",)
         options = "-z", "-o", "--text", "--no-color", "--no-recurse-submodules", "-P"
-        plain = "--no-line-number", "--no-column", "--full-name"
+        plain = ["--no-line-number", "--no-column", "--full-name"]
+        # On two cores git's threads mostly wait for each other, and we need one for the matches.
+        plain += ["--threads=1"] * (revision is None and (os.cpu_count() or 1) <= 2)
         skipped = len(f"{revision}:") if revision else 0
         pending = bytearray()
 
         def take(data: bytes) -> None:
             pending.extend(data)
             end = pending.rfind(b"\n", 0, pending.rfind(b"\0") + 1) + 1 if data else len(pending)
-            for name, word in {*_MATCH.findall(bytes(pending[:end]))}:
-                note(word, self._path(os.fsdecode(name[skipped:])))
+            for name, word in {*_MATCH.findall(os.fsdecode(bytes(pending[:end])))}:
+                note(word, self._path(name[skipped:]))
             del pending[:end]
 
         try:

@@ -23,7 +23,7 @@ LARGEST = 1_000_000  # characters
 SECONDS = 3.0  # for one file
 PROCESSES = 2  # the second starts only while the first is busy
 
-_IDLE_SECONDS = 2.0
+_IDLE_SECONDS = 3.0  # it outlasts the search between the two times that a review needs it
 _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[3:]; from askllm.context.parser import serve; "
     "serve(*map(float, sys.argv[1:3]))"
@@ -37,7 +37,7 @@ class _Process:
 
     def exchange(self, message: bytes) -> bytes:
         """Empty if the process ended first."""
-        if time.monotonic() > self._used_at + _IDLE_SECONDS / 2:  # it may be about to end
+        if time.monotonic() > self._used_at + _IDLE_SECONDS - 1:  # it may be about to end
             self.end()
         with contextlib.suppress(OSError):
             child = self._child = self._child or _started()

@@ -4,10 +4,8 @@ tree-sitter answers for the languages in grammars.py. For any other, and for a f
 large or too strange to parse, definitions are told by their first lines, as git's hunk header is.
 """
 
-import bisect
 import re
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
 from typing import NamedTuple
 
 from askllm.context import parser_process
@@ -87,18 +85,24 @@ def mentions(path: str, text: str, names: Iterable[str], *, exact: bool = True) 
     places = [(name, at) for name in names for at in _whole_words(text, name)]
     if not places:
         return []
-    lines = text.split("\n")
-    starts = [0, *accumulate(len(line) + 1 for line in lines)]
-    found = []
-    for name, at in places:
-        number = bisect.bisect_right(starts, at)
-        found.append(_by_looks(lines, name, number, at - starts[number - 1]))
+    lines, positions = text.split("\n"), _positions(text, (at for _, at in places))
+    found = [_by_looks(lines, name, *positions[at]) for name, at in places]
     offsets = [(at, one.role == "call") for (_, at), one in zip(places, found, strict=True)]
     roles = parser_process.ask("roles", path, text, offsets) if exact else None
     if roles is None:
         return [_in_its_line(lines, one) for one in found]
     pairs = zip(found, roles, strict=True)
     return [one._replace(role=role, last=last or one.line) for one, (role, last) in pairs]
+
+
+def _positions(text: str, offsets: Iterable[int]) -> dict[int, tuple[int, int]]:
+    """The line and the column of each."""
+    found, number, start, done = {}, 1, 0, 0
+    for at in sorted(offsets):
+        if breaks := text.count("\n", done, at):
+            number, start = number + breaks, text.rfind("\n", done, at) + 1
+        found[at], done = (number, at - start), at
+    return found
 
 
 def _by_looks(lines: list[str], name: str, number: int, column: int) -> Mention:

@@ -184,10 +184,17 @@ class Tree:
                 lacking = await listing.lacking(needles)
                 paths = [path for path in paths if path not in lacking]
         for at in range(0, len(paths), _BATCH):
-            batch: list[str] = await in_thread(list, self.visible(paths[at : at + _BATCH]))
-            texts = self._texts(batch, await self._stored(batch), needles)
+            batch, copies = await in_thread(self._with_copies, paths[at : at + _BATCH])
+            stored = await self._stored(path for path in batch if path not in copies)
+            texts = self._texts(batch, copies | stored, needles)
             while some := await in_thread(_a_few, texts):
                 yield some
+
+    def _with_copies(self, paths: Sequence[str]) -> tuple[list[str], dict[str, bytes]]:
+        """The visible ones, and the bytes of those that git need not unpack."""
+        visible = list(self.visible(paths))
+        copies = ((path, self._checked_out_copy(path)) for path in visible if self._blob(path))
+        return visible, {path: data for path, data in copies if data}
 
     def _texts(
         self, paths: list[str], stored: dict[str, bytes], needles: Needles | None

@@ -1,5 +1,6 @@
 """How likely a mention of a name is to mean the definition that a change alters."""
 
+import functools
 import posixpath
 import re
 from collections.abc import Collection
@@ -74,9 +75,14 @@ def by_owner(one: Altered, file: File, mention: Mention) -> int:
 
 def hints_of(one: Altered) -> Collection[str]:
     """Words that a file which uses it tends to hold too."""
-    folder = posixpath.basename(posixpath.dirname(one.was))
-    module = folder if one.was.endswith(".go") else module_of(one.was)
-    return {module, one.old.owner if one.old else folder} - {"", one.name}
+    return _hints(one.name, one.was, one.old.owner if one.old else None)
+
+
+@functools.lru_cache(4096)
+def _hints(name: str, was: str, owner: str | None) -> frozenset[str]:
+    folder = posixpath.basename(posixpath.dirname(was))
+    module = folder if was.endswith(".go") else module_of(was)
+    return frozenset({module, folder if owner is None else owner} - {"", name})
 
 
 def is_distinctive(name: str) -> bool:

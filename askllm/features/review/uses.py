@@ -140,6 +140,7 @@ class _Index:
     _changed: Mapping[str, Versions]
     _holding: defaultdict[str, set[str]] = Factory(lambda: defaultdict(set))
     _near: dict[str, dict[str, list[str]]] = Factory(dict)
+    _users: dict[object, tuple[list[str], list[str]]] = Factory(dict)
     files: dict[str, File] = Factory(dict)
     passed_over: set[str] = Factory(set)  # withheld, or no text
 
@@ -193,14 +194,12 @@ class _Index:
             holding = holding & {one.path}
         hinted = {path for hint in hints_of(one) for path in holding & self._holding[hint]}
         most = most if one.breaks else _FILES_FOR_A_BODY
-        folder, family = posixpath.dirname(one.was), family_of(one.was)
-        beside = self._by_folder(one.name).get(folder, [])
+        beside = self._by_folder(one.name).get(posixpath.dirname(one.was), [])
         near = hinted.union(holding.intersection((*beside, one.path)))
-        pool = {path for path in near if self._may_use(one, path)}
+        pool = set(_possible_users(one, near))
         count = len(pool)
         if len(near) < most and (one.breaks or len(holding) < _BATCH):
-            fitting = sorted(path for path in holding if self._may_use(one, path))
-            kin = [path for path in fitting if family_of(path) == family]
+            fitting, kin = self._sorted_users(one, holding)
             for paths in (kin, fitting):
                 at = bisect.bisect(paths, one.was)  # its neighbours share the most of its path
                 pool.update(paths[max(0, at - most) : at + most])
@@ -249,10 +248,14 @@ class _Index:
             self._near[word] = folders  # only now, since another thread may look
         return folders
 
-    def _may_use(self, one: Altered, path: str) -> bool:
-        if family_of(path) != family_of(one.was) and not (one.breaks and is_distinctive(one.name)):
-            return False
-        return path == one.path or not _is_borrowed(path) or _is_borrowed(one.path)
+    def _sorted_users(self, one: Altered, holding: set[str]) -> tuple[list[str], list[str]]:
+        """All possible ones, and those in its own language. Namesakes have the same."""
+        family, own = family_of(one.was), one.path if _is_private(one) else ""
+        key = one.name, one.breaks, family, _is_borrowed(one.path), own
+        if key not in self._users:
+            paths = sorted(_possible_users(one, holding))
+            self._users[key] = paths, [path for path in paths if family_of(path) == family]
+        return self._users[key]
 
     def _closeness(self, one: Altered, path: str) -> int:
         if path == one.path:
@@ -266,6 +269,13 @@ class _Index:
 
 def _words(altered: Iterable[Altered]) -> tuple[str, ...]:
     return tuple(sorted({word for one in altered for word in (one.name, *hints_of(one))}))
+
+
+def _possible_users(one: Altered, paths: Iterable[str]) -> Iterable[str]:
+    if not (one.breaks and is_distinctive(one.name)):
+        family = family_of(one.was)
+        paths = (path for path in paths if family_of(path) == family)
+    return paths if _is_borrowed(one.path) else (p for p in paths if not _is_borrowed(p))
 
 
 def _is_borrowed(path: str) -> bool:

@@ -75,6 +75,18 @@ async def test_a_nested_function_is_used_only_in_its_file(project):
     assert (list(uses), "55|     charge_card(1)" in uses["pay.py"]) == (["pay.py"], True)
 
 
+async def test_namesakes_that_change_together_each_keep_their_own_users(project):
+    defining = {
+        "a/nested.py": "def outer():\n    def charge(a):\n        pass\n",
+        "b/lib.js": "export function charge(a) {}\n",
+        "c/lib.py": "def charge(a):\n    pass\n",
+    }
+    users = dict.fromkeys(("d/user.js", "e/user.py"), "charge(1)\n")
+    project.commit(defining | users | {"f/other.rb": "charge(1)\n"})
+    project.write({path: text.replace("(a)", "(a, b)") for path, text in defining.items()})
+    assert shown(await context(project)).keys() == users.keys()
+
+
 async def test_a_syntax_error_does_not_pass_for_a_removal(project):
     project.commit({"pay.py": f"x = 1\n{PAY}"})
     project.write({"pay.py": f"x = ([\n{PAY}"})
