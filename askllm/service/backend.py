@@ -45,6 +45,12 @@ class Backend:
                 self.on_release()
 
 
+def seat_names(settings: Settings) -> list[str]:
+    """Each provider, and each of its routes that has a name."""
+    specs = [each.spec for each in create_providers(settings) if not each.spec.answers_for]
+    return sorted({name for spec in specs for name in (spec.name, spec.route)})
+
+
 @contextlib.asynccontextmanager
 async def open_backend(
     settings: Settings, only: Sequence[type[Provider]] = ()

@@ -30,6 +30,7 @@ VENDOR_PROGRAMS = {
 
 _SYSTEM_PROGRAMS = {"node": "the vendors' CLIs", "bwrap": "Grok's sandbox", "ollama": "Ollama"}
 _SYSTEM_PROGRAMS |= dict.fromkeys(("gh", "actionlint", "shellcheck"), "GitHub's programs")
+_SYSTEM_PROGRAMS |= dict.fromkeys(("bash", "zsh", "fish"), "the shells")
 _WITH_NPM = "install Node 20 and npm, then run `make tools`"
 HOW_TO_GET = {
     "the vendors' CLIs": _WITH_NPM,
@@ -37,6 +38,7 @@ HOW_TO_GET = {
     "the SARIF schema": _WITH_NPM,
     "GitHub's schema": _WITH_NPM,
     "GitHub's programs": "install gh, actionlint and shellcheck, or run `.ci/run`",
+    "the shells": "install bash, zsh and fish, or run `.ci/run`",
     "Grok's sandbox": "install bubblewrap",
     "Pi": "run `.ci/run`, which installs Node 22 with micromamba",
     "Ollama": "install Ollama, then run `make tools` where huggingface.co can be reached",
@@ -49,7 +51,7 @@ HOW_TO_GET = {
 
 def find(name):
     folders = [*sorted(TOOLS.glob("*/node_modules/.bin")), TOOLS / "ollama" / "bin"]
-    folders.append(TOOLS / "github-cli" / "bin")
+    folders += [TOOLS / "github-cli" / "bin", TOOLS / "shells" / "bin"]
     if os.environ.get("TESTS_NEWEST"):
         folders[:0] = NEWEST.glob("*/node_modules/.bin")
     pinned = shutil.which(name, path=os.pathsep.join(map(str, folders)))

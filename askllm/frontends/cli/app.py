@@ -29,6 +29,10 @@ COMMANDS = {
         "Share warm providers and jobs between all of your windows and terminals.",
     ),
     "compare": ("ask:compare", "Ask several providers at once; by default, all that are ready."),
+    "completion": (
+        "completion:completion",
+        "Print a script that makes your shell complete askllm's commands.",
+    ),
     "diff": (
         "review:diff",
         "Print your changes as a reviewer gets them: with new files, and without secrets.",
