@@ -8,8 +8,8 @@ from askllm.core import models
 from tests.support.programs import ROOT
 
 
-def python_in(page):
-    return re.search(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
+def python_in(page, number=0):
+    return re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / page).read_text())[number]
 
 
 def test_the_api_example(world, mock):
@@ -19,6 +19,13 @@ def test_the_api_example(world, mock):
     done = world.run_program([sys.executable, "-c", python_in("scripting.md")])
     printed = ["complete Yes", "ollama Yes", "grok Yes", "True Review complete: no findings."]
     assert done.stdout.splitlines() == printed, done
+
+
+def test_the_asyncio_example(world, mock):
+    world.write("app.py", "count = 0\n")
+    mock.script = lambda _: '[[say:{"value": ["A race"]}]]'
+    done = world.run_program([sys.executable, "-c", python_in("scripting.md", 1)])
+    assert done.stdout.splitlines() == ["ollama ['A race']", "grok ['A race']"], done
 
 
 async def test_the_example_provider(world, monkeypatch):

@@ -59,9 +59,9 @@ def _check_not_blind(name: str, receipt: Receipt) -> None:
 
 
 def _check_length(question: Question, spec: Spec) -> None:
-    if spec.prompt_chars and len(question.prompt) > spec.prompt_chars:
+    if spec.prompt_chars and (size := len(question.as_one_prompt)) > spec.prompt_chars:
         raise InvalidInputError(
-            f"The prompt has {len(question.prompt):,} characters and {spec.title} takes at most "
+            f"The prompt has {size:,} characters and {spec.title} takes at most "
             f"{spec.prompt_chars:,}, so send less."
         )
 

@@ -1,8 +1,8 @@
 """What one provider said, and what it cost."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from askllm.core.receipt import Receipt
 
@@ -61,3 +61,4 @@ class Answer:
     dry_run: bool = False  # no model was called, and only `context` tells anything
     job_id: str | None = None
     timed_out: bool = False  # a time limit, askllm's or the provider's own, is what cut it off
+    value: Any = field(default=None, hash=False)  # `text` parsed, for a call with a schema

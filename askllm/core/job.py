@@ -78,6 +78,7 @@ class Brief:
     pin: Pin | None = None  # finds the diff again once `diff` has come to mean another
     follows: str | None = None  # the job whose conversation this one carries on
     browse: Browse | None = None  # as the caller chose it; a follow-up keeps to that
+    system: str = ""  # the system prompt, which a follow-up keeps too
 
 
 @frozen

@@ -51,6 +51,13 @@ class Question:
     def instructions(self) -> str:
         return "\n\n".join(filter(None, (self.system, self.form)))
 
+    @property
+    def as_one_prompt(self) -> str:
+        """For a route without a system message, and to measure it by."""
+        if not (told := self.instructions):
+            return self.prompt
+        return f"Keep to these instructions in your reply:\n\n{told}\n\n---\n\n{self.prompt}"
+
 
 @frozen
 class Message:

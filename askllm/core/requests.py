@@ -3,6 +3,7 @@
 A front end builds one request, and nothing reads its fields until the feature that runs it.
 """
 
+import json
 import math
 from collections.abc import Iterable, Mapping
 from os import PathLike, fspath
@@ -11,6 +12,7 @@ from typing import Any, Literal, Self, cast
 
 from attrs import Factory, field, frozen
 
+from askllm.core import limits
 from askllm.core.errors import InvalidInputError
 from askllm.core.gate import Severity
 from askllm.core.job import Origin
@@ -93,6 +95,29 @@ def browse_argument(word: str | None) -> Browse | None:
     return cast(Browse, word) or None
 
 
+def _system(text: str | None) -> str | None:
+    if text is not None and not (isinstance(text, str) and len(text) <= limits.SYSTEM_CHARS):
+        raise InvalidInputError(
+            f"`system` must be text of at most {limits.SYSTEM_CHARS:,} characters."
+        )
+    return text and well_formed(text).strip()
+
+
+def _schema(schema: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+    """A copy, as plain JSON."""
+    if schema is None:
+        return None
+    if not isinstance(schema, Mapping):
+        raise InvalidInputError(
+            f"`schema` must be a JSON Schema as a dict, not {type(schema).__name__}.",
+            "For a Pydantic model, pass its model_json_schema().",
+        )
+    try:
+        return dict(json.loads(json.dumps(dict(schema), allow_nan=False)))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidInputError(f"`schema` is not JSON: {error}.", "Fix that part.") from error
+
+
 def _folder(folder: Folder | None) -> str | None:
     return None if folder is None else fspath(folder)
 
@@ -141,6 +166,8 @@ class AskRequest(PromptRequest):
     include_dirs: tuple[str, ...] | None = field(default=None, converter=_listed)
     preferred: bool | None = None
     sandbox: Sandbox | None = None
+    system: str | None = field(default=None, converter=_system)  # None: the conversation's
+    schema: Mapping[str, Any] | None = field(default=None, converter=_schema)
     no_fallback: bool = False
     dry_run: bool = False
 

@@ -54,12 +54,13 @@ async def attach(
 
 async def room_for(directory: Directory, question: Question) -> int:
     """How many bytes may be added to the prompt."""
-    room = min(BUDGET, _LONGEST_PROMPT - len(question.prompt))
+    said = question.as_one_prompt
+    room = min(BUDGET, _LONGEST_PROMPT - len(said))
     if most := directory.find(question.provider, question.harness).spec.prompt_bytes:
-        room = min(room, most - len(question.prompt.encode()))
+        room = min(room, most - len(said.encode()))
     if tokens := await _window(directory, question):
         usable = (tokens - min(_ANSWER_TOKENS, tokens // 4)) * _BYTES_PER_TOKEN
-        room = min(room, int(usable) - len(question.prompt.encode()))
+        room = min(room, int(usable) - len(said.encode()))
     return room
 
 

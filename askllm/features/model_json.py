@@ -4,6 +4,7 @@ It repairs a slip only where one reading is possible, and it never closes what w
 cut-off review must not turn into a clean one.
 """
 
+import contextlib
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -40,6 +41,9 @@ _DENIAL = re.compile(
 )
 _LIST_OF_OBJECTS = re.compile(r"\[\s*+\{")
 _FENCE = re.compile(r"```\w*")
+_ALL_FENCED = re.compile(r"```\w*\s(.*)```", re.DOTALL)
+# Within a line of prose, `[1]` is a footnote and `{x}` is code.
+_ANY_OPENING = re.compile(r"""^[ \t]*+[\[{]|(?<![\w\])])[\[{]\s*+["'\[{]""", re.MULTILINE)
 _BAD_NEWS = re.compile("finding|issue|bug|problem|defect|error|vulnerab|concern", re.IGNORECASE)
 
 
@@ -76,6 +80,25 @@ def read_payload(text: str, form: Form[Shape]) -> Payload[Shape]:
     except (ValueError, RecursionError) as flaw:
         cause = f"The answer is not in the form asked for: {str(flaw)[:200]}"
         raise BadOutputError(cause, "Try again, or another model.") from flaw
+
+
+def any_values(text: str) -> list[Any]:
+    """Each outermost value, of whatever shape. Raises `ValueError` unless the last is whole."""
+    text = without_thinking(text).strip()
+    fenced = _ALL_FENCED.fullmatch(text)
+    with contextlib.suppress(ValueError):
+        return [_loaded(fenced[1] if fenced else text)]
+    values, at, flaw = [], 0, "it holds no JSON"
+    while found := _ANY_OPENING.search(text, at):
+        repaired, at = _repaired(text, found.start())
+        try:
+            values.append(_loaded(repaired))
+            flaw = ""
+        except ValueError:
+            flaw = "its JSON is broken or cut off"
+    if flaw:
+        raise ValueError(flaw)
+    return values
 
 
 def without_thinking(text: str) -> str:
@@ -248,6 +271,12 @@ def _values(text: str, form: Form[Any]) -> list[tuple[str, Any]]:
             value = None
         values.append((text[found.start() : at], value))
     return values
+
+
+def _loaded(text: str) -> Any:
+    """NaN and Infinity, which Python reads, are no JSON."""
+    value = json.loads(text, strict=False, object_pairs_hook=_without_clashes)
+    return json.loads(well_formed(json.dumps(value, ensure_ascii=False, allow_nan=False)))
 
 
 def _repaired(text: str, at: int) -> tuple[str, int]:

@@ -88,6 +88,8 @@ async def _second_question(
         question = evolve(question, session_id=first.session_id, prompt="")
         if not directory.find(question.provider, question.harness).spec.replays_sessions:
             question = evolve(question, images=())  # the session has them
+    elif question.sandbox == "workspace-write":  # or it would do the work twice
+        question = evolve(question, sandbox=None)
     room = await room_for(directory, question) - len(_REQUEST) - len(flaw.cause)
     said = shortened(without_thinking(first.text), min(max(room, _LEAST_CHARS), _MOST_CHARS))
     request = _REQUEST.format(answer=said.strip(), flaw=flaw.cause)

@@ -48,6 +48,8 @@ class Conversations(Protocol):
 
     async def recall(self, job_id: str) -> list[Turn]: ...
 
+    async def system_in(self, session_id: str) -> str: ...
+
     async def latest_in(self, session_id: str) -> str | None: ...
 
     async def is_followed(self, job_id: str) -> bool: ...
@@ -66,6 +68,7 @@ class Summary:
     follows: str | None  # the job whose conversation this carries on
     session_id: str | None
     browse: Browse | None
+    system: str = ""
 
 
 @define
@@ -128,7 +131,9 @@ class Steps(Generic[P]):
         # Writes and a new session belong to one caller.
         is_own = any(q.sandbox == "workspace-write" or q.session_id == "" for q in questions)
         # A follow-up's earlier code is in its prompt alone.
-        asked = [(one.prompt, one.warnings) for one in ([replay] if replay else questions)]
+        asked = [
+            (one.prompt, one.system, one.warnings) for one in ([replay] if replay else questions)
+        ]
         facts = code.digest, code.receipt, code.hazards, code.warnings, asked
         digest = hashlib.sha256(ascii(facts).encode()).hexdigest()
         self.plan = plan
@@ -142,6 +147,7 @@ class Steps(Generic[P]):
             follows=follows if questions else None,  # a dry run is no turn
             session_id=next((question.session_id for question in questions), None),
             browse=next((question.browse for question in questions), None),
+            system=next((question.system for question in questions), ""),
         )
         self.planned.set()
         await self.admitted.wait()

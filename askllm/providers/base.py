@@ -36,7 +36,6 @@ UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 STORED_ID = r"[A-Za-z0-9_-]{8,128}"  # of a session that askllm keeps
 
 _LISTING_SECONDS = 15
-_SYSTEM_AS_PROMPT = "Keep to these instructions in your reply:\n\n{system}\n\n---\n\n{prompt}"
 
 
 @frozen(kw_only=True)
@@ -130,10 +129,8 @@ class Attempt:
 
     def with_system_in_prompt(self) -> "Attempt":
         """For a route that has no system message, or takes one only as its process starts."""
-        if not (question := self.question).system:
-            return self
-        prompt = _SYSTEM_AS_PROMPT.format(system=question.system, prompt=question.prompt)
-        return evolve(self, question=evolve(question, system="", prompt=prompt))
+        question = evolve(self.question, system="", form="", prompt=self.question.as_one_prompt)
+        return evolve(self, question=question)
 
 
 class Provider(ABC):

@@ -5,10 +5,12 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import trio
+
 from askllm.actors.directory import Readiness
 from askllm.core.answer import Answer
 from askllm.core.gate import Ignorable
-from askllm.core.panel import Listener, Panel
+from askllm.core.panel import Listener, Panel, Progress
 from askllm.core.question import Effort, Sandbox
 from askllm.core.receipt import Browse
 from askllm.core.requests import (
@@ -23,6 +25,7 @@ from askllm.core.requests import (
     Seats,
 )
 from askllm.core.totals import Totals
+from askllm.features.ask.wording import require_value
 from askllm.features.review.result import Review
 from askllm.service.service import Service, open_service
 
@@ -38,6 +41,8 @@ class Client:
         prompt: str,
         *,
         provider: str | None = None,
+        system: str | None = None,
+        schema: Mapping[str, Any] | None = None,
         files: Files | None = None,
         diff: str | None = None,
         patch: str | None = None,
@@ -71,9 +76,12 @@ class Client:
         `context` is the receipt; with `dry_run`, no model is called.
 
         `browse` is "filtered" to let the model read the project without its secrets, or "none".
+
+        `system` is a system prompt, which follow-ups keep unless they give another, or "". With
+        `schema`, a JSON Schema, the answer's `value` fits it, or an error is raised.
         """
         result: Answer = await self._run(AskRequest, locals())
-        return result
+        return result if schema is None else require_value(result)
 
     async def ask_many(
         self,
@@ -160,9 +168,22 @@ class Client:
 async def submitted(
     client: Client, request: Request, roots: Sequence[Path] = (), listener: Listener | None = None
 ) -> Any:
-    """The result of any request, on behalf of this program."""
-    caller = Caller.here(roots=tuple(roots))
-    return await client._service.run(request, caller, listener)
+    """The result of any request, on behalf of this program. A listener's error ends the call."""
+    caller, errors = Caller.here(roots=tuple(roots)), list[Exception]()
+
+    def hear(progress: Progress) -> None:
+        try:  # this runs in a worker's task, which serves other calls too
+            if listener and not errors:
+                listener(progress)
+        except Exception as error:
+            errors.append(error)
+            scope.cancel()
+
+    with trio.CancelScope() as scope:
+        result = await client._service.run(request, caller, hear if listener else None)
+    if errors:
+        raise errors[0]
+    return result
 
 
 @contextlib.asynccontextmanager

@@ -179,6 +179,13 @@ class History:
     async def latest_in(self, session_id: str) -> str | None:
         return await self.store.latest_turn(session_id, datetime.now(UTC))
 
+    async def system_in(self, session_id: str) -> str:
+        """The system prompt of the session's last turn, as far as that is stored."""
+        with contextlib.suppress(StoreError):
+            if (job := await self.latest_in(session_id)) and (brief := await self.store.brief(job)):
+                return brief.system
+        return ""
+
     async def is_followed(self, job_id: str) -> bool:
         return await self.store.is_followed(job_id)
 

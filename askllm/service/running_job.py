@@ -199,4 +199,5 @@ async def _brief_of(summary: Summary) -> Brief:
         pin=code.pin,
         follows=summary.follows,
         browse=summary.browse,
+        system=summary.system and await trio.to_thread.run_sync(scrub, summary.system),
     )

@@ -39,7 +39,7 @@ def members(name, kind):
 
 
 def python():
-    for module in (askllm, machine):
+    for module in (askllm, askllm.sync, askllm.aio, machine):
         for export in module.__all__:
             name, value = f"python {module.__name__}.{export}", getattr(module, export)
             yield name + (signature(value) if inspect.isfunction(value) else "")

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from askllm.core.answer import Answer, Usage
-from askllm.core.errors import AskError
+from askllm.core.errors import AskError, BadOutputError, TimedOutError
 from askllm.core.json_fields import Json, as_json, object_schema, present
 from askllm.core.text import warning_notes
 from askllm.features import receipts
@@ -48,6 +48,15 @@ def answer_fields(answer: Answer) -> Json:
             "jobId": answer.job_id,
         }
     )
+
+
+def require_value(answer: Answer) -> Answer:
+    """For a call with a schema, whose caller is a program that must not go on without one."""
+    if answer.status == "complete":
+        return answer
+    error = TimedOutError if answer.timed_out else BadOutputError
+    kept = f" `askllm show {answer.job_id}` has its text." if answer.job_id else ""
+    raise error(" ".join(answer.warnings), f"Try again, or ask another model.{kept}")
 
 
 def error_fields(error: AskError) -> Json:

@@ -41,7 +41,8 @@ async def run(request: CompareRequest, steps: Steps[Plan]) -> Panel:
     seating = await choose_seats(steps.directory, named, workspace, earlier=before)
     prepared = await prepare_panel(request, steps, workspace, seating.seats, request.no_fallback)
     if turns:  # a panel's seats keep no sessions, so each is told the conversation
-        questions = [await replayed(steps, turns, prepared, one) for one in prepared.questions]
+        told = [evolve(one, system=turns[-1].brief.system) for one in prepared.questions]
+        questions = [await replayed(steps, turns, prepared, one) for one in told]
         receipts = [question.context for question in questions if question.context]
         fullest = max(receipts, key=lambda receipt: len(receipt.sent), default=prepared.context)
         prepared = evolve(prepared, questions=tuple(questions), context=fullest)

@@ -1,10 +1,12 @@
 """The prompt of a command: its words, then whatever is piped in."""
 
+import json
 import re
 import sys
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import Any, TypedDict
 
+from askllm.core import limits
 from askllm.core.errors import InvalidInputError
 from askllm.core.text import decode
 from askllm.frontends.cli import output, piping
@@ -47,6 +49,33 @@ def read_prompt(words: Sequence[str], files: Sequence[str] = (), diff: str | Non
     if not (prompt.strip() or piped.strip()):
         raise InvalidInputError("There is no prompt: give one as an argument, or pipe it in.")
     return Prompt(prompt=prompt, piped=piped, files=files, diff=diff, patch=patch)
+
+
+def read_schema(given: str) -> dict[str, Any]:
+    """`--schema`: JSON, or the name of a file that holds it."""
+    is_inline = given.lstrip().startswith(("{", "["))
+    source = "--schema" if is_inline else f"--schema {given[:200]!r}"
+    try:
+        schema = json.loads(given if is_inline else _schema_file(given))
+    except OSError as error:
+        raise InvalidInputError(
+            f"{source} cannot be read: {error.strerror}.", "Give a file, or JSON in single quotes."
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError(f"{source} is not valid JSON: {error}.", "Fix that.") from error
+    if not isinstance(schema, dict):
+        raise InvalidInputError(
+            f"{source} is no JSON object.", 'Write a schema such as {"type": "array"}.'
+        )
+    return schema
+
+
+def _schema_file(name: str) -> str:
+    with open(name, "rb") as file:
+        data = file.read(limits.INPUT_BYTES + 1)
+    if len(data) > limits.INPUT_BYTES:
+        raise InvalidInputError(f"--schema has more than {limits.SCHEMA_BYTES:,} bytes.")
+    return decode(data).removeprefix("\ufeff")
 
 
 def read_piped() -> str:

@@ -11,7 +11,7 @@ _ASKING = _CODE | {"sessionId": "--session", "continueFrom": "--continue"}
 _MENTIONS = {"files": "the prompt"}  # whose @path is the only way to attach a file
 
 NAMES: Mapping[str, Mapping[str, str]] = {
-    "ask": _ASKING,
+    "ask": _ASKING | {"system": "--system", "schema": "--schema"},
     "compare": _CODE | {"continueFrom": "--continue"},
     "brainstorm": _CODE,
     "review": _CODE

@@ -10,7 +10,7 @@ from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.job import Brief, Job, Turn
 from askllm.core.json_fields import present
 from askllm.core.panel import Listener, Panel, Progress
-from askllm.features.ask.wording import answer_fields, answer_text, error_fields
+from askllm.features.ask.wording import answer_fields, answer_text, error_fields, require_value
 from askllm.features.receipts import receipt_text
 from askllm.frontends.cli import exits, output
 from askllm.frontends.cli.remedies import reworded
@@ -53,9 +53,27 @@ async def show_answer(ask: Call[Answer], as_json: bool) -> int:
     return exits.of_result(answer.status)
 
 
+async def show_value(ask: Call[Answer], as_json: bool) -> int:
+    """For a call with a schema. Nothing is streamed, as nothing is known to fit until the end."""
+    with errors_as_json(as_json):
+        answer = require_value(await ask(None))
+    if as_json:
+        output.print_json(answer_fields(answer) | {"value": answer.value})
+    elif output.on_terminal() and not answer.dry_run:
+        output.print_json(answer.value)
+        _print_notes(answer)
+    else:
+        print_plain(answer)
+    return exits.of_result(answer.status)
+
+
 def print_plain(answer: Answer) -> None:
     """For a pipe: the answer alone on stdout, and what is known about it on stderr."""
     output.print_text(answer_text(answer) if answer.dry_run else answer.text)
+    _print_notes(answer)
+
+
+def _print_notes(answer: Answer) -> None:
     output.print_warnings(answer.warnings)
     if answer.context and not answer.dry_run and (receipt := receipt_text(answer.context)):
         output.print_aside(receipt)
@@ -143,6 +161,8 @@ def show_job(
     turns = [{"jobId": t.job.id, "prompt": t.brief.prompt, "response": t.answer} for t in before]
     asked = {"kind": job.kind, "prompt": prompt}
     asked |= present({"earlierTurns": turns or None, "followedBy": [j.id for j in after] or None})
+    if isinstance(job.result, Answer):
+        asked |= present({"value": job.result.value})
     if before and form != "json" and not _is_framed(form):
         output.print_aside(f"askllm: this follows {before[-1].job.id}.")
     if form == "sarif" and not isinstance(job.result, Review | AskError):

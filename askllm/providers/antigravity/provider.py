@@ -53,7 +53,7 @@ class Agy(Provider):
         """What to ask of agy. A setting that is ignored is noted in `transcript`."""
 
     def check(self, question: Question) -> None:
-        if (size := len(question.prompt.encode(errors="replace"))) > PROMPT_BYTES:
+        if (size := len(question.as_one_prompt.encode(errors="replace"))) > PROMPT_BYTES:
             raise InvalidInputError(
                 f"The prompt has {size:,} bytes, and agy would cut it after {PROMPT_BYTES:,}.",
                 "Send less: agy can read the project's files itself.",

@@ -58,11 +58,12 @@ class WarmRoute:
 
         In its new home a server has databases to make and caches to fill, so one call alone is
         quicker cold, and the server starts behind it. Several at once are quicker if they wait.
+        One with a system prompt waits too, as only the server takes that in private.
         """
         if not (recipe := await self._recipe(attempt, config)):
             await cold()
             return
-        if self._turns or warmth(self._codex.settings) == "all":
+        if self._turns or attempt.question.system or warmth(self._codex.settings) == "all":
             self.pool.prepare(recipe)
         self._turns += 1
         try:

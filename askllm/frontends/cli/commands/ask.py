@@ -14,8 +14,8 @@ from askllm.core.requests import AskRequest, BrainstormRequest, CompareRequest, 
 from askllm.features.ask.wording import session_line
 from askllm.frontends.cli import options, output
 from askllm.frontends.cli.argv import split_job
-from askllm.frontends.cli.prompt import read_prompt
-from askllm.frontends.cli.results import errors_as_json, show_answer, show_panel
+from askllm.frontends.cli.prompt import read_prompt, read_schema
+from askllm.frontends.cli.results import errors_as_json, show_answer, show_panel, show_value
 from askllm.system.folders import project_of
 
 if TYPE_CHECKING:
@@ -34,6 +34,8 @@ def ask(
     dry_run: options.DryRun = False,
     effort: options.Effort = None,
     browse: options.Browse = None,
+    system: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    schema: str | None = None,
     session: str | None = None,
     carry_on: Annotated[bool, Parameter(name=["--continue", "-c"])] = False,
     json: options.Json = False,
@@ -48,6 +50,10 @@ def ask(
         Who to ask: codex, claude:sonnet or grok@grok-cli, say. Default: the first that is ready.
     model
         A model other than the provider's default.
+    system
+        A system prompt. Follow-ups keep it.
+    schema
+        A JSON Schema, as a file or inline. The answer is JSON that fits it, or the command fails.
     session
         The id of a session to continue, or "new" to open one.
     carry_on
@@ -62,6 +68,8 @@ def ask(
         workspace=folder,
         provider=provider,
         model=model,
+        system=system,
+        schema=None if schema is None else read_schema(schema),
         effort=effort,
         browse=browse,
         session_id="" if session == "new" else session,
@@ -79,7 +87,7 @@ def ask(
                 output.print_aside(session_line(answer))
             return answer
 
-        return await show_answer(answered, json)
+        return await (show_answer if schema is None else show_value)(answered, json)
 
     return with_service(work)
 
