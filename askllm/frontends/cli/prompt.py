@@ -18,6 +18,7 @@ _PATCH = re.compile(
     rb"(?:^|(?<=\r))(?:\x1b\[[\d;]*m|[ \t|*>\xbb\xbf\xef\xfe\xff]){0,80}(?:diff --git |@@+ -\d)",
     re.MULTILINE,
 )
+_STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _NEXT_FILE = re.compile(rb"(?<=\n)(?=diff |--- )")
 # A slow pipe and an idle one look alike, so the wait depends on who is at the other end.
 _DIFF_MAKERS = {"git", "gh", "glab", "tea", "curl", "wget", "diff", "hg", "jj", "svn", "ssh"}
@@ -56,7 +57,7 @@ def read_schema(given: str) -> dict[str, Any]:
     is_inline = given.lstrip().startswith(("{", "["))
     source = "--schema" if is_inline else f"--schema {given[:200]!r}"
     try:
-        schema = json.loads(given if is_inline else _schema_file(given))
+        schema = json.loads(_plain_json(given if is_inline else _schema_file(given)))
     except OSError as error:
         raise InvalidInputError(
             f"{source} cannot be read: {error.strerror}.", "Give a file, or JSON in single quotes."
@@ -68,6 +69,14 @@ def read_schema(given: str) -> dict[str, Any]:
             f"{source} is no JSON object.", 'Write a schema such as {"type": "array"}.'
         )
     return schema
+
+
+def _plain_json(text: str) -> str:
+    """Blanks out comments, a Markdown fence and trailing commas. An error's line stays right."""
+    for extra in (r"//[^\n]*+|/\*.*?(?:\*/|\Z)|```\w*+", r",(?=\s*+[]}])"):
+        pattern = re.compile(f"({_STRING})|{extra}", re.DOTALL)
+        text = pattern.sub(lambda found: found[1] or re.sub(r"\S", " ", found[0]), text)
+    return text
 
 
 def _schema_file(name: str) -> str:

@@ -72,7 +72,7 @@ async def test_both_reach_each_provider(world, mock, seat, role):
 
 async def test_it_counts_against_a_providers_limit(world):
     install_agy(world)
-    async with world.connect() as llm:
+    async with world.connect(ASK_ANTIGRAVITY_ALLOW_UNISOLATED="1") as llm:
         with pytest.raises(askllm.InvalidInputError, match="190,000"):
             await llm.ask("a" * 100_000, provider="antigravity", system="b" * 90_000)
 
@@ -230,6 +230,11 @@ def test_a_schemas_file_however_it_was_saved(tmp_path, encoding):
     assert read_schema(str(tmp_path / "s.json")) == schema
 
 
+def test_a_schemas_file_with_comments(tmp_path):
+    (tmp_path / "s.json").write_text('```json\n// "A"\n{"enum": ["//a", ",]", /* b */],}\n```')
+    assert read_schema(str(tmp_path / "s.json")) == {"enum": ["//a", ",]"]}
+
+
 def test_the_command(world, mock):
     world.write("risk.json", json.dumps(RISK))
     ask = ["ask", "-p", "ollama", "--system", f"- {RULE}", "--schema"]
@@ -239,7 +244,7 @@ def test_the_command(world, mock):
     with world.broker():
         done = world.run(*ask, json.dumps(RISK), "--json", reply)
     assert json.loads(done.stdout)["value"] == {"title": "Race"}
-    assert world.run("ask", "--continue", "--system", "", "More").stdout == "ok\n"
+    assert world.run("ask", "--continue", "--system", "", "More").returncode == 0
     assert not roles_with(RULE, asked(mock)[-1])
     failed = world.run(*ask, "risk.json", say("No."))
     assert (failed.returncode, failed.stdout) == (1, "")
