@@ -88,8 +88,7 @@ async def _remember(call: Call, sessions: Sessions) -> None:
 
 
 async def run_attempts(call: Call, session_model: str | None, history: tuple[Message, ...]) -> None:
-    question = evolve(call.question, system=call.question.instructions, form="")
-    provider = call.provider
+    question, provider = call.question, call.provider
     models, settings = await provider.models_for(question), provider.settings
     model = question.model or session_model or settings.text(models.default)
     fallback = question.fallback_model or (models.fallback and settings.text(models.fallback))
@@ -116,7 +115,8 @@ async def run_attempts(call: Call, session_model: str | None, history: tuple[Mes
 
     async def ask(name: str | None) -> None:
         time_left = call.clock.deadline - trio.current_time()
-        this = Attempt(call.question, name, history, time_left, call.browse, call.reader, guide)
+        asked = evolve(call.question, system=question.instructions, form="")
+        this = Attempt(asked, name, history, time_left, call.browse, call.reader, guide)
         this = this if provider.has_system_role else this.with_system_in_prompt()
         await provider.run(this, call.begin_attempt(name))
 

@@ -65,6 +65,7 @@ async def test_both_reach_each_provider(world, mock, seat, role):
         assert not [one for one in world.processes() if RULE in " ".join(one.cmdline())]
     assert (answer.value, answer.text, answer.warnings) == (["a"], '["a"]', ())
     assert [role] in [roles_with(RULE, request) for request in asked(mock)]
+    assert [role] in [roles_with(json.dumps(NAMES), request) for request in asked(mock)]
     assert not any("planted words" in json.dumps(one.body) for one in asked(mock))
     is_enforced = any('"required": ["value"]' in json.dumps(one.body) for one in asked(mock))
     assert is_enforced == (seat != "gemini")
