@@ -16,6 +16,7 @@ from askllm.core.errors import (
     UnavailableError,
 )
 from askllm.core.gate import Gate
+from askllm.core.money import Cost
 from askllm.core.panel import Outcome, Panel, Progress, Seat, Skipped
 from askllm.core.receipt import Browse, Omitted, Receipt, Redaction, Sent
 from askllm.core.totals import Tally, Totals
@@ -40,6 +41,7 @@ __all__ = [
     "Browse",
     "Check",
     "Client",
+    "Cost",
     "Estimate",
     "Gate",
     "InvalidInputError",

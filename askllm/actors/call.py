@@ -15,8 +15,14 @@ from askllm.actors.billing import WORKED_IN_VAIN, payment_for, with_attempt
 from askllm.actors.looks import RecordingReader
 from askllm.core import limits
 from askllm.core.answer import CUT_OFF, Answer, Usage
-from askllm.core.errors import AskError, BadOutputError, TimedOutError, UnavailableError
-from askllm.core.money import Bill
+from askllm.core.errors import (
+    AskError,
+    BadOutputError,
+    RefusedError,
+    TimedOutError,
+    UnavailableError,
+)
+from askllm.core.money import Bill, Payment
 from askllm.core.panel import Listener, Progress, Seat
 from askllm.core.question import Question
 from askllm.core.reader import Look
@@ -190,14 +196,17 @@ class Call:
             output_tokens=tokens.output,
             cached_tokens=tokens.cached,
             thinking_tokens=tokens.thinking,
-            billing=self._bill.payment.billing,
+            billing=self._payment().billing,
         )
 
     def bill(self) -> Bill | None:
         """So far. None for a call that was turned down before it cost anything."""
         error = self.result if isinstance(self.result, AskError) else None
-        was_turned_down = bool(error) and not isinstance(error, WORKED_IN_VAIN)
-        bill = self._bill_so_far(was_turned_down=was_turned_down)
+        is_models_refusal = isinstance(error, RefusedError) and self.transcript.ending
+        was_turned_down = bool(error) and not (
+            isinstance(error, WORKED_IN_VAIN) or is_models_refusal
+        )
+        bill = evolve(self._bill_so_far(was_turned_down=was_turned_down), payment=self._payment())
         return bill if self.was_attempted and (bill.charges or not bill.is_whole) else None
 
     def receipt(self) -> Receipt | None:
@@ -212,6 +221,12 @@ class Call:
     @property
     def _reads(self) -> bool:
         return self.provider.spec.browses[0] != "none"
+
+    def _payment(self) -> Payment:
+        """As the attempt began. But only a call shows that a local server passes a model on."""
+        if self._bill.payment.billing == "local":
+            return payment_for(self.provider, self.question, self.model)
+        return self._bill.payment
 
     def _model_at_work(self) -> str | None:
         reported = self.transcript.model

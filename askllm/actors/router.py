@@ -8,17 +8,17 @@ from pathlib import Path
 import trio
 from attrs import Factory, define, evolve
 
+from askllm.actors.billing import WORKED_IN_VAIN
 from askllm.actors.call import Call, seat_of
 from askllm.actors.directory import Directory
 from askllm.actors.worker import Worker
 from askllm.core.answer import Answer
 from askllm.core.errors import (
     AskError,
-    BadOutputError,
     NotInstalledError,
-    TimedOutError,
     UnavailableError,
 )
+from askllm.core.money import Bill
 from askllm.core.panel import Listener, Outcome, Progress
 from askllm.core.question import Question
 from askllm.core.reader import Look
@@ -27,8 +27,6 @@ from askllm.core.totals import Tally, Totals
 
 _log = logging.getLogger(__name__)
 
-# After these the tokens are unknown. Other failures turn a call down before it costs any.
-_WORKED_IN_VAIN = (TimedOutError, BadOutputError)
 SWEEP_CHARS = 4_000_000
 
 
@@ -46,7 +44,7 @@ class Router:
         self._account = Account()
         self._sweeper = Sweeper()
         self.calls = 0  # that have ended
-        self.on_usage: Callable[[str, str, Tally], None] = lambda provider, model, tally: None
+        self.on_usage: Callable[[str, str, Tally, Bill | None], None] = lambda *told: None
         self._post, self._mailbox = trio.open_memory_channel[tuple[Call, trio.Event]](0)
 
     @property
@@ -67,10 +65,11 @@ class Router:
         looks: list[Look] | None = None,
         account: Account | None = None,
         directory: Directory | None = None,
+        bills: list[Bill] | None = None,
     ) -> Outcome:
         """A failure is an outcome like any other. Cancelling this stops the provider's work.
 
-        Each use of the reader is added to `looks`.
+        Each use of the reader is added to `looks`, and the bill to `bills`, even if cancelled.
         """
         seat = seat_of(question)
         account, directory = account or self._account, directory or self.directory
@@ -84,7 +83,7 @@ class Router:
                     listener(Progress(seat, "started", context=call.receipt() if call else None))
             if call.reader:
                 call.reader.looks = looks
-            result = await self._submit(call, account)
+            result = await self._submit(call, account, [] if bills is None else bills)
             is_told = isinstance(result, Answer | NotInstalledError) or not call.was_attempted
             receipt, excused = None if is_told else call.receipt(), call.excused_seconds
             outcome = Outcome(seat, result, call.elapsed_ms, receipt, round(excused * 1000))
@@ -106,7 +105,7 @@ class Router:
                     self.workers[call.provider.spec.route].post_nowait(call, held)
                     calls.start_soon(self._see_through, call, answered)
 
-    async def _submit(self, call: Call, account: Account) -> Answer | AskError:
+    async def _submit(self, call: Call, account: Account, bills: list[Bill]) -> Answer | AskError:
         answered = trio.Event()
         try:
             await self._post.send((call, answered))
@@ -114,26 +113,30 @@ class Router:
         except trio.BrokenResourceError:
             raise UnavailableError("askllm has shut down.", "Connect again.") from None
         finally:
-            self._count(call, account)
+            if bill := call.bill():
+                bills.append(bill)
+            self._count(call, account, bill)
             call.abandon()
         return await call.wait_settled()
 
-    def _count(self, call: Call, account: Account) -> None:
+    def _count(self, call: Call, account: Account, bill: Bill | None) -> None:
         """A call counts once its provider was tried. One that is cancelled is no failure."""
         if not call.was_attempted:
             return
         usage = call.result.usage if isinstance(call.result, Answer) else call.usage()
         failed = isinstance(call.result, AskError)
         if call.result is None and not call.transcript.text.strip():
+            if bill and usage.billing == "metered":  # the vendor charges for it all the same
+                self.on_usage(usage.provider, usage.model, Tally(), bill)
             return
-        if failed and not (isinstance(call.result, _WORKED_IN_VAIN) or call.transcript.text):
+        if failed and not (isinstance(call.result, WORKED_IN_VAIN) or call.transcript.text):
             usage = evolve(
                 usage, input_tokens=usage.input_tokens or 0, output_tokens=usage.output_tokens or 0
             )
         tally = Tally.of(usage, failed=failed)
         account.totals = account.totals.plus(usage.provider, usage.model, tally)
         self.calls += 1
-        self.on_usage(usage.provider, usage.model, tally)
+        self.on_usage(usage.provider, usage.model, tally, bill)
 
     async def _see_through(self, call: Call, answered: trio.Event) -> None:
         """The deadline is kept here, so it holds while a worker restarts."""

@@ -4,11 +4,11 @@ from typing import Any, Literal, Self
 
 from attrs import evolve, field, frozen
 
+from askllm.core.money import Billing as Billing
+from askllm.core.money import Cost
 from askllm.core.receipt import Receipt
 
 CUT_OFF = "The answer is cut off: "  # and its cause: a partial answer's first warning
-
-Billing = Literal["metered", "subscription", "local"]
 
 
 @frozen(kw_only=True)
@@ -59,6 +59,7 @@ class Answer:
     warnings: tuple[str, ...] = ()
     context: Receipt | None = None  # what went along with the prompt
     dry_run: bool = False  # no model was called, and only `context` tells anything
+    estimate: Cost | None = None  # of a dry run
     job_id: str | None = None
     timed_out: bool = False  # a time limit, askllm's or the provider's own, is what cut it off
     value: Any = field(default=None, hash=False)  # `text` parsed, for a call with a schema

@@ -1,12 +1,12 @@
 """How calls are paid for, what a vendor would charge for, and what that comes to."""
 
-from typing import Self
+from typing import Literal, Self
 
 from attrs import Factory, astuple, frozen
 
-from askllm.core.answer import Billing
-from askllm.core.json_fields import Json, present
 from askllm.core.text import counted
+
+Billing = Literal["metered", "subscription", "local"]
 
 
 @frozen
@@ -80,20 +80,20 @@ def dollars(usd: float) -> str:
     return f"${usd:,.2f}" if usd >= 1 else f"${usd:.4f}"
 
 
-def cost_fields(cost: Cost) -> Json:
+def cost_fields(cost: Cost, *, is_estimate: bool = False) -> dict[str, object]:
     """Without `usd` where a zero would mislead."""
     has_figure = cost.usd or not (cost.is_lower_bound or cost.subscription)
-    return present(
-        {
-            "usd": cost.usd if has_figure else None,
-            "atLeast": bool(cost.usd and cost.is_lower_bound) or None,
-            "meteredCalls": cost.metered or None,
-            "unpricedCalls": cost.unpriced or None,
-            "subscriptionCalls": cost.subscription or None,
-            "localCalls": cost.local or None,
-            "unknownCalls": cost.unknown or None,
-        }
-    )
+    fields = {
+        "estimated": is_estimate or None,
+        "usd": cost.usd if has_figure else None,
+        "atLeast": bool(cost.usd and cost.is_lower_bound) or None,
+        "meteredCalls": cost.metered or None,
+        "unpricedCalls": cost.unpriced or None,
+        "subscriptionCalls": cost.subscription or None,
+        "localCalls": cost.local or None,
+        "unknownCalls": cost.unknown or None,
+    }
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def cost_text(cost: Cost) -> str:
@@ -109,8 +109,8 @@ def estimate_text(cost: Cost) -> str:
         return f"Cost: {cost_text(cost)}."
     amount = f"{'at least' if cost.is_lower_bound else 'about'} {dollars(cost.usd)}"
     return (
-        f"Estimated cost: {amount} for the text that is sent ({', '.join(_kinds(cost))}). "
-        "Images, reading, thinking and answers come on top."
+        f"Estimated cost: {amount} for what is sent ({', '.join(_kinds(cost))}). "
+        "Reading, thinking and answers come on top."
     )
 
 

@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.money import Cost
 from askllm.core.receipt import Receipt
 
 # A model id may itself hold colons and at-signs, as in `ollama:qwen3.8:27b`.
@@ -108,6 +109,12 @@ class Panel:
     def status(self) -> Literal["complete", "partial", "failed"]:
         whole = sum(answer.status == "complete" for answer in self.answers) == len(self.outcomes)
         return "failed" if not self.answers else "complete" if whole else "partial"
+
+    @property
+    def estimate(self) -> Cost | None:
+        """Of a dry run, for the seats that would be asked."""
+        costs = [answer.estimate for answer in self.answers if answer.estimate]
+        return sum(costs, Cost()) if costs else None
 
     @property
     def answers(self) -> list[Answer]:

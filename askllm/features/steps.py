@@ -23,6 +23,7 @@ from askllm.context.attachment import Attachment, Inventory
 from askllm.core.answer import CUT_OFF, Answer, Usage
 from askllm.core.errors import UnavailableError
 from askllm.core.job import Job, Turn
+from askllm.core.money import Bill, Cost
 from askllm.core.panel import Listener, Outcome, Progress, Seat, Stage
 from askllm.core.question import Question
 from askllm.core.reader import Look
@@ -31,6 +32,7 @@ from askllm.core.requests import Caller
 from askllm.core.text import well_formed
 from askllm.store.answers import Answers
 from askllm.store.memories import Memories
+from askllm.system import prices
 from askllm.system.tasks import gather
 
 P = TypeVar("P")
@@ -111,6 +113,8 @@ class Steps(Generic[P]):
         self.stop_remedy = "Ask again."
         self._router = router
         self._account = account
+        self._bills: list[Bill] = []
+        self._under_way = 0
         self._rounds: defaultdict[tuple[Seat, int, Stage], list[_Round]] = defaultdict(list)
         self._expected: defaultdict[Stage, Counter[Seat]] = defaultdict(Counter)
 
@@ -168,7 +172,17 @@ class Steps(Generic[P]):
         hear = partial(self._hear, this, part, stage, len(rounds) - 1)
         if rounds[1:]:
             hear(Progress(seat_of(question), "reset"))
-        return await self._router.consult(question, hear, this.looks, self._account, self.directory)
+        self._under_way += 1
+        try:
+            return await self._router.consult(
+                question, hear, this.looks, self._account, self.directory, self._bills
+            )
+        finally:
+            self._under_way -= 1
+
+    async def cost(self) -> Cost:
+        """Of every call so far, answered or not. Those under way count as unknown."""
+        return Cost(unknown=self._under_way) + await prices.cost_of(tuple(self._bills))
 
     async def ask_all(self, questions: Sequence[Question]) -> list[Outcome]:
         return await gather(partial(self.ask, question) for question in questions)

@@ -30,6 +30,7 @@ _COUNTS = (
     "prompt_tokens_details.cached_tokens",
     "completion_tokens_details.reasoning_tokens",
 )
+_MORE = {"written": "prompt_tokens_details.cache_write_tokens", "total": "total_tokens"}
 _CAPS = ("length", "max_tokens", "model_length")
 _REASONING = ("reasoning", "reasoning_content", "reasoning_details", "thinking")
 
@@ -122,7 +123,7 @@ class ChatParser:
         found: list[events.Event] = []
         if isinstance(model := chunk.get("model"), str) and model:
             found.append(events.ModelReported(model))
-        if (counts := tokens(chunk.get("usage"), *_COUNTS)) != events.Tokens():
+        if (counts := tokens(chunk.get("usage"), *_COUNTS, **_MORE)) != events.Tokens():
             found.append(counts)
         match chunk.get("choices"):
             case [dict(choice), *_]:

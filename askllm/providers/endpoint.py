@@ -7,6 +7,7 @@ import trio
 
 from askllm.core.errors import AskError, InvalidInputError, ModelError, UnavailableError
 from askllm.core.models import Models
+from askllm.core.money import Payment
 from askllm.core.question import EFFORTS, Question
 from askllm.core.settings import SavedEndpoint, Variable
 from askllm.providers import chat_api, events, responses_api
@@ -25,6 +26,7 @@ from askllm.providers.over_http import (
 )
 from askllm.providers.tool_loop import converse
 from askllm.providers.transcript import Transcript
+from askllm.providers.vendors import payment_at
 from askllm.system.http import Response, UnreachableError
 
 
@@ -75,6 +77,9 @@ class Endpoint(HttpProvider):
         super().__init__(runtime)
         self.saved = saved
         self.spec = spec_for(saved)
+
+    def payment(self, question: Question, model: str | None) -> Payment:
+        return payment_at(self.saved.base_url)
 
     def check(self, question: Question) -> None:
         self._refuse_if_mistaken()

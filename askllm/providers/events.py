@@ -105,7 +105,7 @@ class SessionOpened:
 class ModelReported:
     name: str
     is_id: bool = True  # False for a display label
-    is_one_of_several: bool = False  # the turn's tokens are not all its own
+    is_one_of_several: bool = field(default=False, eq=False)  # which share the turn's tokens
 
 
 @frozen
@@ -212,12 +212,15 @@ def since(earlier: Tokens, total: Tokens) -> Tokens:
     return Tokens(*(now - then if now and then else now for now, then in pairs))
 
 
-def busiest_model(by_model: Any) -> list[Event]:
-    """A CLI also uses small models for chores. The one with the most tokens gave the answer."""
+def busiest_model(by_model: Any, *, of_turn: bool = False) -> list[Event]:
+    """A CLI also uses small models for chores. The one with the most tokens gave the answer.
+
+    `of_turn` says that the turn's tokens are the sum of all these models'.
+    """
     if not (isinstance(by_model, dict) and by_model):
         return []
     work = {name: sum(_count(used, key) or 0 for key in _WORK) for name, used in by_model.items()}
-    return [ModelReported(max(work, key=work.__getitem__))]
+    return [ModelReported(max(work, key=work.__getitem__), True, of_turn and len(work) > 1)]
 
 
 def _count(value: Any, path: str) -> int | None:

@@ -116,6 +116,7 @@ class _Event(msgspec.Struct):
 
 _DECODER = msgspec.json.Decoder(_Event)
 _WHOLE = msgspec.json.Decoder(_Response)
+_MORE = {"written": "input_tokens_details.cache_write_tokens", "total": "total_tokens"}
 _COUNTS = (
     "input_tokens",
     "output_tokens",
@@ -180,7 +181,7 @@ def _parse_ending(kind: str, response: _Response) -> list[events.Event]:
         found.append(events.WholeCalls(tuple(calls)))
     if response.model:
         found.append(events.ModelReported(response.model))
-    found.append(tokens(response.usage, *_COUNTS))
+    found.append(tokens(response.usage, *_COUNTS, **_MORE))
     if kind == "response.completed" and response.status != "incomplete":
         return [*found, events.Finished()]
     reason = (response.incomplete_details or _Details()).reason or "no reason given"

@@ -114,8 +114,8 @@ class Transcript:
                 self.add(events.WholeText(""), events.WholeCalls(()), events.Tokens())
             case events.SessionOpened(session_id):
                 self.session_id = _quoted(session_id, _NAME_CHARS)
-            case events.ModelReported(name, is_id):
-                self.model = events.ModelReported(_quoted(name, _NAME_CHARS), is_id)
+            case events.ModelReported(name):
+                self.model = evolve(event, name=_quoted(name, _NAME_CHARS))
             case events.Tokens():
                 self._count(events.Tokens(*map(_plausible, astuple(event))))
             case events.Notice(text):

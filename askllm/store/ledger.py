@@ -3,14 +3,19 @@
 import contextlib
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
+from typing import Any, get_args
 
 import trio
 from attrs import astuple, fields
 
+from askllm.core.money import Bill, Billing, Cost, Payment
 from askllm.core.text import well_formed
 from askllm.core.totals import Tally, Totals
+from askllm.store import codec
 from askllm.store.database import Database, StoreError
+from askllm.system import prices
 
 DAYS_KEPT = 90
 _GATHER_SECONDS = 0.1  # keeps the write out of the way of the answer that is on its way out
@@ -30,9 +35,11 @@ class Ledger:
         self._unwritten: list[tuple[object, ...]] = []
         self._news = trio.Event()
 
-    def note(self, provider: str, model: str, tally: Tally) -> None:
+    def note(self, provider: str, model: str, tally: Tally, bill: Bill | None = None) -> None:
         counts = (min(max(count, 0), _LARGEST) for count in astuple(tally))
-        self._unwritten.append((self._now(), provider, well_formed(model), *counts))
+        billing = bill and (bill.payment.billing or "unknown")
+        kept = codec.encode(bill) if billing == "metered" else None
+        self._unwritten.append((self._now(), provider, well_formed(model), billing, kept, *counts))
         self._news.set()
 
     async def run(self) -> None:
@@ -53,6 +60,24 @@ class Ledger:
         rows = await self._database.read(lambda db: db.execute(query, (start,)).fetchall())
         return {(provider, model): Tally(*counts) for provider, model, *counts in rows}
 
+    async def costs(self, seconds: float) -> dict[tuple[str, str], Cost]:
+        """By provider and model. Bills are priced now, each at the prices of its own date."""
+        await self.flush()
+        query = f"""SELECT provider, model, billing, bill, count(*) FROM usage
+            WHERE at > ? AND {_UNDAMAGED}
+                AND (billing NOTNULL OR calls + input_tokens + input_unknown > 0)
+            GROUP BY provider, model, billing, bill"""
+        start = self._now() - min(seconds, DAYS_KEPT * 24 * 3600)
+
+        def read(db: sqlite3.Connection) -> dict[tuple[str, str], list[Bill]]:
+            bills = defaultdict[tuple[str, str], list[Bill]](list)
+            for provider, model, billing, kept, count in db.execute(query, (start,)):
+                bills[provider, model] += [_bill(billing, kept)] * count
+            return bills
+
+        found = await self._database.read(read)
+        return {key: await prices.cost_of(bills) for key, bills in found.items()}
+
     async def clear(self) -> None:
         self._unwritten = []
         await self._database.write(lambda db: db.execute("DELETE FROM usage").rowcount)
@@ -61,7 +86,7 @@ class Ledger:
         rows, self._unwritten = self._unwritten, []
 
         def write(db: sqlite3.Connection) -> None:
-            columns = ["at", "provider", "model", *_COUNTS]
+            columns = ["at", "provider", "model", "billing", "bill", *_COUNTS]
             marks = ", ".join("?" * len(columns))
             db.executemany(f"INSERT INTO usage ({', '.join(columns)}) VALUES ({marks})", rows)
             db.execute("DELETE FROM usage WHERE at <= ?", (self._now() - DAYS_KEPT * 24 * 3600,))
@@ -69,6 +94,15 @@ class Ledger:
         if rows:  # a store that cannot be written is reported with the job
             with trio.CancelScope(shield=True), contextlib.suppress(StoreError):
                 await self._database.write(write)
+
+
+def _bill(billing: Any, kept: Any) -> Bill:
+    if billing != "metered":
+        return Bill(payment=Payment(billing if billing in get_args(Billing) else None), at=0)
+    with contextlib.suppress(ValueError):
+        if isinstance(bill := codec.decode(kept, Bill), Bill) and 0 <= bill.at < 2**34:
+            return bill
+    return Bill(payment=Payment("metered"), at=0, is_whole=False)  # damaged
 
 
 def totals_of(tallies: Mapping[tuple[str, str], Tally]) -> Totals:

@@ -110,6 +110,11 @@ STEPS: tuple[tuple[str, ...], ...] = (
             PRIMARY KEY (project, fingerprint)
         )""",
     ),
+    (
+        # NULL before this step, and for a call that was turned down before it cost anything.
+        "ALTER TABLE usage ADD COLUMN billing TEXT",
+        "ALTER TABLE usage ADD COLUMN bill BLOB",  # JSON, of a metered call
+    ),
 )
 
 

@@ -10,7 +10,7 @@ from askllm.core.answer import Usage
 from askllm.core.totals import Tally
 from askllm.features.ask.wording import answer_text, token_counts
 from askllm.frontends.cli.terminal.history import print_usage
-from askllm.frontends.results.usage import totals_text
+from askllm.frontends.results.usage import Costs, totals_text
 from askllm.pair.ledger import Ledger, Spent
 from askllm.pair.project import Project
 from askllm.store.ledger import totals_of
@@ -63,7 +63,7 @@ def test_the_table_and_the_footer_say_which_count_is_missing(capsys, monkeypatch
     half = Usage(provider="team", model="big", duration_ms=0, output_tokens=7)
     assert token_counts(half) == ["input unknown", "7 output"]
     tallies = {("team", "big"): Tally.of(half), ("grok", "x"): Tally(input_tokens=5, failures=2)}
-    print_usage(tallies, totals_of(tallies), "7d")
+    print_usage(tallies, totals_of(tallies), "7d", Costs({}))
     screen = " ".join(capsys.readouterr().out.split())
     assert "big 1 unknown 7" in screen
     assert "Total 1 2 ≥5 7" in screen

@@ -23,6 +23,7 @@ from askllm.features.ask.follow_up import (
     turns_of_session,
 )
 from askllm.features.attaching import Prepared, prepare, workspace_of
+from askllm.features.costs import estimated_cost
 from askllm.features.seating import default_seat, with_alternatives
 from askllm.features.second_ask import ask_for_form, in_form
 from askllm.features.steps import Steps
@@ -131,6 +132,7 @@ async def dry_answer(directory: Directory, question: Question) -> Answer:
         warnings=question.warnings,
         context=await receipt_ahead(question, provider, browse, directory.settings),
         dry_run=True,
+        estimate=await estimated_cost(directory, [question]),
     )
 
 

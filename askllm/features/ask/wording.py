@@ -5,6 +5,7 @@ from typing import Literal
 from askllm.core.answer import Answer, Usage
 from askllm.core.errors import AskError, BadOutputError, TimedOutError
 from askllm.core.json_fields import Json, as_json, object_schema, present
+from askllm.core.money import cost_fields, estimate_text
 from askllm.core.text import warning_notes
 from askllm.features import receipts
 
@@ -16,7 +17,7 @@ DETAIL_SCHEMAS: Json = {
     "status": Literal["complete", "partial", "running"],
     "warnings": [str],
 }
-CONTEXT_SCHEMAS: Json = {"context": receipts.SCHEMA, "dryRun": bool}
+CONTEXT_SCHEMAS: Json = {"context": receipts.SCHEMA, "dryRun": bool, "cost": {"type": "object"}}
 JOB_SCHEMAS: Json = {
     "jobId": str,
     "page": int,
@@ -45,6 +46,7 @@ def answer_fields(answer: Answer) -> Json:
             "warnings": list(answer.warnings) or None,
             "context": answer.context and receipts.receipt_fields(answer.context),
             "dryRun": answer.dry_run or None,
+            "cost": answer.estimate and cost_fields(answer.estimate, is_estimate=True),
             "jobId": answer.job_id,
         }
     )
@@ -65,7 +67,8 @@ def error_fields(error: AskError) -> Json:
 
 def answer_text(answer: Answer) -> str:
     if answer.dry_run and answer.context:
-        return receipts.dry_run_text(answer.context)
+        cost = f"\n\n{estimate_text(answer.estimate)}" if answer.estimate else ""
+        return receipts.dry_run_text(answer.context) + cost
     heading = f"{answer.provider.capitalize()} response"
     if answer.harness == "cursor-agent":
         heading = f"{answer.provider} via Cursor Agent"
@@ -83,7 +86,8 @@ def answer_body(answer: Answer) -> str:
 
 def plain_text(answer: Answer) -> str:
     parts = (*warning_notes(answer.warnings), answer.text, receipts.browsing_text(answer.context))
-    return "\n\n".join(filter(None, parts))
+    marks = (f"[{mark}]" for mark in metered_mark(answer.usage))
+    return "\n\n".join(filter(None, (*parts, *marks)))
 
 
 def job_line(job_id: str) -> str:
@@ -104,12 +108,18 @@ def token_counts(usage: Usage, unit: str = "") -> list[str]:
     return counts + [f"{count:,} {label}" for count, label in if_any if count]
 
 
+def metered_mark(usage: Usage | None) -> list[str]:
+    """Without a price, for which an answer would have to wait."""
+    return ["metered"] if usage and usage.billing == "metered" else []
+
+
 def _footer(answer: Answer) -> str:
     usage, model = answer.usage, f"model: {answer.model}"
     if answer.harness:
         name, items = answer.provider, [*token_counts(usage), model, f"{usage.duration_ms}ms"]
     else:
         name, items = answer.provider.capitalize(), [*token_counts(usage, " tokens"), model]
+    items += metered_mark(usage)
     label = other_label(answer)
     reported = f"\n[Cursor Agent reported model: {label}]" if label else ""
     return f"[{name} stats: {', '.join(items)}]{reported}"

@@ -5,7 +5,7 @@ from askllm.core.json_fields import Json, present
 from askllm.core.models import SOL
 from askllm.core.panel import Outcome, Seat
 from askllm.core.text import warning_notes
-from askllm.features.ask.wording import error_fields, other_label
+from askllm.features.ask.wording import error_fields, metered_mark, other_label
 from askllm.features.brainstorm.result import Attribution, Brainstorm
 from askllm.features.compare.wording import skipped_fields
 from askllm.features.receipts import browsing_fields, browsing_text, receipt_fields, receipt_text
@@ -74,6 +74,7 @@ def _participant_fields(outcome: Outcome, attribution: Attribution | None) -> Js
         "requestedModel": seat.model or result.requested_model,
         "reportedModel": other_label(result),
         "status": "fulfilled",
+        "billing": result.usage.billing,
         "cutOff": result.status == "partial" or None,
         "warnings": list(result.warnings) or None,
         "response": result.text,
@@ -86,4 +87,5 @@ def _participant_text(outcome: Outcome) -> str:
     if isinstance(result, AskError):
         return f"## {outcome.seat}\n\nFailed: {result}"
     model = "" if result.model == outcome.seat.model else f" ({result.model})"
+    model += "".join(f", {mark}" for mark in metered_mark(result.usage))
     return "\n\n".join((f"## {outcome.seat}{model}", *warning_notes(result.warnings), result.text))

@@ -5,6 +5,7 @@ from typing import Literal
 
 from askllm.core.errors import AskError
 from askllm.core.json_fields import Json, object_schema, present, timestamp
+from askllm.core.money import cost_fields, estimate_text
 from askllm.core.panel import Outcome, Panel, Skipped
 from askllm.core.receipt import Receipt
 from askllm.core.text import seconds, warning_notes
@@ -62,6 +63,7 @@ def panel_fields(panel: Panel) -> Json:
     if panel.dry_run:
         del fields["status"]
         fields |= {"successCount": 0, "dryRun": True}
+        fields |= {"cost": cost_fields(panel.estimate, is_estimate=True)} if panel.estimate else {}
     return fields | present(
         {
             "warnings": list(panel.warnings) or None,
@@ -77,6 +79,7 @@ def panel_text(panel: Panel) -> str:
     if panel.dry_run and panel.context:
         parts = [dry_run_text(panel.context), "\nSeats:"]
         parts += (_dry_run_line(outcome, panel) for outcome in panel.outcomes)
+        parts += [f"\n{estimate_text(panel.estimate)}"] if panel.estimate else []
     else:
         parts = [f"## Multi-LLM Dispatch — {score} ({seconds(panel.duration_ms)} total)\n"]
         if panel.context:

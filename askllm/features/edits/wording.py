@@ -8,7 +8,7 @@ from attrs import frozen
 from askllm.core.json_fields import Json, as_json, present
 from askllm.core.markdown import verbatim
 from askllm.core.text import counted, warning_notes
-from askllm.features.ask.wording import answer_fields, job_line, session_line
+from askllm.features.ask.wording import answer_fields, job_line, metered_mark, session_line
 from askllm.features.edits.result import Edit, Proposal
 from askllm.features.receipts import receipt_text
 
@@ -68,6 +68,8 @@ def chunk_text(chunk: Chunk) -> str:
             "Get the next edits from `fetch-chunk`, with:\n"
             f"- **cacheKey**: `{chunk.key}`\n- **chunkIndex**: `{chunk.index + 1}`"
         )
+    if chunk.index == 1:
+        parts += (f"[{mark}]" for mark in metered_mark(answer.usage))
     if proposal.job_id:
         parts.append(job_line(proposal.job_id))
     if answer.session_id:

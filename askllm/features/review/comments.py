@@ -112,7 +112,8 @@ def _end(review: Review, *, has_open: bool) -> list[str]:
         for one in review.seats
     )
     seats = "\n".join(f"- {_sentence(row)}" for row in rows)
-    notes = map(_sentence, (*words.coverage(review), words.caveat(review) or ""))
+    remarks = (*words.coverage(review), words.cost(review), words.caveat(review))
+    notes = map(_sentence, filter(None, remarks))
     how = _TO_DISMISS.format("a finding", "FINGERPRINT ") * has_open
     return [_text(["### Reviewers", seats]) if seats else "", _text(notes), how]
 

@@ -7,6 +7,7 @@ from askllm.core.answer import Usage
 from askllm.core.gate import Ignorable, Severity
 from askllm.core.json_fields import Json, as_json, object_schema, present
 from askllm.core.markdown import inline
+from askllm.core.money import cost_fields
 from askllm.core.text import seconds
 from askllm.features import receipts
 from askllm.features.ask.wording import CONTEXT_SCHEMAS, JOB_SCHEMAS, error_fields
@@ -87,6 +88,7 @@ def review_fields(review: Review, *, in_brief: bool = True) -> Json:
             "passed": review.passed,
             "gate": as_json(review.gate) if review.gate.fail_on else None,
             "estimate": as_json(review.estimate) if dry_run else None,
+            "cost": review.cost and cost_fields(review.cost, is_estimate=dry_run),
             "warnings": words.all_warnings(review) or None,
             "findings": standing[: len(review.findings)],
             "notRepeated": [one | {"state": "open"} for one in standing[len(review.findings) :]]
@@ -204,6 +206,7 @@ def review_text(review: Review, *, with_place: bool = True) -> str:
     if review.context.sent or review.context.compared or review.status != "empty":
         account = words.account(review, with_place=with_place)
         blocks += [markdown.fenced(account)] if account else []
+    blocks.append(inline(words.cost(review) or ""))
     return "\n\n".join(filter(None, blocks))
 
 

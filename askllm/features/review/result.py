@@ -8,6 +8,7 @@ from attrs import Factory, frozen
 from askllm.core.answer import Usage
 from askllm.core.errors import AskError
 from askllm.core.gate import SEVERITIES, Gate, Ignorable, Severity
+from askllm.core.money import Cost
 from askllm.core.panel import Seat, Skipped
 from askllm.core.receipt import Browse, Omitted, Receipt, Redaction, Sent
 from askllm.core.receipt import Trivial as Trivial
@@ -184,6 +185,7 @@ class Review:
     trivial: tuple[Trivial, ...] = ()
     gate: Gate = Factory(Gate)
     estimate: Estimate | None = None
+    cost: Cost | None = None  # of all its calls; in a dry run, an estimate for what is sent
     # Of earlier reviews. Nobody repeated the first two, and only the code of `fixed` has changed.
     fixed: tuple[ReviewFinding, ...] = ()
     not_repeated: tuple[ReviewFinding, ...] = ()

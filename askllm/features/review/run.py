@@ -3,10 +3,13 @@
 collect → split → add context → ask → check quotations → merge → cross-check → recall → verdict
 """
 
+from functools import partial
+
 import trio
 from attrs import evolve
 
 from askllm.core.requests import ReviewRequest
+from askllm.features.costs import estimated_cost, load_prices_for
 from askllm.features.review.asking import ask_seats, cross_check
 from askllm.features.review.plan import Panel, Plan, choose_panel, plan_for
 from askllm.features.review.publishing import publish
@@ -15,9 +18,10 @@ from askllm.features.review.recall import Recall
 from askllm.features.review.related import related_to
 from askllm.features.review.result import Review
 from askllm.features.review.split import split
-from askllm.features.review.tally import Tally
+from askllm.features.review.tally import Tally, to_be_asked
 from askllm.features.review.verdict import verdict
 from askllm.features.steps import Steps
+from askllm.system.tasks import gather
 
 _in_thread = trio.to_thread.run_sync
 
@@ -39,7 +43,8 @@ async def run(request: ReviewRequest, steps: Steps[Tally]) -> Review:
     tally, steps.is_fresh = Tally(plan, recall), request.fresh
     await steps.begin(tally, "review", _title(plan), plan.with_rest, plan.questions)
     try:
-        await ask_seats(steps, subject, plan)
+        prices = partial(load_prices_for, steps.directory, plan.questions)
+        await gather([partial(ask_seats, steps, subject, plan), prices])
         if request.cross_check and not request.dry_run:
             await cross_check(steps, tally, await tally.findings(steps))  # checked and merged
     finally:
@@ -64,7 +69,12 @@ async def result(steps: Steps[Tally]) -> Review:
         has_gaps=heard.has_gaps,
         recalled=await steps.plan.recall.judge(steps.plan.plan, heard.findings, heard.seen),
     )
-    return evolve(review, estimate=heard.estimate, pull_request=steps.plan.plan.pull_request)
+    plan = steps.plan.plan
+    if plan.request.dry_run:
+        cost = await estimated_cost(steps.directory, to_be_asked(steps, plan))
+    else:
+        cost = await steps.cost()
+    return evolve(review, estimate=heard.estimate, cost=cost, pull_request=plan.pull_request)
 
 
 def _title(plan: Plan) -> str:

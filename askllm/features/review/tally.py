@@ -10,8 +10,9 @@ from collections.abc import Mapping, Sequence
 import trio
 from attrs import evolve, frozen
 
-from askllm.core.limits import IMAGE_TOKENS
 from askllm.core.panel import Outcome, Seat
+from askllm.core.question import Question
+from askllm.features.costs import tokens_in
 from askllm.features.review.answers import added_up, check_report, read_answer, unasked
 from askllm.features.review.citations import check_quotations
 from askllm.features.review.cross_check import Inquiry, with_checks
@@ -22,8 +23,6 @@ from askllm.features.review.recall import Recall
 from askllm.features.review.result import Estimate, ReviewFinding, SeatReport, Wording
 from askllm.features.second_ask import in_form
 from askllm.features.steps import Steps
-
-_BYTES_PER_TOKEN = 3  # of code with line numbers, roughly
 
 Reports = Mapping[tuple[Seat, int], SeatReport]  # by seat and part
 
@@ -183,10 +182,14 @@ def _with_dissent(plan: Plan, parts: Reports, finding: ReviewFinding) -> ReviewF
     return evolve(finding, not_reported_by=tuple(silent))
 
 
-def _estimate(steps: Steps[Tally], plan: Plan) -> Estimate:
-    sizes = [
-        len(each.question.prompt) + len(each.question.images) * IMAGE_TOKENS * _BYTES_PER_TOKEN
+def to_be_asked(steps: Steps[Tally], plan: Plan) -> list[Question]:
+    return [
+        each.question
         for each in plan.assignments
         if not (each.refusal or steps.is_reused(each.question, each.part))
     ]
-    return Estimate(len(sizes), sum(sizes) // _BYTES_PER_TOKEN)
+
+
+def _estimate(steps: Steps[Tally], plan: Plan) -> Estimate:
+    sizes = list(map(tokens_in, to_be_asked(steps, plan)))
+    return Estimate(len(sizes), sum(sizes))

@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 from attrs import evolve
 
 from askllm.core.gate import SEVERITIES
+from askllm.core.money import cost_text, estimate_text
 from askllm.core.panel import Seat
 from askllm.core.receipt import Trivial, listed
 from askllm.core.text import counted
@@ -45,7 +46,7 @@ def verdict(review: Review) -> str:
             ending = f"; left out: {left_out}." if left_out else "."
             return f"Nothing to review{ending}{_known(review)}{_suggestion(review)}"
         case "dry-run":
-            sent = f"{_files(review)} would be sent{_cost(review)}"
+            sent = f"{_files(review)} would be sent{_size(review)}"
             return f"Not reviewed yet: {sent}.{_known(review)}"
         case "failed":
             return f"Review failed: nothing was reviewed.{_known(review)}"
@@ -63,11 +64,18 @@ def _files(review: Review) -> str:
     return counted(len({entry.path for entry in review.context.code}), "file")
 
 
-def _cost(review: Review) -> str:
+def _size(review: Review) -> str:
     if not (review.estimate and review.estimate.calls):
         return ""
     calls, tokens = counted(review.estimate.calls, "call"), review.estimate.tokens
     return f", in {calls} with about {round(tokens, 2 - len(str(tokens))):,} tokens in all"
+
+
+def cost(review: Review) -> str | None:
+    if not (review.cost and review.seats) or review.status == "running":
+        return None
+    is_estimate = review.status == "dry-run"
+    return estimate_text(review.cost) if is_estimate else f"Cost: {cost_text(review.cost)}."
 
 
 def gate(review: Review) -> str | None:

@@ -77,6 +77,8 @@ def _print_notes(answer: Answer) -> None:
     output.print_warnings(answer.warnings)
     if answer.context and not answer.dry_run and (receipt := receipt_text(answer.context)):
         output.print_aside(receipt)
+    if answer.usage.billing == "metered":
+        output.print_aside("This call was metered. `askllm usage` shows the cost.")
 
 
 async def show_panel(ask: "Call[Panel] | Call[Brainstorm]", as_json: bool) -> int:

@@ -21,7 +21,8 @@ _INSIDE = {
 # Details of a review, a running job and the usage totals. No further call depends on them.
 _MINOR = (
     "moreUnread moreTrivial moreUnchanged pullRequest compared gate estimate trivial notRepeated "
-    "branch unchanged parts dismissed waiting totalFailures totalInputUnknown totalOutputUnknown"
+    "branch unchanged parts dismissed waiting cost "
+    "totalFailures totalInputUnknown totalOutputUnknown"
 )
 
 

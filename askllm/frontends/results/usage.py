@@ -1,18 +1,46 @@
 """Usage totals."""
 
+from collections.abc import Mapping
+
+from attrs import frozen
+
 from askllm.core.json_fields import Json, as_json, object_schema, schema_of
+from askllm.core.money import Cost, cost_fields, cost_text
 from askllm.core.text import seconds
 from askllm.core.totals import Tally, Totals
 
 
-def totals_fields(totals: Totals) -> Json:
+@frozen
+class Costs:
+    """A row that is absent cost nothing."""
+
+    by_row: Mapping[tuple[str, str], Cost]  # by provider and model
+
+    def where(self, provider: str | None = None, model: str | None = None) -> Cost:
+        rows = self.by_row.items()
+        chosen = (
+            cost for key, cost in rows if provider in (None, key[0]) and model in (None, key[1])
+        )
+        return sum(chosen, Cost())
+
+
+def totals_fields(totals: Totals, costs: Costs | None = None) -> Json:
     overall = as_json(totals.overall)
     fallbacks = overall.pop("fellBack")
-    return {f"total{name[0].upper()}{name[1:]}": count for name, count in overall.items()} | {
+    fields: Json = {
+        f"total{name[0].upper()}{name[1:]}": count for name, count in overall.items()
+    } | {
         "fallbackCount": fallbacks,
         "byProvider": as_json(totals.by_provider),
         "byModel": as_json(totals.by_model),
     }
+    if costs:
+        fields["cost"] = cost_fields(costs.where())
+        for name, tally in fields["byProvider"].items():
+            tally["cost"] = cost_fields(costs.where(provider=name))
+        for name, tally in fields["byModel"].items():
+            tally["cost"] = cost_fields(costs.where(model=name))
+    return fields
 
 
 _TALLIES = {"type": "object", "additionalProperties": schema_of(Tally)}
@@ -21,15 +49,20 @@ SCHEMA = object_schema(
 )
 
 
-def totals_text(totals: Totals, title: str = "Session Usage Summary") -> str:
+def totals_text(
+    totals: Totals, title: str = "Session Usage Summary", costs: Costs | None = None
+) -> str:
     if not totals.by_provider:
         return "No call has been answered in this session yet."
     lines = [f"## {title}", ""]
     lines += (f"- {label.capitalize()}: {value}" for label, value in _figures(totals.overall))
+    lines += [f"- Cost: {cost_text(costs.where())}"] if costs else []
     for heading, tallies in (("provider", totals.by_provider), ("model", totals.by_model)):
         lines += ["", f"### By {heading}", ""]
         for name, tally in tallies.items():
-            lines.append(f"- {name}: " + ", ".join(" ".join(pair) for pair in _figures(tally)))
+            figures = _figures(tally)
+            figures += [("cost", str(costs.where(**{heading: name})))] if costs else []
+            lines.append(f"- {name}: " + ", ".join(map(" ".join, figures)))
     return "\n".join(lines)
 
 

@@ -10,7 +10,9 @@ from typing import Any
 import msgspec
 
 from askllm.core.errors import RefusedError
+from askllm.core.money import Payment
 from askllm.providers import unreadable
+from askllm.providers.vendors import is_gateway
 from askllm.system.decoding import decode_as
 from askllm.system.files import content_of
 from askllm.system.user_folders import home_folder
@@ -28,6 +30,10 @@ _OF_ACCOUNT = re.compile(
     r"(?:ANTHROPIC|AWS|AZURE|GOOGLE|G?CLOUD|VERTEX|CLAUDE|OTEL|DISABLE)_|.*(?:PROXY|CERT)", re.I
 )
 _ON_AWS = {"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_MANTLE"}
+_CLOUDS = {"BEDROCK": "aws", "MANTLE": "aws", "VERTEX": "google", "FOUNDRY": "azure"}
+_ELSEWHERE = re.compile(
+    r"ANTHROPIC_(?:AUTH_TOKEN|\w+_BASE_URL)|CLAUDE_CODE_USE_(?:GATEWAY|ANTHROPIC_\w+)"
+)
 _MANAGED = {
     "darwin": "/Library/Application Support/ClaudeCode",
     "win32": "C:/Program Files/ClaudeCode",
@@ -45,6 +51,11 @@ class _Project(msgspec.Struct, rename="camel"):
 
 class _Keys(msgspec.Struct, rename="camel"):
     custom_api_key_responses: _Answers = msgspec.field(default_factory=_Answers)
+
+
+class _Logins(msgspec.Struct, rename="camel"):
+    primary_api_key: Any = None  # in the profile, from a login to the Console
+    claude_ai_oauth: dict[str, Any] | None = None  # among the credentials
 
 
 class _Projects(msgspec.Struct):
@@ -171,6 +182,35 @@ def signs_in_by_command(folder: Path, environ: Mapping[str, str]) -> bool:
         if b"credential_process" in content_of(Path(profiles)):
             return True
     return any(one.signs_in_by_command for one in every)
+
+
+def payment(folder: Path, environ: Mapping[str, str]) -> Payment:
+    """In Claude Code's order: a cloud, a gateway's token, a key, a key's helper, a login."""
+    own, files = own_folder(environ), _files_in(folder, environ)
+    files = files if files and _is_trusted(folder, environ) else []
+    every = [_settings(path) for path in (own / "settings.json", *files, *_managed_files(own))]
+    given = {**environ, **{name: str(text) for one in every for name, text in one.env.items()}}
+    env = {name: text for name, text in given.items() if text.lower() not in ("", "0", "false")}
+    if any(map(_ELSEWHERE.fullmatch, env)):
+        return Payment()
+    if clouds := [cloud for name, cloud in _CLOUDS.items() if f"CLAUDE_CODE_USE_{name}" in env]:
+        return Payment("metered", clouds[0])
+    if is_gateway(env.get("ANTHROPIC_BASE_URL"), "anthropic"):
+        return Payment()
+    if env.get(KEY, "").strip() and not has_declined_key(env):
+        return Payment("metered", "anthropic")
+    if any(one.api_key_helper for one in every):
+        return Payment()
+    if "CLAUDE_CODE_OAUTH_TOKEN" in env:
+        return Payment("subscription")
+    plan = _logins(own / ".credentials.json").claude_ai_oauth or {}
+    if _logins(profile_file(environ)).primary_api_key:
+        return Payment() if plan.get("subscriptionType") else Payment("metered", "anthropic")
+    return Payment("subscription" if plan.get("subscriptionType") else None)
+
+
+def _logins(path: Path) -> _Logins:
+    return decode_as(msgspec.json.Decoder(_Logins), content_of(path)) or _Logins()
 
 
 def _managed_files(own: Path) -> list[Path]:

@@ -12,6 +12,7 @@ from attrs import evolve
 
 from askllm.core import limits, models
 from askllm.core.errors import AskError, NotInstalledError, RefusedError
+from askllm.core.money import Payment
 from askllm.core.question import EFFORTS, Question
 from askllm.core.settings import Settings, Variable
 from askllm.providers.base import Attempt, Provider, Runtime, Spec, timeout_variable
@@ -106,6 +107,7 @@ class Claude(Provider):
         browses=("filtered", "none", "native"),
         efforts=EFFORTS[:5],
         has_own_default=True,
+        counts_cache_apart=True,
         review_rank=4,
         takes_images=True,
         image_bytes=limits.IMAGES_BYTES,  # it scales them down
@@ -125,6 +127,9 @@ class Claude(Provider):
 
     def signs_in_by_command(self, folder: Path) -> bool:
         return config.signs_in_by_command(folder, self.settings.environ)
+
+    def payment(self, question: Question, model: str | None) -> Payment:
+        return config.payment(question.workspace, self.settings.environ)
 
     def withheld(self, question: Question) -> tuple[str, ...]:
         return config.withheld(question.workspace, self.settings.environ)

@@ -32,6 +32,10 @@ _CUT_OFF = {
     "pause_turn": events.Finished("the model paused its turn"),
 }
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens")
+_WRITES = {
+    "written": "cache_creation_input_tokens",
+    "written_for_an_hour": "cache_creation.ephemeral_1h_input_tokens",
+}
 _ASKER = "Another assistant or a developer is asking for your independent opinion."
 _READ_ONLY = (
     "You can read files but not change them, so put everything you have to say in your reply."
@@ -164,5 +168,5 @@ def _parse_result(line: _Line) -> list[events.Event]:
     elif line.result:
         found.append(events.FinalMessage(line.result))
     found += busiest_model(line.model_usage)
-    found.append(tokens(line.usage, *_COUNTS))  # this turn's; `modelUsage` adds up over a session
+    found.append(tokens(line.usage, *_COUNTS, **_WRITES))  # `modelUsage` is a whole session's
     return [*found, _CUT_OFF.get(line.stop_reason or "", events.Finished())]

@@ -170,7 +170,7 @@ class TurnParser:
             case "item/completed", _Params(item=_Item("agentMessage", text, phase)) if text.strip():
                 return [message_event(text, phase)]
             case "thread/tokenUsage/updated", _Params(token_usage={"total": total}):
-                return [tokens(total, *_COUNTS)]
+                return [tokens(total, *_COUNTS, written="cacheWriteInputTokens")]
             case "model/rerouted", _Params(to_model=model) if model:
                 notice = f"Codex passed the question to {model}."
                 return [events.ModelReported(model), events.Notice(notice)]

@@ -18,9 +18,11 @@ import trio
 from attrs import field, frozen
 
 from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.money import Payment
 from askllm.core.settings import Settings
+from askllm.providers.vendors import is_gateway, payment_at
 from askllm.system.decoding import ANY_JSON, decode_as
-from askllm.system.files import write_atomically
+from askllm.system.files import content_of, write_atomically
 from askllm.system.folders import make_private, state_folder
 from askllm.system.locks import try_lock
 from askllm.system.process import Command, capture
@@ -111,6 +113,26 @@ class UserConfig:
         """The names of those that the gateway's key and headers come from."""
         headers = _section(self.gateway, "env_http_headers").values()
         return [name for name in (self.gateway.get("env_key"), *headers) if isinstance(name, str)]
+
+    def payment(self, environ: Mapping[str, str]) -> Payment:
+        """Codex takes no OPENAI_API_KEY by itself."""
+        if self.provider != "openai":
+            url = "" if self.signs_in_to_openai else self.gateway.get("base_url", "")
+            return payment_at(str(url))
+        if is_gateway(self.table.get("openai_base_url"), "openai"):
+            return Payment()
+        if environ.get("CODEX_API_KEY", "").strip() and not self.forbids_api_key:
+            return Payment("metered", "openai")
+        if environ.get("CODEX_ACCESS_TOKEN") or not self.login_file:
+            return Payment()
+        match decode_as(ANY_JSON, content_of(self.login_file)):
+            case {"auth_mode": "chatgpt"}:
+                return Payment("subscription")
+            case {"OPENAI_API_KEY": str(key)} if key:
+                return Payment("metered", "openai")
+            case {"tokens": {"access_token": str()}}:
+                return Payment("subscription")
+        return Payment()
 
     def login_may_be_due(self) -> bool:
         if not self.signs_in_to_openai:

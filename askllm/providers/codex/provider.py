@@ -13,6 +13,7 @@ from attrs import evolve
 
 from askllm.core import limits, models
 from askllm.core.errors import AskError, InvalidInputError, RefusedError, UnavailableError
+from askllm.core.money import Payment
 from askllm.core.question import EFFORTS, Question
 from askllm.core.text import without_secrets
 from askllm.providers import events
@@ -93,6 +94,9 @@ class Codex(Provider):
             raise InvalidInputError(
                 "codex takes `includeDirs` only on a session's first call, so leave it out here."
             )
+
+    def payment(self, question: Question, model: str | None) -> Payment:
+        return self._config().payment(self.settings.environ)
 
     def withheld(self, question: Question) -> tuple[str, ...]:
         return own_tools.withheld(question.workspace, self.settings.environ)
@@ -304,7 +308,7 @@ def _tokens_so_far(codex_home: Path, thread: str) -> events.Tokens:
                 for line in lines:
                     match decode_as(ANY_JSON, line) if b'"token_count"' in line else None:
                         case {"payload": {"info": {"total_token_usage": usage}}}:
-                            total = tokens(usage, *wire.COUNTS)
+                            total = tokens(usage, *wire.COUNTS, written=wire.WRITTEN)
     return total
 
 

@@ -34,6 +34,7 @@ READER_TOKEN = "ASKLLM_READER_TOKEN"
 READER_FAILED = "required MCP servers failed to initialize"  # said before any model is asked
 
 COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "reasoning_output_tokens")
+WRITTEN = "cache_write_input_tokens"
 _RECONNECTING = re.compile(r"Reconnecting\.\.\. (\d{1,6})/\d+ \((.*)\)", re.DOTALL)
 
 
@@ -135,7 +136,7 @@ def parse(line: bytes, *, ephemeral: bool = False, native: bool = False) -> list
         case _Line("item.completed", item=_Item("agent_message", text, phase)) if text.strip():
             return [message_event(text, phase)]
         case _Line("turn.completed", usage=usage):
-            return [tokens(usage, *COUNTS), events.Finished()]
+            return [tokens(usage, *COUNTS, written=WRITTEN), events.Finished()]
         case _Line("turn.failed", error=error, message=message):
             return [ending_for(error.message if error else message)]
         case _Line("error", message=message) if retry := _RECONNECTING.match(message):

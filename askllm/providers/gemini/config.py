@@ -13,7 +13,9 @@ import msgspec
 from attrs import field, frozen
 
 from askllm.core.errors import RefusedError
+from askllm.core.money import Payment
 from askllm.core.text import decode
+from askllm.providers.vendors import is_gateway
 from askllm.system.decoding import decode_as
 from askllm.system.files import content_of
 from askllm.system.user_folders import home_folder, with_home
@@ -95,6 +97,21 @@ class Configuration:
         # In Cloud Shell, only a file's choice of project is kept.
         in_cloud = from_file.get("GOOGLE_CLOUD_PROJECT", "") if "CLOUD_SHELL" in environ else ""
         return cls(variables, has_settings, False, files, login, is_trusted, way or "", in_cloud)
+
+    def payment(self, environ: Mapping[str, str]) -> Payment:
+        """For a CLI that starts elsewhere, whose `variables` hold those of every `.env`."""
+        env, (users, defaults, system) = {**environ, **self.variables}, own_files(environ)
+        enforced, *saved = (_SELECTED.search(_json_text(one)) for one in (system, users, defaults))
+        ways = (enforced and enforced[1], self.sign_in, *(found and found[1] for found in saved))
+        way = next(filter(None, ways), None) or _way_to_sign_in(env)
+        if way == "oauth-personal" and not env.get("CODE_ASSIST_ENDPOINT"):
+            return Payment("subscription")
+        if way == "vertex-ai" and not env.get("GOOGLE_VERTEX_BASE_URL"):
+            return Payment("metered", "google")
+        if way == "gemini-api-key" and not is_gateway(env.get("GOOGLE_GEMINI_BASE_URL"), "google"):
+            is_chosen = env.get("GEMINI_API_KEY") or enforced or any(saved)
+            return Payment("metered", "google") if is_chosen else Payment()
+        return Payment()
 
 
 def own_files(environ: Mapping[str, str]) -> tuple[Path, ...]:

@@ -9,6 +9,7 @@ from attrs import evolve
 
 from askllm.core import limits, models
 from askllm.core.errors import AskError, AuthError, QuotaError
+from askllm.core.money import Payment
 from askllm.core.question import Question
 from askllm.core.settings import Variable
 from askllm.providers import events
@@ -49,6 +50,7 @@ class Gemini(Provider):
         options=frozenset({"sessionId", "includeDirs"}),
         browses=("filtered", "none", "native"),
         has_own_default=True,
+        counts_thinking_apart=True,
         review_rank=3,
         takes_images=True,
         image_types=("image/png", "image/jpeg", "image/webp"),
@@ -93,6 +95,10 @@ class Gemini(Provider):
 
     def files_with_variables(self) -> tuple[Path, ...]:
         return own_files(self.settings.environ)
+
+    def payment(self, question: Question, model: str | None) -> Payment:
+        environ = self.settings.environ
+        return Configuration.read(environ, question.workspace, starts_there=False).payment(environ)
 
     def withheld(self, question: Question) -> tuple[str, ...]:
         return ignored(self.settings.environ, question.workspace)

@@ -95,7 +95,7 @@ def parse_reply(
         return [events.Failed(BadOutputError("gemini ended the turn without saying how"))]
     used, meta = tokens(reply.usage, *ACP_COUNTS, "thoughtTokens"), convert_to(_Meta, reply.meta)
     by_model = {entry.model: entry.token_count for entry in meta.quota.model_usage} if meta else {}
-    found = [used, *busiest_model(by_model), *_substitution(asked, list(by_model))]
+    found = [used, *busiest_model(by_model, of_turn=True), *_substitution(asked, list(by_model))]
     if reply.stop_reason == "max_tokens":  # it says so of the input, before it asks the model
         words = "the prompt and the files that it read exceed the model's context window"
         return [events.Failed(InvalidInputError(words))]

@@ -36,6 +36,8 @@ class GrokApi(HttpProvider):
     spec = evolve(
         SPEC,
         harness="xai-api",
+        billing="metered",
+        vendor="x-ai",
         browses=("none", "filtered"),
         address=BASE_URL,
         takes_images=True,

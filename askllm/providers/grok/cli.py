@@ -11,6 +11,7 @@ from attrs import evolve
 
 from askllm.core import limits
 from askllm.core.errors import AskError, AuthError, ModelError, UnavailableError
+from askllm.core.money import Payment
 from askllm.core.question import Question
 from askllm.providers import events
 from askllm.providers.acp import Agent, blocks_of, wants_json
@@ -41,6 +42,7 @@ class GrokCli(Provider):
         SPEC,
         harness="grok-cli",
         program="grok",
+        counts_cache_apart=True,
         browses=("filtered", "none", "native"),
         install_hint="Install Grok Build with `npm install -g @xai-official/grok`.",
         variables=(
@@ -141,6 +143,9 @@ class GrokCli(Provider):
 
     def files_with_variables(self) -> tuple[Path, ...]:
         return config.own_files(self.settings.environ)
+
+    def payment(self, question: Question, model: str | None) -> Payment:
+        return config.payment(self.settings.environ)
 
     def withheld(self, question: Question) -> tuple[str, ...]:
         return config.withheld(question.workspace, self.settings.environ)

@@ -1,5 +1,6 @@
 """What the Grok Build CLI's own files say: which keys it uses, and what it may not read."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,9 +9,10 @@ from typing import Any
 
 import msgspec
 
+from askllm.core.money import Payment
 from askllm.providers import unreadable
 from askllm.providers.claude import config as claude
-from askllm.system.decoding import convert_to
+from askllm.system.decoding import convert_to, decode_as
 from askllm.system.files import content_of
 from askllm.system.toml_file import source_of
 from askllm.system.user_folders import home_folder
@@ -18,6 +20,15 @@ from askllm.system.user_folders import home_folder
 _SYSTEM_FOLDER = Path("/etc/grok")
 _READING = ("read", "any")
 _MANAGED = ("managed_config.toml", "requirements.toml")
+_REROUTES = re.compile(r"GROK_(?:\w+_BASE_URL|DEPLOYMENT_KEY|CONFIG_PATH|OIDC_ISSUER)")
+_OWN_ROUTES = ("model", "endpoints")
+
+
+class _Login(msgspec.Struct):
+    auth_mode: str
+
+
+_LOGINS = msgspec.json.Decoder(dict[str, _Login])
 
 
 class _Model(msgspec.Struct):
@@ -57,6 +68,20 @@ def own_files(environ: Mapping[str, str]) -> tuple[Path, ...]:
 def signs_in_by_command(environ: Mapping[str, str]) -> bool:
     is_saved = any(b"auth_provider" in content_of(path) for path in own_files(environ))
     return is_saved or bool(environ.get("GROK_AUTH_PROVIDER_COMMAND"))
+
+
+def payment(environ: Mapping[str, str]) -> Payment:
+    """It prefers a login, and takes the key if that has lapsed. With both, nobody can tell."""
+    is_rerouted = any(_REROUTES.fullmatch(name) for name, text in environ.items() if text)
+    has_own = any(_table(path, name) for path in own_files(environ) for name in _OWN_ROUTES)
+    if is_rerouted or has_own or signs_in_by_command(environ):
+        return Payment()
+    saved = decode_as(_LOGINS, content_of(_own_folder(environ) / "auth.json")) or {}
+    uses_key = {login.auth_mode == "api_key" for login in saved.values()}
+    uses_key |= {True} if environ.get("XAI_API_KEY", "").strip() else set()
+    if len(uses_key) != 1:
+        return Payment()
+    return Payment("metered", "x-ai") if True in uses_key else Payment("subscription")
 
 
 def withheld(folder: Path, environ: Mapping[str, str]) -> tuple[str, ...]:

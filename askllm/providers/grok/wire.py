@@ -104,7 +104,7 @@ def prompt_options(question: Question) -> dict[str, Any]:
 def parse_reply(raw: Any) -> list[events.Event]:
     match raw:
         case {"stopReason": str(reason), "_meta": {"usage": dict(usage)}}:
-            used = tokens(usage, *ACP_COUNTS, "reasoningTokens")
+            used = tokens(usage, *ACP_COUNTS, "reasoningTokens", total="totalTokens")
             # As its one-shot mode counts them.
             if used.input and used.cached:
                 used = evolve(used, input=used.input - used.cached)

@@ -55,6 +55,7 @@ class Local(Provider):
         on_default_panel="if-alone",
         calls_at_once=1,
         needs_login=False,
+        billing="local",
         downloads_model=True,
         secrets=("HF_TOKEN",),
         variables=(MAX_OUTPUT.name, "HF_HOME", "HF_HUB_CACHE"),

@@ -18,6 +18,8 @@ from askllm.core.errors import (
     NotInstalledError,
     TimedOutError,
 )
+from askllm.core.money import Payment
+from askllm.core.question import Question
 from askllm.core.settings import Variable, positive_number
 from askllm.providers import events, sse
 from askllm.providers.base import STORED_ID, Attempt, Runtime, Spec, timeout_variable
@@ -278,6 +280,13 @@ class Ollama(HttpProvider):
     async def _listing(self, page: str) -> list[_Model]:
         listing = convert_to(_Listing, await self.fetch(self._url(page), headers=self._headers()))
         return (listing.models or []) if listing else []
+
+    def payment(self, question: Question, model: str | None) -> Payment:
+        """A server of the user's own passes the calls for a cloud model on to ollama.com."""
+        known = self._known.get(model or "")
+        is_remote = (known and known.remote_host) or (model or "").endswith((":cloud", "-cloud"))
+        is_own = wire.is_nearby(self.settings.text(HOST))
+        return Payment("local" if is_own and not is_remote else None)
 
     def _url(self, page: str) -> str:
         return f"{wire.base_url(self.settings.text(HOST))}/api/{page}"

@@ -2,6 +2,7 @@
 
 import ipaddress
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -108,3 +109,12 @@ def parse(line: bytes) -> list[events.Event]:
         endings = {"stop": events.Finished(), "length": events.CAPPED}
         found.append(endings.get(reply.done_reason, events.Finished(reply.done_reason)))
     return found
+
+
+def is_nearby(host: str) -> bool:
+    """Whether the server is on this machine or a private network."""
+    try:
+        name = urlsplit(base_url(host)).hostname or ""
+        return name == "localhost" or ipaddress.ip_address(name).is_private
+    except ValueError:
+        return False

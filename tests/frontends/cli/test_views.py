@@ -11,6 +11,7 @@ from askllm.core.totals import Tally
 from askllm.frontends.cli.terminal.history import print_job, print_usage
 from askllm.frontends.cli.terminal.pair import show_status
 from askllm.frontends.results.jobs import shown
+from askllm.frontends.results.usage import Costs
 from askllm.pair.status import LastHook, Paused, Status
 from askllm.store.ledger import totals_of
 from tests.features.review.scene import SEATS, change, finding, script
@@ -84,8 +85,8 @@ def test_a_brainstorm_on_a_terminal_ends_with_its_tally(world):
 @pytest.mark.parametrize(("seconds", "written"), [(90, "90.0s"), (600, "10m"), (9000, "2.5h")])
 def test_usage_gives_time_in_a_fitting_unit(screen, seconds, written):
     tallies = {("ollama", "m"): Tally(calls=1, duration_ms=seconds * 1000)}
-    print_usage(tallies, totals_of(tallies), "7d")
-    assert f"Total 1 0 0 {written}" in screen()
+    print_usage(tallies, totals_of(tallies), "7d", Costs({}))
+    assert f"Total 1 0 0 nothing {written}" in screen()
 
 
 def test_the_pairing_dashboard_says_why_and_until_when_it_is_paused(screen):

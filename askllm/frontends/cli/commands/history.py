@@ -14,7 +14,7 @@ from askllm.frontends.cli.options import DAY, span_seconds
 from askllm.frontends.cli.repl import HISTORY_FILE
 from askllm.frontends.cli.results import show_job
 from askllm.frontends.results.jobs import further_cells, listing_fields, who
-from askllm.frontends.results.usage import totals_fields, totals_text
+from askllm.frontends.results.usage import Costs, totals_fields, totals_text
 from askllm.system.folders import state_folder
 from askllm.system.user_folders import with_home
 
@@ -161,7 +161,7 @@ def show(
 
 
 def usage(*, since: str = "7d", json: options.Json = False) -> int:
-    """Show calls, failures, tokens, time and fallbacks, by provider and model.
+    """Show calls, failures, tokens, cost, time and fallbacks, by provider and model.
 
     Parameters
     ----------
@@ -177,18 +177,19 @@ def usage(*, since: str = "7d", json: options.Json = False) -> int:
         span = f"{DAYS_KEPT}d"
 
     async def work(connection: Connection) -> int:
-        tallies = await (await connection.service()).history.ledger.since(seconds)
-        totals = totals_of(tallies)
+        ledger = (await connection.service()).history.ledger
+        tallies = await ledger.since(seconds)
+        totals, costs = totals_of(tallies), Costs(await ledger.costs(seconds))
         if json:
-            output.print_json({"since": span} | totals_fields(totals))
+            output.print_json({"since": span} | totals_fields(totals, costs))
         elif not tallies:
             print(f"No call was answered in the last {span}.")
         elif output.on_terminal():
             from askllm.frontends.cli.terminal.history import print_usage
 
-            print_usage(tallies, totals, span)
+            print_usage(tallies, totals, span, costs)
         else:
-            output.print_text(totals_text(totals, f"Usage in the last {span}"))
+            output.print_text(totals_text(totals, f"Usage in the last {span}", costs))
         return 0
 
     return with_service(work)

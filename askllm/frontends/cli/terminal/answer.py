@@ -11,7 +11,7 @@ from rich.text import Text
 from askllm.core.answer import Answer
 from askllm.core.receipt import Receipt
 from askllm.core.text import inert, seconds
-from askllm.features.ask.wording import answer_text, token_counts
+from askllm.features.ask.wording import answer_text, metered_mark, token_counts
 from askllm.features.receipts import receipt_text
 from askllm.frontends.cli.remedies import reworded
 
@@ -45,7 +45,7 @@ def answer_view(answer: Answer) -> RenderableType:
 def answer_notes(answer: Answer) -> RenderableType:
     usage = answer.usage
     facts = [answer.provider, answer.model, seconds(usage.duration_ms)]
-    facts += filter(None, [", ".join(token_counts(usage)), answer.job_id])
+    facts += filter(None, [", ".join(token_counts(usage)), *metered_mark(usage), answer.job_id])
     if answer.session_id:
         facts.append(f"--session {answer.session_id}")
     footer = Text(inert(" · ".join(facts)), "dim")

@@ -10,6 +10,7 @@ from rich.text import Text
 from askllm.core.answer import Answer
 from askllm.core.errors import AskError
 from askllm.core.job import Job, Turn
+from askllm.core.money import Cost, cost_text, dollars
 from askllm.core.panel import Panel
 from askllm.core.text import counted, inert, shortened
 from askllm.core.totals import Tally, Totals
@@ -21,7 +22,7 @@ from askllm.frontends.cli.terminal.listing import STYLES, when
 from askllm.frontends.cli.terminal.panel import print_panel
 from askllm.frontends.cli.terminal.review import print_review
 from askllm.frontends.results.jobs import shown, who
-from askllm.frontends.results.usage import tokens_text
+from askllm.frontends.results.usage import Costs, tokens_text
 
 _MOST_TURNS = 10
 _GIST_CHARS = 600
@@ -76,30 +77,43 @@ def _print_result(console: Console, job: Job) -> None:
         console.print(markdown(shown(job).text))
 
 
-def print_usage(tallies: Mapping[tuple[str, str], Tally], totals: Totals, span: str) -> None:
+def print_usage(
+    tallies: Mapping[tuple[str, str], Tally], totals: Totals, span: str, costs: Costs
+) -> None:
     console = Console()
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column(f"Last {span}", overflow="fold")
     has_failures = totals.overall.failures > 0
-    for heading in ("Calls", *["Failed"] * has_failures, "Input", "Output", "Time", "Fallbacks"):
+    for heading in (
+        "Calls",
+        *["Failed"] * has_failures,
+        "Input",
+        "Output",
+        "Cost",
+        "Time",
+        "Fallbacks",
+    ):
         table.add_column(heading, justify="right", no_wrap=True)
-    rows: list[tuple[Text, Tally, bool]] = []
+    rows: list[tuple[Text, Tally, Cost, bool]] = []
     for provider, subtotal in totals.by_provider.items():
-        rows.append((Text(inert(provider), "bold"), subtotal, False))
+        rows.append((Text(inert(provider), "bold"), subtotal, costs.where(provider), False))
         models = ((model, tally) for (name, model), tally in tallies.items() if name == provider)
-        rows += ((Text(f"  {inert(model)}"), tally, True) for model, tally in models)
-    rows.append((Text("Total", "bold"), totals.overall, False))
+        for model, tally in models:
+            rows.append((Text(f"  {inert(model)}"), tally, costs.where(provider, model), True))
+    rows.append((Text("Total", "bold"), totals.overall, costs.where(), False))
 
     most = max(1, *map(_tokens, tallies.values()))
-    taken = max(len(name) for name, _, _ in rows) + 52 + 8 * has_failures
+    taken = max(len(name) for name, *_ in rows) + 53 + 8 * has_failures
+    taken += max(len(_amount(cost)) for _, _, cost, _ in rows)
     room = min(_WIDEST_BAR, max(6, console.width - taken))
     table.add_column("Tokens", style="cyan", no_wrap=True)
-    for name, tally, is_model in rows:
+    for name, tally, cost, is_model in rows:
         figures = [
             f"{tally.calls:,}",
             *[f"{tally.failures or ''}"] * has_failures,
             _sum(tally.input_tokens, tally.input_unknown),
             _sum(tally.output_tokens, tally.output_unknown),
+            _amount(cost),
             _time(tally),
             f"{tally.fell_back or ''}",
         ]
@@ -108,6 +122,12 @@ def print_usage(tallies: Mapping[tuple[str, str], Tally], totals: Totals, span: 
         else:
             table.add_row(name, *figures, style="bold")
     console.print(table)
+    if (overall := costs.where()).metered:
+        console.print(Text(f"At list prices: {cost_text(overall)}.", "dim"))
+
+
+def _amount(cost: Cost) -> str:
+    return f"{'≥' * cost.is_lower_bound}{dollars(cost.usd)}" if cost.usd else str(cost)
 
 
 def _sum(reported: int, unknown: int) -> str:

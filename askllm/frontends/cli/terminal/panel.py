@@ -8,6 +8,7 @@ from rich.text import Text
 from askllm.core.errors import AskError
 from askllm.core.panel import Outcome, Panel
 from askllm.core.text import inert, seconds
+from askllm.features.ask.wording import metered_mark
 from askllm.features.brainstorm.result import Brainstorm
 from askllm.features.brainstorm.wording import verdict_text
 from askllm.features.compare.wording import panel_text
@@ -48,7 +49,8 @@ def print_panel(result: Panel | Brainstorm) -> None:
 
 def _heading(outcome: Outcome) -> Text:
     model = f"{outcome.answer.model} · " if outcome.answer else ""
-    facts = inert(f" {model}{seconds(outcome.duration_ms)}")
+    marks = metered_mark(outcome.answer.usage if outcome.answer else None)
+    facts = inert(" · ".join([f" {model}{seconds(outcome.duration_ms)}", *marks]))
     mark = MARKS[outcome.answer.status if outcome.answer else "failed"]
     return Text.assemble(mark, f" {outcome.seat.provider}", (facts, "dim not bold"))
 

@@ -43,6 +43,8 @@ def print_review(review: Review) -> None:
         if caveat := words.caveat(review):
             notes.append(_line(caveat, "dim"))
         blocks += [Group(*notes)] if notes else []
+    if cost := words.cost(review):
+        blocks.append(_line(cost, "" if review.cost and review.cost.metered else "dim"))
     with console.capture() as captured:
         for number, block in enumerate(blocks):
             console.print(Group(Text(), block) if number else block)
