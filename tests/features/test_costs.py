@@ -68,7 +68,7 @@ async def test_a_review_counts_every_call_and_no_reused_answer(world):
     async with world.connect() as llm:
         assert "metered]" in answer_text(await llm.ask("hi", provider="grok"))
         dry = await llm.review(providers="grok", dry_run=True)
-        assert dry.cost.usd == pytest.approx(dry.estimate.tokens * 2e-6, abs=3e-6)
+        assert dry.cost.usd == pytest.approx(dry.estimate.tokens * 2e-6)
         assert "Estimated cost: about" in dry.to_markdown()
 
         script(world, xai="[[say:No JSON here.]]")  # so it is asked twice, and fails
