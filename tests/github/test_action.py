@@ -28,11 +28,11 @@ def action(world, github):
         "askllm", f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{ROOT}" exec {shlex.join(ASKLLM)} "$@"\n'
     )
     world.script("python", f'#!/bin/sh\nexec {sys.executable} "$@"\n')
-    machine = {name: value for name, value in world.env.items() if name not in KEYS}
+    world.keep_only_keys()
 
     def run(pull, inputs, **env):
         shutil.rmtree(world.project)
-        env = machine | github.checkout(pull, world.project) | env
+        env = world.env | github.checkout(pull, world.project) | env
         env["RUNNER_TEMP"] = world.env["TMPDIR"]
         return run_action(ROOT, env, inputs, python={}, install={"bin": str(world.bin)})
 
@@ -87,7 +87,7 @@ def test_the_guide_s_workflow_reviews_and_runs_nothing_of_the_change(world, gith
         job.log
     )
     assert (len(pull.review_comments), len(pull.comments)) == (3, 1)
-    assert focus in mock.asked("xai")[0].prompt
+    assert focus in mock.asked("anthropic")[0].prompt
     assert not ran.exists()
     assert shop.INVERTED["title"] in job.summary
     assert len(json.loads(Path(job.outputs["json"]).read_text())["findings"]) == 3

@@ -1,12 +1,19 @@
 """What the vendors' APIs are sent, and what becomes of each way in which they stop or refuse."""
 
+import contextlib
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import askllm
 from askllm.core.question import Question
 from askllm.core.reader import Image
+from askllm.providers import events
+from askllm.providers.claude.messages import MessagesParser
+from askllm.providers.gemini.contents import ContentsParser
+from askllm.providers.transcript import Transcript
 from tests.mock.gateway import Canned, Gateway, chunk, event, refusal
 
 KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY")
@@ -257,3 +264,40 @@ async def test_a_gateways_headers_are_sent_and_no_error_quotes_them(world, gatew
     async with world.connect(OPENAI_CUSTOM_HEADERS="gateway-pass") as llm:
         with pytest.raises(askllm.InvalidInputError, match="OPENAI_CUSTOM_HEADERS holds"):
             await llm.ask("hi", provider="codex")
+
+
+def places(value):
+    keys = (
+        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    )
+    for key in keys:
+        yield value, key
+        yield from places(value[key])
+
+
+CALL = {"name": "project_list", "id": "1"}
+CAPPED_REPLIES = {
+    MessagesParser: event(
+        type="message_start", message={"model": "m", "usage": {"input_tokens": 1}}
+    )
+    + block({"type": "thinking"}, {"type": "signature_delta", "signature": "s"})
+    + block({"type": "tool_use", **CALL}, {"type": "input_json_delta", "partial_json": "{}"})
+    + claude("max_tokens"),
+    ContentsParser: event(modelVersion="m", usageMetadata={"promptTokenCount": 1})
+    + gemini("MAX_TOKENS", [{"text": "a", "thoughtSignature": "s"}, {"functionCall": CALL}]),
+}
+
+
+@pytest.mark.parametrize("parser", CAPPED_REPLIES)
+@given(st.data())
+def test_an_odd_field_neither_crashes_a_parser_nor_completes_a_capped_reply(parser, data):
+    frames = [json.loads(line[5:]) for line in CAPPED_REPLIES[parser].split("\n\n") if line]
+    holder, key = data.draw(st.sampled_from(list(places(frames))))
+    holder[key] = data.draw(
+        st.sampled_from([None, 5, True, "", "\ud83c", [], [None], {}, {"a": 1}])
+    )
+    parse, transcript = parser(), Transcript()
+    with contextlib.suppress(askllm.AskError):
+        for frame in frames:
+            transcript.extend(parse(b"data:" + json.dumps(frame).encode()))
+    assert transcript.ending != events.Finished()
