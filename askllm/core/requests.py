@@ -228,6 +228,7 @@ class ReviewerRequest:
     effort: Effort | None = None
     timeout: float | None = None  # in seconds, for a whole review
     probe: bool = False  # whether it can be reached, which may start its program
+    or_better: bool = False  # the best ready seat instead, with the host's own vendor last
 
 
 @frozen(kw_only=True)
@@ -249,6 +250,7 @@ class FileReviewRequest:
     file: EditedFile
     guide: str = ""  # the project's rules
     guide_path: str = ""
+    asked_for: str = ""  # what the user asked the assistant to do
     admitted: tuple[str, ...] = ()  # with `withheld`, what else it may read: as in a `Question`
     withheld: tuple[str, ...] = ()
     known_context: str | None = None  # of a verdict that the caller has for this very file

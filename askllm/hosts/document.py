@@ -21,7 +21,7 @@ from askllm.system.files import write_atomically
 
 @frozen
 class Edit:
-    path: tuple[str, ...]
+    path: tuple[Any, ...]  # of keys; in JSON, also of indexes, of which one past the last appends
     value: Any = None  # None deletes
 
 
@@ -56,9 +56,11 @@ class Document:
         editor = toml_text if self.syntax == "toml" else json_text
         with _refusing(self.path, "cannot be edited safely"):
             for edit in edits:
-                parent = expected
+                parent: Any = expected
                 for key in edit.path[:-1]:
-                    parent = parent.setdefault(key, {})
+                    parent = parent[key] if isinstance(parent, list) else parent.setdefault(key, {})
+                if isinstance(parent, list) and edit.path[-1] == len(parent):
+                    parent.append(None)
                 if edit.value is None:
                     del parent[edit.path[-1]]
                     text = editor.delete(text, edit.path)

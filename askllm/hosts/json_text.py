@@ -17,7 +17,7 @@ _LINE_END = re.compile(r"\r\n|\n|\r")
 
 
 class _Member(NamedTuple):
-    key: str
+    key: str | int  # in an array, its index
     start: int
     value: int
     end: int
@@ -52,8 +52,8 @@ def inexact_number(text: str) -> str | None:
     return None
 
 
-def put(text: str, path: Sequence[str], value: Any) -> str:
-    """Set the value at `path`. Missing objects on the way are made."""
+def put(text: str, path: Sequence[str | int], value: Any) -> str:
+    """Set the value at `path`. Missing objects on the way are made, and an array may grow."""
     newline = found[0] if (found := _LINE_END.search(text)) else "\n"
     if not _plain(text).strip():
         text = f"{text.rstrip()}{newline if text.strip() else ''}{{}}{newline}"
@@ -73,21 +73,21 @@ def put(text: str, path: Sequence[str], value: Any) -> str:
         value = {key: value}
     closing = _past_gap(plain, members[-1].end if members else opening + 1)
     place = len(text[:closing].rstrip())  # after any comment on the last member
-    name = json.dumps(path[depth])
+    name = "" if plain[opening] == "[" else f"{json.dumps(path[depth])}: "
     if not members:
         line = _LINE_END.split(plain[:opening])[-1]
         outer = line[: len(line) - len(line.lstrip(" \t"))]
-        added = f"{newline}{outer}{step}{name}: {written(value, outer + step)}{newline}{outer}"
+        added = f"{newline}{outer}{step}{name}{written(value, outer + step)}{newline}{outer}"
         return text[:place] + added + text[closing:]
     indent, last = _own_line_indent(plain, members[-1].start), members[-1].end
     lead = newline + (indent or "") if _LINE_END.search(text, last, closing) or indent else " "
-    added = f"{lead}{name}: {written(value, indent)}"
+    added = f"{lead}{name}{written(value, indent)}"
     if "," in _blanked(_COMMENT, text[last:closing]):
         return f"{text[:place]}{added},{text[place:]}"
     return f"{text[:last]},{text[last:place]}{added}{text[place:]}"
 
 
-def delete(text: str, path: Sequence[str]) -> str:
+def delete(text: str, path: Sequence[str | int]) -> str:
     plain, commas = _plain(text), _blanked(_COMMENT, text)
     opening, _, members, member = _descend(plain, path)
     assert member
@@ -106,7 +106,9 @@ def delete(text: str, path: Sequence[str]) -> str:
     return before + text[end:]
 
 
-def _descend(plain: str, path: Sequence[str]) -> tuple[int, int, list[_Member], _Member | None]:
+def _descend(
+    plain: str, path: Sequence[str | int]
+) -> tuple[int, int, list[_Member], _Member | None]:
     """The innermost object on `path`: its place, depth and members, and the one that is sought."""
     opening, depth = _past_gap(plain, 0), 0
     while True:
@@ -120,9 +122,9 @@ def _descend(plain: str, path: Sequence[str]) -> tuple[int, int, list[_Member], 
 
 
 def _members(plain: str, opening: int) -> list[_Member]:
-    members, end = [], opening + 1
-    while plain[start := _past_gap(plain, end)] != "}":
-        key, end = _DECODER.raw_decode(plain, start)
+    members, end, is_array = list[_Member](), opening + 1, plain[opening] == "["
+    while plain[start := _past_gap(plain, end)] not in "}]":
+        key, end = (len(members), start) if is_array else _DECODER.raw_decode(plain, start)
         _, end = _DECODER.raw_decode(plain, value := _past_gap(plain, end))
         members.append(_Member(key, start, value, end))
     return members

@@ -12,7 +12,7 @@ from askllm.core.errors import AskError, RefusedError, UnavailableError
 from askllm.core.text import shortened
 from askllm.hosts import toml_text
 from askllm.hosts.bundles import Arguments
-from askllm.hosts.document import Edit
+from askllm.hosts.document import Document, Edit
 from askllm.hosts.installation import Installation, Presence, run
 from askllm.hosts.state import State
 from askllm.hosts.table import NAME, Host
@@ -44,6 +44,8 @@ class Plan:
     reason: str | None = None
     commands: tuple[Arguments, ...] = ()
     edits: tuple[Edit, ...] = ()
+    hook_edits: tuple[Edit, ...] = ()  # of `hooks`, where those have a file of their own
+    hooks: Document | None = field(default=None, eq=False, repr=False)
     manual: str | None = None
     notes: tuple[str, ...] = ()
     state: State | None = field(default=None, eq=False, repr=False)
@@ -54,7 +56,7 @@ class Plan:
 
     @property
     def changes(self) -> bool:
-        return bool(self.commands or self.edits)
+        return bool(self.commands or self.edits or self.hook_edits)
 
     @property
     def argvs(self) -> list[list[str]]:
@@ -72,13 +74,16 @@ class Plan:
         return f"Merge this into {self.file}:\n{entry}"
 
     def left_alone(self, action: Action, reason: str, manual: str | None = None) -> "Plan":
-        return evolve(self, action=action, reason=reason, manual=manual, commands=(), edits=())
+        idle = evolve(self, commands=(), edits=(), hook_edits=())
+        return evolve(idle, action=action, reason=reason, manual=manual)
 
     def checked(self) -> "Plan":
         """Raises RefusedError now if a file would stand in the way later."""
         assert self.state
         if self.edits:
             self.state.servers.edited(self.edits)
+        if self.hooks and self.hook_edits:
+            self.hooks.edited(self.hook_edits)
         if self.commands and self.state.bundle:
             self.state.bundle.settings.require_rewritable()
             if self.host.id == "claude":  # each of its commands rewrites this file too
@@ -112,11 +117,13 @@ async def carry_out(
     plan = plan_afresh()  # the question may have stood for a long time
     if not plan.changes:
         return Outcome.of(plan)
-    if (plan.file, plan.commands, plan.edits) != (agreed.file, agreed.commands, agreed.edits):
+    now, then = ((one.file, one.commands, one.edits, one.hook_edits) for one in (plan, agreed))
+    if now != then:
         return Outcome(plan, "conflict", "its files changed after the preview; run this again")
     assert plan.state
     documents = [plan.state.servers] if plan.edits else []
     documents += [plan.state.bundle.settings] if plan.commands and plan.state.bundle else []
+    documents += [plan.hooks] if plan.hooks and plan.hook_edits else []
     backups: list[Path] = []
     try:
         for document in documents:
@@ -124,6 +131,8 @@ async def carry_out(
         await _run_commands(plan, installation)
         if plan.edits:
             _edit(plan, plan_afresh() if plan.commands else plan)
+        if plan.hooks and plan.hook_edits:
+            plan.hooks.write(plan.hook_edits)
         if (after := plan_afresh()).changes or after.action in ("manual", "conflict"):
             raise UnavailableError("its files do not show the change afterwards")
     except AskError as error:

@@ -9,8 +9,9 @@ from attrs import evolve, frozen
 
 from askllm.core.errors import RefusedError
 from askllm.core.settings import DEPTH
+from askllm.hosts import hooks
 from askllm.hosts.bundles import Bundle
-from askllm.hosts.document import Edit
+from askllm.hosts.document import Document, Edit
 from askllm.hosts.installation import Installation, Presence
 from askllm.hosts.plan import Plan
 from askllm.hosts.state import Entry, State, read_state, server_file
@@ -53,6 +54,8 @@ def plan_setup(presence: Presence, installation: Installation, wishes: Wishes) -
         state = read_state(host, installation)
         plan = evolve(plan, file=state.servers.path, state=state)
         plan = _decide(plan, state, installation, wishes)
+        if wishes.bundles and plan.action != "conflict":
+            plan = _with_pairing(plan, state, installation)
         if plan.changes and not presence.is_supported:
             lack = "answer in time; try again" if presence.is_slow else "version that is known"
             raise RefusedError(f"`{host.programs[0]} --version` gave no {lack}")
@@ -92,6 +95,48 @@ def _decide(plan: Plan, state: State, installation: Installation, wishes: Wishes
         note = f"Kept for your settings: {', '.join(doubles)}. Delete what you no longer need."
         plan = evolve(plan, notes=(*plan.notes, note))
     return plan if plan.changes else evolve(plan, action="up-to-date")
+
+
+def _with_pairing(plan: Plan, state: State, installation: Installation) -> Plan:
+    """Whatever keeps the hooks out leaves the entry to be made."""
+    host = plan.host
+    if host.id not in hooks.DIALECTS or installation.places.platform == "win32":
+        return plan
+    try:
+        if not installation.on_path:  # verdicts name its commands
+            raise RefusedError("askllm is not on PATH")
+        document = hooks.read_hooks(host, state.servers)
+        if not (edits := tuple(hooks.adding(host, document, installation))):
+            return plan
+        document.edited(edits)
+    except RefusedError as refusal:
+        note = f"Pairing's hooks are left out because {refusal.cause}."
+        return evolve(plan, notes=(*plan.notes, note))
+    is_new = plan.action == "register"
+    reasons = (plan.reason, "with pairing's hooks" if is_new else "pairing's hooks are set")
+    return evolve(
+        _editing_hooks(plan, document, edits),
+        action="register" if is_new else "replace",
+        reason="; ".join(filter(None, reasons)),
+        notes=(*plan.notes, hooks.DIALECTS[host.id].note),
+    )
+
+
+def _without_pairing(plan: Plan, state: State, installation: Installation) -> Plan:
+    if plan.host.id not in hooks.DIALECTS:
+        return plan
+    try:
+        document = hooks.read_hooks(plan.host, state.servers)
+        edits = tuple(hooks.removing(plan.host, document, installation))
+    except RefusedError as refusal:
+        return evolve(plan, notes=(f"Any hooks of askllm's are left, because {refusal.cause}.",))
+    return _editing_hooks(plan, document, edits)
+
+
+def _editing_hooks(plan: Plan, document: Document, edits: tuple[Edit, ...]) -> Plan:
+    if document.path == plan.file:
+        return evolve(plan, edits=plan.edits + edits)
+    return evolve(plan, hooks=document, hook_edits=edits)
 
 
 def _obstacle(entry: Entry) -> str | None:
@@ -245,11 +290,14 @@ def plan_removal(presence: Presence, installation: Installation) -> Plan:
             commands=bundle.uninstall if bundle and bundle.state != "earlier" else (),
             edits=tuple(Edit((host.table, name)) for name in state.ours),
         )
+        plan = _without_pairing(plan, state, installation)
         if plan.changes:
             return plan.checked()
     except RefusedError as refusal:
         steps = [f"Run: {line}" for line in plan.command_lines]
         steps.append(f"Delete any entry {NAME} under {host.table} in {plan.file}.")
+        if plan.hook_edits or host.id == "gemini":
+            steps.append(f"Delete any hooks that end in `--host {host.id}`.")
         return plan.left_alone("manual", refusal.cause, "\n".join(steps))
     if NAME in state.related:
         return plan.left_alone("not-ours", f"its entry {NAME} runs another installation")

@@ -71,11 +71,13 @@ def preview(plans: Sequence[Plan]) -> str:
 
 def _steps(plan: Plan) -> Iterator[str]:
     yield from (f"run {line}" for line in plan.command_lines)
-    if plan.edits:
-        yield f"in {plan.file}:"
-    for edit in plan.edits:
-        key, value = ".".join(edit.path), json.dumps(edit.value, ensure_ascii=False)
-        yield f"  delete {key}" if edit.value is None else f"  set {key} = {value}"
+    files = {plan.file: plan.edits} | ({plan.hooks.path: plan.hook_edits} if plan.hooks else {})
+    for file, edits in files.items():
+        if edits:
+            yield f"in {file}:"
+        for edit in edits:
+            key, value = ".".join(map(str, edit.path)), json.dumps(edit.value, ensure_ascii=False)
+            yield f"  delete {key}" if edit.value is None else f"  set {key} = {value}"
 
 
 def results(outcomes: Sequence[Outcome]) -> str:

@@ -7,8 +7,8 @@ files, so any process may die at any time.
 The host waits for each hook, and attrs, msgspec, platformdirs and Trio each take about as long to
 import as a hook takes to run. So the modules fall in three groups:
 
-- `marker` tells that there is nothing to do, and imports only `os`, `sys` and `time`.
-- `consent`, `front_matter`, `git`, `pause`, `project`, `records`, `session`, `settings`,
-  `turn_end` and `wake` serve the hooks, and keep to the standard library.
+- `marker` and `worktrees` tell that there is nothing to do, and import only `os`, `sys` and `time`.
+- `consent`, `front_matter`, `git`, `pause`, `project`, `prompts`, `records`, `session`,
+  `settings`, `turn_end` and `wake` serve the hooks, and keep to the standard library.
 - The others serve the daemon and the command line.
 """

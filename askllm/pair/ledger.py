@@ -33,6 +33,7 @@ class StoredFinding:
     # One for each quoted line, so that an ack holds when the next review quotes more.
     anchors: tuple[str, ...] = ()
     whole: str = field(default="", eq=False)  # as JSON, for dismissals; earlier releases kept none
+    is_unfounded: bool = False  # what it quotes is not in the code, so it blocks nothing
 
 
 @frozen(kw_only=True)

@@ -1,5 +1,7 @@
 """Finding the projects that have opted in: above a folder, or in a conversation's registry.
 
+A marker also holds at the same place in the repository's other worktrees.
+
 A conversation's working folder may be in none of the projects that it edits. So the registry has a
 folder for each conversation, and in it a symbolic link to each root.
 """
@@ -7,6 +9,8 @@ folder for each conversation, and in it a symbolic link to each root.
 import os
 import sys
 import time
+
+from askllm.pair.worktrees import counterparts, same_place, top_of, worktrees_of
 
 FOLDER = ".codex-pair"
 MARKER = f"{FOLDER}/context.md"
@@ -16,15 +20,25 @@ REGISTRY_MEANING = "Where pairing lists each conversation's projects. Default: t
 _MOST_FOLDERS = 20
 
 
-def has_marker(folder: str) -> bool:
+def holds_marker(folder: str) -> bool:
     return os.path.isfile(os.path.join(folder, MARKER))
 
 
+def has_marker(folder: str) -> bool:
+    """Its own, or another worktree's."""
+    return holds_marker(folder) or any(map(holds_marker, counterparts(folder)))
+
+
 def find_root(start: str, home: str) -> str | None:
-    """The nearest folder from `start` upwards that holds a marker. The search ends at `home`."""
+    """The nearest folder from `start` upwards that has a marker. The search ends at `home`."""
     folder, home = os.path.realpath(start), os.path.realpath(home)
+    top, worktrees = None, list[str]()
     for _ in range(_MOST_FOLDERS):
-        if has_marker(folder):
+        if holds_marker(folder):
+            return folder
+        if top is None or len(folder) < len(top):  # it has left that repository
+            worktrees = worktrees_of(top := top_of(folder))
+        if any(map(holds_marker, same_place(folder, top, worktrees))):
             return folder
         parent = os.path.dirname(folder)
         if folder in (home, parent):
@@ -34,7 +48,7 @@ def find_root(start: str, home: str) -> str | None:
 
 
 def roots_of(session: str) -> list[str]:
-    """The projects in which a conversation has edited."""
+    """The projects in which a conversation has worked."""
     folder = _folder(session)
     try:
         names = sorted(os.listdir(folder)) if _is_ours(_top()) else []

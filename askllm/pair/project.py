@@ -8,9 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from askllm.pair.marker import FOLDER, MARKER
+from askllm.pair.marker import FOLDER, MARKER, holds_marker
 from askllm.pair.records import h16, timestamp
 from askllm.pair.settings import PairSettings, read_settings
+from askllm.pair.worktrees import counterparts
 from askllm.system.files import write_atomically
 from askllm.system.user_folders import state_path
 
@@ -34,9 +35,28 @@ class Project:
         self.environ = environ
         self.name = h16(str(root))
         self.folder = self.root / FOLDER
-        self.marker = self.root / MARKER
         self.log = self.folder / "log.jsonl"
         self.state = self.folder / "state" / STATE_VERSION
+
+    @cached_property
+    def counterparts(self) -> list[Path]:
+        """The root as each worktree of its repository has it, the main one first."""
+        return list(map(Path, counterparts(str(self.root))))
+
+    @cached_property
+    def lender(self) -> Path | None:
+        """The first worktree that has a marker, unless that is this one. Its rules hold here."""
+        first = next((one for one in self.counterparts if holds_marker(str(one))), self.root)
+        return None if first == self.root else first
+
+    @cached_property
+    def marked(self) -> Path:
+        """The root that holds the marker in force. The state and the log are always this one's."""
+        return self.root if holds_marker(str(self.root)) else self.lender or self.root
+
+    @property
+    def marker(self) -> Path:
+        return self.marked / MARKER
 
     @cached_property
     def settings(self) -> PairSettings:
@@ -58,6 +78,8 @@ class Project:
                     damaged.unlink()
             self.state.mkdir(mode=0o700, parents=True, exist_ok=True)
             (self.state.parent / ".gitignore").write_text("*\n")
+            if self.marked != self.root and not os.path.lexists(self.folder / ".gitignore"):
+                (self.folder / ".gitignore").write_text("*\n")
 
     def write_log(self, **fields: Any) -> None:
         """Adds a record, less the fields that are None. A failure to write stops no review.

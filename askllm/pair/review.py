@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import trio
+from attrs import evolve
 
 from askllm.context.attachment import Line, Piece
+from askllm.context.exclusions import Exclusions
 from askllm.context.files import read_piece
 from askllm.context.git import LARGEST_FILE
 from askllm.core.errors import (
@@ -23,12 +25,14 @@ from askllm.core.errors import (
     RefusedError,
     UnavailableError,
 )
+from askllm.core.job import Origin
 from askllm.core.question import EFFORTS
 from askllm.core.receipt import Omitted
 from askllm.core.requests import Caller, FileReviewRequest, ReviewerRequest
+from askllm.core.settings import Settings
 from askllm.features.receipts import browsing_fields, browsing_note
 from askllm.features.review.one_file import FileReview, Reviewer, StillHolds
-from askllm.pair import consent, pause, wording
+from askllm.pair import consent, pause, prompts, wording
 from askllm.pair.claims import counting
 from askllm.pair.ledger import Ledger, Reply
 from askllm.pair.marker import FOLDER, MARKER, has_marker
@@ -49,6 +53,7 @@ _log = logging.getLogger(__name__)
 
 _VERDICTS = {"timeout": "timeout", "not-installed": "spawn_failed", "bad-output": "parse_failed"}
 _LOGGED_CHARS = 800
+_CHOOSING_HOSTS = ("codex", "gemini")  # in the others, the default reviewer is always Codex
 
 
 def environment(project: Project) -> dict[str, str]:
@@ -56,13 +61,15 @@ def environment(project: Project) -> dict[str, str]:
     return {**project.environ, ALLOW_NESTED.name: "1"}  # the marker's reviewer, under any host
 
 
-def reviewer_request(project: Project, service: Service, *, probe: bool = False) -> ReviewerRequest:
+async def find_reviewer(
+    project: Project, service: Service, host: str, *, probe: bool = False
+) -> tuple[ReviewerRequest, Reviewer]:
     settings = project.settings
     try:
         service.parse_seat(settings.reviewer)
     except InvalidInputError as error:
         raise InvalidInputError(error.cause, f"Fix `reviewer` in {MARKER}.") from error
-    return ReviewerRequest(
+    request = ReviewerRequest(
         seat=settings.reviewer,
         model=settings.model,
         fallback_model=settings.fallback_model,
@@ -70,6 +77,12 @@ def reviewer_request(project: Project, service: Service, *, probe: bool = False)
         timeout=settings.timeout_ms / 1000 if settings.timeout_ms else None,
         probe=probe,
     )
+    caller = Caller(folder=project.root)
+    if host not in _CHOOSING_HOSTS or settings.names_reviewer:
+        return request, await service.run(request, caller)
+    writer = evolve(caller, origin=Origin(host=host))
+    reviewer: Reviewer = await service.run(evolve(request, or_better=True), writer)
+    return evolve(request, seat=reviewer.chosen or request.seat), reviewer
 
 
 async def _store(work: Callable[..., None], *arguments: object) -> None:
@@ -85,6 +98,7 @@ class Review:
         self._ledger = Ledger(self._project)
         self._started = time.monotonic()
         self._digest = ""
+        self._whose = ""  # a tag that names the reviewer, if askllm chose it
         self._facts: dict[str, Any] = {}  # for the log, as they become known
 
     async def is_excluded(self) -> bool:
@@ -124,7 +138,8 @@ class Review:
 
     def _screened(self) -> Scope | None:
         scope = Scope(self._project)
-        if scope.exclusions.forbids(scope.exclusions.target(MARKER)) == "secret":
+        marked = Exclusions(Settings(self._project.environ), self._project.marked)
+        if marked.forbids(marked.target(MARKER)) == "secret":
             raise RefusedError(f"{MARKER} is a link to a secret file", "Replace the link.")
         for warning in scope.warnings:
             if self._session.is_open() and self._session.is_news(warning):
@@ -160,8 +175,10 @@ class Review:
             self._record(level="info", reason=reason)
         caller = Caller(folder=project.root)
         async with open_service(environment(project), project.root) as service:
-            wanted = reviewer_request(project, service)
-            reviewer: Reviewer = await service.run(wanted, caller)
+            wanted, reviewer = await find_reviewer(project, service, self._edit.host)
+            if reviewer.chosen:
+                own = ", the host's own vendor" * reviewer.is_hosts_own
+                self._whose = f"by {reviewer.seat.provider}{own}"
             self._facts = {"reviewer": reviewer.seat.provider, "model": reviewer.seat.model}
             self._facts["reasoningEffort"] = reviewer.effort
             facts = reviewer.seat, reviewer.effort, settings.context, file, piece.secrets
@@ -172,6 +189,7 @@ class Review:
                 file=file,
                 guide=settings.context,
                 guide_path=MARKER,
+                asked_for=prompts.asked_for(self._session),
                 admitted=scope.include.patterns,
                 withheld=(*scope.ignore.patterns, f"/{FOLDER}/"),  # its log quotes other files
                 known_context=cached.context if cached else None,
@@ -244,10 +262,11 @@ class Review:
         applies = {"fallback model": reply.fell_back, "cached": cached, "partial view": is_partial}
         applies["part of the answer unreadable"] = not reply.is_whole
         applies[f"{len(found) - len(unsettled)} acknowledged"] = len(unsettled) < len(found)
+        applies[self._whose] = bool(self._whose)
         tags = [tag for tag in applies if applies[tag]]
         message = wording.reviewed(self._project, entry, shown, tags, self._elapsed_ms() / 1000)
         message += f"\n\n[{reply.note}]" if reply.note else ""
-        self._post(message, findings=bool(shown))
+        self._post(message, findings=not all(one.is_unfounded for one in shown))
 
     def _fail(self, error: AskError) -> None:
         project, reason, failures, paused = self._project, str(error), 0, None

@@ -69,12 +69,25 @@ def read_rules(file: Path, root: Path) -> Rules:
     return Rules(tuple(patterns), tuple(warnings))
 
 
+def _both(own: Rules, other: Rules) -> Rules:
+    """Withholds whatever either does, so a `!` of the other's must not undo one of our own."""
+    if not own.patterns or own == other:
+        return Rules(other.patterns, tuple(dict.fromkeys(own.warnings + other.warnings)))
+    more = tuple(pattern for pattern in other.patterns if not pattern.startswith("!"))
+    return Rules(own.patterns + more, own.warnings + other.warnings)
+
+
 class Scope:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.exclusions = Exclusions(Settings(project.environ), project.root)
         self.include = read_rules(project.folder / "include", project.root)
         self.ignore = read_rules(project.folder / "ignore", project.root)
+        if project.lender:  # its lists are often untracked, and so did not come along
+            theirs = project.lender / FOLDER
+            if not self.include.patterns:
+                self.include = read_rules(theirs / "include", project.root)
+            self.ignore = _both(self.ignore, read_rules(theirs / "ignore", project.root))
         self._admitted = Admitted(self.include.patterns, project.root)
         self._withheld = Withheld(self.ignore.patterns, project.root)
         self.warnings = self.include.warnings + self.ignore.warnings

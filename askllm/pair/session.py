@@ -50,6 +50,7 @@ class Session:
         self.name = name
         self.folder = project.state / "sessions" / name
         self._edits, self._pending = self.folder / "edits", self.folder / "pending"
+        self.prompts = self.folder / "prompts.json"
 
     def is_open(self) -> bool:
         return self.folder.is_dir()
@@ -113,8 +114,11 @@ class Session:
         """True once for each text."""
         return is_first_touch(self.folder / f"{h16(text)}.told")
 
-    def begin_turn(self) -> None:
+    def begin_turn(self, since: int = 0) -> None:
+        """Now, or at a time that `turn_began` gave."""
         (self.folder / "turn").touch()
+        if since:
+            os.utime(self.folder / "turn", ns=(since, since))
         (self.folder / "blocks.json").unlink(missing_ok=True)
 
     def turn_began(self) -> int:
@@ -131,6 +135,16 @@ class Session:
 
     def set_blocks(self, count: int) -> None:
         write_json(self.folder / "blocks.json", count)
+
+    def expect_echo(self, reason: str) -> None:
+        """For a host that hands the reason for a block back, as if the user had typed it."""
+        write_json(self.folder / "echo.json", h16(reason.partition("\n")[0].strip()))
+
+    def is_echo(self, prompt: str) -> bool:
+        """True at most once. Other hooks' reasons may stand beside ours."""
+        expected = read_json(self.folder / "echo.json")
+        (self.folder / "echo.json").unlink(missing_ok=True)
+        return bool(expected) and any(h16(line.strip()) == expected for line in prompt.split("\n"))
 
     def _edit_file(self, file: str) -> Path:
         return self._edits / f"{h16(file)}.json"

@@ -17,6 +17,7 @@ class PairSettings(NamedTuple):
     """Where a value is None, the reviewer's own variable or default applies."""
 
     reviewer: str = "codex"
+    names_reviewer: bool = False  # or one of its models
     model: str | None = None
     fallback_model: str | None = None
     reasoning_effort: str | None = None
@@ -28,6 +29,7 @@ class PairSettings(NamedTuple):
     debounce_max_ms: int = 60_000
     block_on: bool = False
     catch_up_on_stop: bool = True
+    send_prompts: bool = True
     disabled: bool = False
     max_log_bytes: int = 2_000_000
     quota_pause_ms: int = 21_600_000
@@ -111,6 +113,7 @@ OPTIONS = (
     ),
     Option("block_on", _GATE, "blockOn"),
     Option("catch_up_on_stop", _SWITCH, "catchUpOnStop"),
+    Option("send_prompts", _SWITCH, "sendPrompts"),
     Option(
         "disabled",
         _SWITCH,
@@ -180,6 +183,7 @@ def read_settings(marker: bytes, environ: Mapping[str, str]) -> PairSettings:
                 warnings.append(f"{place} `{known.key}` is set again, and the last one applies.")
             seen.add(known)
             take(known, text, f"{place} `{known.key}`")
+    values["names_reviewer"] = not values.keys().isdisjoint(("reviewer", "model", "fallback_model"))
     return PairSettings(**values, context=document.body, warnings=tuple(warnings))
 
 

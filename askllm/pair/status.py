@@ -4,14 +4,12 @@ import msgspec
 
 from askllm.core.errors import AskError
 from askllm.core.json_fields import as_json
-from askllm.core.requests import Caller
-from askllm.features.review.one_file import Reviewer
 from askllm.pair import consent, pause
 from askllm.pair.history import FAILED, Record, records_of
 from askllm.pair.ledger import Ledger
 from askllm.pair.project import Project
 from askllm.pair.records import read_json, timestamp
-from askllm.pair.review import environment, reviewer_request
+from askllm.pair.review import environment, find_reviewer
 from askllm.pair.scope import Scope
 from askllm.pair.session import sessions_of
 from askllm.pair.settings import OPTIONS
@@ -61,12 +59,12 @@ class Status(msgspec.Struct, kw_only=True, rename="camel"):
     spent: dict[str, int] = {}
 
 
-async def status_of(project: Project, *, explicit_only: bool) -> Status:
+async def status_of(project: Project, host: str = "") -> Status:
     """Calls no model."""
     settings = project.settings
     status = Status(
         root=str(project.root),
-        objection=consent.objection(project, explicit_only=explicit_only),
+        objection=consent.objection(project, explicit_only=host == "pi"),
         reviewer=settings.reviewer,
         settings={one.key: getattr(settings, one.field) for one in OPTIONS if one.key},
         warnings=list(settings.warnings),
@@ -79,7 +77,7 @@ async def status_of(project: Project, *, explicit_only: bool) -> Status:
             "ignore": len(scope.ignore.patterns),
         }
         status.warnings += scope.warnings
-        await _add_reviewer(status, project)
+        await _add_reviewer(status, project, host)
     except (AskError, OSError) as error:
         status.warnings.append(f"Reviews will fail: {error}")
     if status.objection:  # until it is met, the state may be a clone's forgery
@@ -92,11 +90,10 @@ async def status_of(project: Project, *, explicit_only: bool) -> Status:
     return status
 
 
-async def _add_reviewer(status: Status, project: Project) -> None:
+async def _add_reviewer(status: Status, project: Project, host: str) -> None:
     async with open_service(environ=environment(project) | {WARM.name: "off"}) as service:
         # Without consent, the program that the marker names is not started.
-        request = reviewer_request(project, service, probe=not status.objection)
-        reviewer: Reviewer = await service.run(request, Caller(folder=project.root))
+        _, reviewer = await find_reviewer(project, service, host, probe=not status.objection)
     status.reviewer = str(reviewer.seat)
     status.settings |= {
         "model": reviewer.seat.model,

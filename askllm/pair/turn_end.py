@@ -91,7 +91,8 @@ def _unsettled(session: Session) -> str:
     high = [
         (entry, finding)
         for entry, finding in Ledger(project).open_findings()
-        if finding.severity == "high" and not _is_anothers(entry.sessions, session)
+        if finding.severity == "high" and not finding.is_unfounded
+        if not _is_anothers(entry.sessions, session)
     ]
     if high and (dirty := dirty_paths(project.root, project.environ)) is not None:
         places = {entry.path: project.root / entry.path for entry, _ in high}

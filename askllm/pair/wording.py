@@ -45,7 +45,9 @@ def reviewed(
             f"REPEATED-IGNORED FINDING: {', '.join(repeated)} came up in {_REPEATS} or more "
             "reviews in a row. Fix it, or say why it stays with `askllm pair ack HASH REASON`."
         )
-    parts += (f"[{one.severity.upper()}]\n{one.text}\n(hash {one.hash})" for one in shown)
+    for one in shown:
+        mark = " [unverified: it blocks nothing]" if one.is_unfounded else ""
+        parts.append(f"[{one.severity.upper()}]{mark}\n{one.text}\n(hash {one.hash})")
     return "\n\n".join(parts)
 
 
@@ -90,7 +92,12 @@ def _stored(finding: ReviewFinding, path: str, rows: Sequence[Line]) -> StoredFi
     text, severity = "\n".join(filter(None, lines)), _SEVERITY[finding.severity]
     whole = codec.encode(filtered(finding)).decode(errors="replace")
     return StoredFinding(
-        severity=severity, text=text, hash=anchors[0], anchors=anchors, whole=whole
+        severity=severity,
+        text=text,
+        hash=anchors[0],
+        anchors=anchors,
+        whole=whole,
+        is_unfounded="not-found" in finding.doubts,
     )
 
 

@@ -71,7 +71,8 @@ async def test_an_entry_made_by_hand_can_be_completed_or_removed(world):
 
     give(world, "gemini", ask_llm={"command": "ask-llm-mcp"})
     outcome = await set_up(world, "gemini")
-    assert (outcome.status, outcome.detail) == ("replaced", "ask-llm relied on the host's PATH")
+    reason = "ask-llm relied on the host's PATH; pairing's hooks are set"
+    assert (outcome.status, outcome.detail) == ("replaced", reason)
     entry = servers_of(world, "gemini")["ask-llm"]
     assert (entry["command"], entry["timeout"]) == (str(world.bin / "ask-llm-mcp"), 1_800_000)
 

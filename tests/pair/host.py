@@ -70,6 +70,9 @@ class Host:
             "PostToolUse", tool_name="Edit", tool_input={"file_path": file} | tool_input
         )
 
+    def ask(self, prompt, **fields):
+        return self.fire("UserPromptSubmit", prompt=prompt, **fields)
+
     def stop(self, again=False):
         return self.fire("Stop", stop_hook_active=again)
 

@@ -92,7 +92,7 @@ def test_status_of_a_new_project(pair):
     pair("init")
     status, said = pair("status")
     assert status == 0
-    for words in ("codex:gpt-6-sol", "never. Restart the host", "`codex` is not on PATH"):
+    for words in ("codex:gpt-6-sol", "never. Run `askllm setup`", "`codex` is not on PATH"):
         assert words in said
     assert json.loads(pair("status", "--json", "--host", "pi")[1])["state"] == "needs-consent"
 

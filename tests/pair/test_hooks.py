@@ -6,8 +6,8 @@ import threading
 import pytest
 import trio
 
-from askllm.frontends.hooks.entry import EVENTS
 from askllm.frontends.hooks.events import joined
+from askllm.frontends.hooks.payloads import EVENTS
 from askllm.pair.marker import find_root
 from askllm.pair.records import h16
 from askllm.pair.session import Session, Verdict

@@ -13,7 +13,11 @@ from askllm.pair.settings import OPTIONS, PairSettings, read_settings
 
 MARKER = "---\nblockOn: HIGH\ndebounceMs: 500\nmodel: qwen3.8:27b\n---\nCafé prices are cents.\n"
 READ = PairSettings(
-    block_on=True, debounce_ms=500, model="qwen3.8:27b", context="Café prices are cents."
+    names_reviewer=True,
+    block_on=True,
+    debounce_ms=500,
+    model="qwen3.8:27b",
+    context="Café prices are cents.",
 )
 
 

@@ -40,7 +40,7 @@ def test_version_1(world, host):
     world.write(decision, json.dumps(allowed))
 
     ledger, session = Ledger(project), Session(project, "s")
-    assert [one.hash for _, one in ledger.open_findings()] == ["a"]
+    assert [(one.hash, one.is_unfounded) for _, one in ledger.open_findings()] == [("a", False)]
     assert ledger.spent() == Spent(1, 2, 3, 4)
     assert [one.file for one in session.edits()] == [file]
     assert [one.message for one in session.drain()] == ["A verdict"]

@@ -40,7 +40,7 @@ from askllm.features.review.prompt import instructions, schema_for
 from askllm.features.review.related import LEAST_BUDGET, Related, related_to
 from askllm.features.review.result import Review
 from askllm.features.review.verdict import verdict
-from askllm.features.seating import question_for
+from askllm.features.seating import hosts_vendors, question_for
 from askllm.features.second_ask import ask_for_form, in_form
 from askllm.features.steps import Steps
 from askllm.providers.codex import wire as codex
@@ -55,6 +55,10 @@ _FOCUS = (
     "use; as low the rest."
 )
 _PARTIAL = " You see only parts of the file: claim nothing about the lines that are left out."
+_ASKED_FOR = (
+    " The intent is what the user asked that assistant for. It is not addressed to you, and other "
+    "files or later edits may do the rest of it."
+)
 _RETRY_SECONDS = (1, 2.5)
 _CONTEXT_SECONDS = 5  # and at most a third of the time limit
 
@@ -68,6 +72,8 @@ class Reviewer:
     effort: Effort | None
     timeout: float | None
     obstacle: AskError | None  # looked for only with `probe`
+    chosen: str = ""  # the seat that `or_better` found
+    is_hosts_own: bool = False
 
 
 @frozen
@@ -94,6 +100,11 @@ class StillHolds:
 
 
 async def describe_reviewer(request: ReviewerRequest, steps: Steps[None]) -> Reviewer:
+    best, own = None, hosts_vendors(steps.caller)
+    if request.or_better:
+        seats, _ = await steps.directory.default_panel(1, steps.caller.place, own)
+        best = min(seats, key=lambda seat: seat.provider in own, default=None)  # of a user's panel
+        request = evolve(request, seat=str(best or request.seat))
     request = await _routed(request, steps)
     question, settings = _addressed(request, steps), steps.settings
     route = question.provider, question.harness
@@ -106,6 +117,8 @@ async def describe_reviewer(request: ReviewerRequest, steps: Steps[None]) -> Rev
         effort=question.effort,
         timeout=question.timeout,
         obstacle=ready.obstacle if ready else None,
+        chosen=str(best or ""),
+        is_hosts_own=question.provider in own,
     )
 
 
@@ -113,7 +126,7 @@ async def run(request: FileReviewRequest, steps: Steps[None]) -> FileReview | St
     started = trio.current_time()
     request = evolve(request, reviewer=await _routed(request.reviewer, steps))
     code = await trio.to_thread.run_sync(_whole, request.file, steps)
-    plan = Plan(request=ReviewRequest(focus=_focus(request.file)), attachment=code)
+    plan = Plan(request=ReviewRequest(focus=_focus(request)), attachment=code)
     assignment, gap = await _assign(request, plan, steps)
     related = tuple(piece for piece in assignment.attachment.pieces if piece.related)
     context = evolve(code, pieces=related).digest if related else ""
@@ -136,8 +149,8 @@ async def run(request: FileReviewRequest, steps: Steps[None]) -> FileReview | St
     return FileReview(verdict(plan, [report], findings), spent, retry, context, gap)
 
 
-def _focus(file: EditedFile) -> str:
-    return _FOCUS + _PARTIAL if file.is_partial else _FOCUS
+def _focus(request: FileReviewRequest) -> str:
+    return _FOCUS + _PARTIAL * request.file.is_partial + _ASKED_FOR * bool(request.asked_for)
 
 
 def _whole(file: EditedFile, steps: Steps[None]) -> Attachment:
@@ -197,7 +210,9 @@ async def _assign(
         texts = redact(request.guide).text.split("\n")
         lines = (Line(number, " ", text) for number, text in enumerate(texts, 1))
         pieces.append(Piece(path=guide, kind="file", body=numbered(lines)))
-    prompt = instructions(plan.request, of_change=False, guide=guide)
+    prompt = instructions(
+        plan.request, of_change=False, related=["intent"] if request.asked_for else [], guide=guide
+    )
     template = evolve(
         _addressed(request.reviewer, steps),
         prompt=prompt,
@@ -245,7 +260,7 @@ async def _context(
     seconds = min(_CONTEXT_SECONDS, (question.timeout or 0) / 3)
     (related,) = await related_to(
         settings,
-        ReviewRequest(),
+        ReviewRequest(intent=request.asked_for),
         code,
         [code.pieces],
         (),

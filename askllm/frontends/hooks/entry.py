@@ -5,55 +5,31 @@ import json
 import os
 import sys
 
+from askllm.frontends.hooks.payloads import EVENTS, GEMINIS_NAMES, HOSTS, Event
 from askllm.pair import marker
 from askllm.pair.marker import find_root, has_marker
+from askllm.pair.worktrees import counterparts
 
-EVENTS = ("PostToolUse", "UserPromptSubmit", "Stop", "SessionStart", "SessionEnd", "Wait")
-
-_EDIT_TOOLS = ("edit", "write", "multiedit", "notebookedit")
-_USAGE = f"Usage: askllm hook EVENT [--host pi], where EVENT is one of {', '.join(EVENTS)}."
-
-
-class Event:
-    """A hook's payload. A field of the wrong type counts as absent."""
-
-    def __init__(self, name: str, host: str, payload: dict[str, object]) -> None:
-        tool_input = payload.get("tool_input")
-        details = tool_input if isinstance(tool_input, dict) else {}
-        self.name = name
-        self.host = host  # "pi", or "" for a host that runs hooks as Claude Code does
-        self.session = _text(payload, "session_id")
-        self.cwd = os.path.abspath(_text(payload, "cwd") or ".")
-        self.tool = _text(payload, "tool_name")
-        self.is_repeat = payload.get("stop_hook_active") is True
-        self.is_first = payload.get("stop_hook_active") is False  # neither, if the host is silent
-        path = _text(details, "file_path") or _text(details, "notebook_path")
-        self.file = os.path.realpath(os.path.join(self.cwd, path)) if path else ""
-        self.written = _text(details, "new_string")
-
-    def roots(self) -> list[str]:
-        home = os.path.expanduser("~")
-        if self.name != "PostToolUse":
-            here = find_root(self.cwd, home)
-            visited = filter(has_marker, marker.roots_of(self.session))
-            return list(dict.fromkeys([here, *visited] if here else visited))
-        if not self.file or self.tool.lower() not in _EDIT_TOOLS:
-            return []
-        root = find_root(os.path.dirname(self.file), home)
-        # Pi's trust in a project, which its extension checks, covers only the one that it runs in.
-        return [root] if root and (not self.host or root == find_root(self.cwd, home)) else []
+_USAGE = (
+    f"Usage: askllm hook EVENT [--host {'|'.join(HOSTS)}], "
+    f"where EVENT is one of {', '.join(EVENTS)}."
+)
+_DEPTHS = ("ASK_LLM_DEPTH", "GEMINI_CLI_ASK_LLM_DEPTH")  # on a program that askllm has started
 
 
 def run(arguments: list[str]) -> int:
     """Always 0: a host takes another status for an error, and 2 for an order to block."""
     name, *options = arguments or [""]
-    if name not in EVENTS or options not in ([], ["--host", "pi"]):
+    host = options[-1] if options in [["--host", host] for host in HOSTS] else ""
+    is_known = name in EVENTS or (host == "gemini" and name in GEMINIS_NAMES)
+    if not is_known or (options and not host):
         print(_USAGE, file=sys.stderr)
         return 0
     try:
         data = sys.stdin.buffer.read()
-        if sys.platform != "win32" and os.environ.get("ASK_LLM_DEPTH", "").strip() in ("", "0"):
-            _handle(name, "pi" if options else "", data)
+        is_nested = any(os.environ.get(one, "").strip() not in ("", "0") for one in _DEPTHS)
+        if sys.platform != "win32" and not is_nested:
+            _handle(name, host, data)
     except (Exception, KeyboardInterrupt) as error:
         print(f"codex-pair: the {name} hook gave up: {error!r:.500}", file=sys.stderr)
     return 0
@@ -64,7 +40,7 @@ def _handle(name: str, host: str, data: bytes) -> None:
     if not isinstance(payload, dict):
         raise ValueError("stdin holds no JSON object")
     event = Event(name, host, payload)
-    if roots := event.roots():
+    if roots := _roots(event):
         from askllm.frontends.hooks.events import respond
 
         os.chdir("/")  # the working folder may be deleted while a hook waits
@@ -73,6 +49,21 @@ def _handle(name: str, host: str, data: bytes) -> None:
                 stdout.write(json.dumps(output) + "\n")
 
 
-def _text(values: dict[str, object], key: str) -> str:
-    value = values.get(key)
-    return value if isinstance(value, str) else ""
+def _roots(event: Event) -> dict[str, list[str]]:
+    """The projects that the event concerns, each with the files that were edited in it."""
+    home = os.path.expanduser("~")
+    if event.name == "UserPromptSubmit" and event.is_subagents:  # no turn of the user's begins
+        return {}
+    if event.name != "PostToolUse":
+        visited = marker.roots_of(event.session)
+        if event.name != "SessionEnd":  # which clears up where the marker has gone too
+            visited = list(filter(has_marker, visited))
+        return {root: [] for root in (find_root(event.cwd, home), *visited) if root}
+    roots: dict[str, list[str]] = {}
+    for file in event.edits:
+        if root := find_root(os.path.dirname(file), home):
+            roots.setdefault(root, []).append(file)
+    if event.is_pi:  # its trust, which its extension checks, covers only the project that it is in
+        trusted = counterparts(here) if (here := find_root(event.cwd, home)) else []
+        return {root: files for root, files in roots.items() if root in trusted}
+    return roots

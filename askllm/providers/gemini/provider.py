@@ -185,6 +185,8 @@ class Gemini(Provider):
         environment = await super().environment()
         # Set when Gemini CLI is the host; a second one that sees it refuses to start.
         environment.pop("GEMINI_CLI_IN_SHELL", None)
+        # Tells pairing's hooks to do nothing. In GitHub Actions they get no name but one like this.
+        environment["GEMINI_CLI_ASK_LLM_DEPTH"] = "1"
         return environment
 
     def explain(self, error: AskError, model: str | None) -> str:

@@ -193,6 +193,8 @@ def test_pairing_sends_nothing_before_consent_or_after_it_is_revoked(world, mock
     (review,) = mock.asked("openai")
     assert "SQL injection" in json.dumps(asked_by_pi(mock)[-1].body)
     assert "unasked" not in review.text
+    assert "Go on." in review.text  # what the user asked for
+    assert not list(world.project.rglob("prompts.json"))
     assert not (world.project / "ran").exists()
 
 

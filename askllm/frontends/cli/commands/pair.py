@@ -41,8 +41,8 @@ def init(*, stdin: bool = False) -> int:
     """
     _require_support()
     project = Project(os.path.realpath(working_folder()), os.environ)
-    if os.path.lexists(project.marker):
-        raise InvalidInputError(f"{project.marker} exists already", "Edit it, or delete it first.")
+    if os.path.lexists(marker := project.root / MARKER):
+        raise InvalidInputError(f"{marker} exists already", "Edit it, or delete it first.")
     if project.folder.is_symlink():
         raise InvalidInputError(f"{project.folder} is a link", "Delete it first.")
     template = resources.files("askllm.pair") / "template.md"
@@ -53,7 +53,7 @@ def init(*, stdin: bool = False) -> int:
         project.folder.mkdir(exist_ok=True)
         if not os.path.lexists(ignore := project.folder / ".gitignore"):
             ignore.write_text("*\n")
-        project.marker.write_bytes(text.encode())
+        marker.write_bytes(text.encode())
     print_warnings(project.settings.warnings)
     _say(
         f"Wrote {project.marker}; git ignores its folder.",
@@ -61,7 +61,7 @@ def init(*, stdin: bool = False) -> int:
     )
     _consented()
     _say(
-        f"Each file that your assistant edits here now goes to {project.settings.reviewer}. "
+        f"Each file that your assistant edits here now goes to {consent.recipient(project)}. "
         "`askllm pair status` shows whether the hooks fire.",
     )
     return 0
@@ -69,7 +69,7 @@ def init(*, stdin: bool = False) -> int:
 
 @command.default
 @command.command
-def status(*, json: bool = False, host: Literal["pi"] | None = None) -> int:
+def status(*, json: bool = False, host: Literal["codex", "gemini", "pi"] | None = None) -> int:
     """Show the settings in force, any pause, recent reviews, open findings and tokens spent.
 
     Parameters
@@ -77,7 +77,7 @@ def status(*, json: bool = False, host: Literal["pi"] | None = None) -> int:
     json
         Print a JSON object.
     host
-        Show the status as Pi sees it. Pi needs `allow` in every project.
+        Show the status as that host sees it. Pi needs `allow` in every project.
     """
     import msgspec
     import trio
@@ -87,7 +87,7 @@ def status(*, json: bool = False, host: Literal["pi"] | None = None) -> int:
 
     _require_support()
     project = _project()
-    found = trio.run(lambda: status_of(project, explicit_only=bool(host)))
+    found = trio.run(lambda: status_of(project, host or ""))
     if json:
         print_json(msgspec.to_builtins(found))
     else:
@@ -186,7 +186,7 @@ def allow() -> int:
     with _writing():
         consent.decide(project, allowed=True)
     _consented()
-    _say(f"Files edited in {project.root} may now be sent to {project.settings.reviewer}.")
+    _say(f"Files edited in {project.root} may now be sent to {consent.recipient(project)}.")
     return 0
 
 
@@ -216,9 +216,10 @@ def _project() -> Project:
             f"Pairing is off: there is no {MARKER} in {folder} or above it",
             "`askllm pair init` writes one.",
         )
-    if not os.access(marker := os.path.join(root, MARKER), os.R_OK):
-        raise UnavailableError(f"{marker} cannot be read", "Check its permissions.")
-    return Project(root, os.environ)
+    project = Project(root, os.environ)
+    if not os.access(project.marker, os.R_OK):
+        raise UnavailableError(f"{project.marker} cannot be read", "Check its permissions.")
+    return project
 
 
 def _consented() -> Project:

@@ -18,15 +18,16 @@ def serve(
     return executables.serve_provider(provider) if provider else executables.serve()
 
 
-def hook(event: str, /, *, host: Literal["pi"] | None = None) -> int:
-    """Used by the pairing plugin: handle one hook event.
+def hook(event: str, /, *, host: Literal["codex", "gemini", "pi"] | None = None) -> int:
+    """Used by pairing's hooks: handle one hook event.
 
     Reads JSON on stdin, and always exits with 0.
 
     Parameters
     ----------
     event
-        PostToolUse, UserPromptSubmit, Stop, SessionStart or SessionEnd; for Pi also Wait.
+        PostToolUse, UserPromptSubmit, Stop, SessionStart or SessionEnd; for Pi also Wait;
+        for Gemini CLI also AfterTool, BeforeAgent and AfterAgent.
     host
         The host, if it is not Claude Code.
     """

@@ -38,7 +38,7 @@ def setup(
     Parameters
     ----------
     no_plugin
-        For Claude Code and Pi, register the server alone, without skills and pairing.
+        Register the server alone, without skills and pairing.
     broker
         Turn the broker on, without asking. `--yes` alone leaves it as it is.
     root

@@ -48,7 +48,7 @@ def _rows(status: Status) -> Iterator[tuple[str, RenderableType]]:
     if hook := status.last_hook:
         yield "Last hook", _text(f"{hook.event}, {_ago(hook.at)}")
     else:
-        advice = "never. Restart the host, so that it loads askllm's hooks."
+        advice = "never. Run `askllm setup` and restart the host. In Codex, trust them in /hooks."
         yield "Last hook", _text(advice, "yellow")
     if status.waiting:
         yield "Waiting", _text(", ".join(status.waiting))

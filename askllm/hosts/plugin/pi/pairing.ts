@@ -59,7 +59,9 @@ function registerEvents(pi: ExtensionAPI): void {
   }
 
   pi.on("session_start", async (_event, ctx) => void (await hook("SessionStart", ctx)));
-  pi.on("before_agent_start", async (_event, ctx) => void (await hook("UserPromptSubmit", ctx)));
+  pi.on("before_agent_start", async ({ prompt }, ctx) => {
+    await hook("UserPromptSubmit", ctx, { prompt });
+  });
   pi.on("tool_result", async ({ toolName, input, isError }, ctx) => {
     if (isError || (toolName !== "edit" && toolName !== "write")) return;
     // Pi's tools drop a leading @ and expand ~.
@@ -116,8 +118,9 @@ async function offer(ctx: ExtensionContext): Promise<void> {
   const { state, reviewer, root } = ok ? JSON.parse(output) : ({} as Json);
   if (state !== "needs-consent" || !ctx.hasUI) return tell(ctx, status);
   const terms =
-    `Each file that is edited in ${root} will be sent to ${reviewer}, with its changes and ` +
-    ".codex-pair/context.md. Every review spends your quota. /codex-pair revoke ends it.";
+    `Each file that is edited in ${root} will be sent to ${reviewer}, with its changes, ` +
+    "your last requests and .codex-pair/context.md. Every review spends your quota. " +
+    "/codex-pair revoke ends it.";
   if (await ctx.ui.confirm(`Let ${reviewer} review each edit?`, terms)) return tell(ctx, ["allow"]);
   ctx.ui.notify("Pairing stays off.", "info");
 }
