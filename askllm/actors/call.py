@@ -132,6 +132,7 @@ class Call:
         self.model, self.was_attempted = model, True
         self._earlier_tokens = self._tokens()
         self.transcript = Transcript(self._reporter.report)
+        self.transcript.sums_requests = bool(self.provider.spec.program)
         self.transcript.on_traffic = self.on_traffic or self.transcript.on_traffic
         self._attempt_start = trio.current_time()
         return self.transcript

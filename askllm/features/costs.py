@@ -9,6 +9,7 @@ from askllm.actors.call import seat_of
 from askllm.actors.directory import Directory
 from askllm.core.errors import AskError
 from askllm.core.limits import IMAGE_TOKENS
+from askllm.core.models import CLAUDE_ALIASES, GEMINI_ALIASES
 from askllm.core.money import Bill, Charge, Cost, Payment
 from askllm.core.panel import Seat
 from askllm.core.question import Question
@@ -48,5 +49,6 @@ async def _terms(directory: Directory, question: Question) -> tuple[Payment, str
         provider = directory.find(question.provider, question.harness)
         models = await provider.models_for(question)
         model = question.model or provider.settings.text(models.default)
-        return payment_for(provider, question, model), model
+        usual = (CLAUDE_ALIASES | GEMINI_ALIASES).get(model.lower(), model)
+        return payment_for(provider, question, model), usual
     return Payment(), ""

@@ -33,6 +33,7 @@ class Transcript:
         self.model: events.ModelReported | None = None
         self.tokens = events.Tokens()
         self.round_tokens = events.Tokens()  # of the current reply
+        self.sums_requests = False  # in one round, as a CLI does
         self.lacks_counts = False  # of an earlier reply
         self.calls: list[events.ToolCall] = []  # in pieces, of the current reply
         self.reasoning: list[events.Reasoning] = []
@@ -139,7 +140,7 @@ class Transcript:
         """A request's input is known at once. So where that grows, a CLI has sent another."""
         before = self.round_tokens
         has_grown = before.input and before.output and (so_far.input or 0) > before.input
-        if has_grown and len(self._requests) < _MOST_REQUESTS:
+        if self.sums_requests and has_grown and len(self._requests) < _MOST_REQUESTS:
             self._requests, self._in_requests = self.requests, before
         self.round_tokens = so_far
         self.tokens = events.added(self._earlier_tokens, so_far)

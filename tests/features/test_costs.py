@@ -63,6 +63,15 @@ def test_a_dry_run_estimates_what_is_sent(world):
     assert not world.mock.requests
 
 
+@pytest.mark.parametrize(
+    "seat", ["claude@anthropic-api", "codex@openai-api", "gemini@gemini-api", "openrouter"]
+)
+def test_each_apis_default_model_has_a_price(world, seat):
+    world.env |= {"OPENAI_API_KEY": "made-up", "OPENROUTER_API_KEY": "made-up"}
+    cost = json_of(world, "ask", "-p", seat, "--dry-run", "hi")["cost"]
+    assert (cost["usd"] > 0, "atLeast" in cost) == (True, False)
+
+
 async def test_a_review_counts_every_call_and_no_reused_answer(world):
     change(world)
     async with world.connect() as llm:

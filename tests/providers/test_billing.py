@@ -185,12 +185,13 @@ async def test_rounds_and_fallbacks_are_charged_each_by_itself(autojump_clock):
     assert sizes(await bill_of(behaviour)) == (expected, True)
 
 
-async def test_a_running_total_is_taken_apart(autojump_clock):
+async def test_a_clis_running_total_is_taken_apart(autojump_clock):
     async def behaviour(provider, attempt, transcript):
         transcript.add(events.Tokens(100, 5), events.Tokens(100, 5), events.Tokens(250, 12))
         return "ok"
 
     assert sizes(await bill_of(behaviour, Codex)) == ([("big", 100, 5), ("big", 150, 7)], True)
+    assert sizes(await bill_of(behaviour, GrokApi)) == ([("big", 250, 12)], True)  # one request
 
 
 async def test_work_that_nobody_counted_leaves_a_gap_and_a_rejection_costs_nothing(autojump_clock):

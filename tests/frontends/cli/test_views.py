@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from attrs import evolve
 
+from askllm.core.money import Cost
 from askllm.core.panel import Seat
 from askllm.core.totals import Tally
 from askllm.frontends.cli.terminal.history import print_job, print_usage
@@ -87,6 +88,17 @@ def test_usage_gives_time_in_a_fitting_unit(screen, seconds, written):
     tallies = {("ollama", "m"): Tally(calls=1, duration_ms=seconds * 1000)}
     print_usage(tallies, totals_of(tallies), "7d", Costs({}))
     assert f"Total 1 0 0 nothing {written}" in screen()
+
+
+def test_usage_gives_up_its_bars_before_a_models_name(screen, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    rows = [("gemini", "gemini-3.1-pro-preview"), ("codex", "gpt")]
+    tallies = dict.fromkeys(rows, Tally(calls=2, input_tokens=1_234_567, failures=1))
+    costs = Costs({rows[0]: Cost(usd=2.9, metered=2, unpriced=1), rows[1]: Cost(subscription=2)})
+    print_usage(tallies, totals_of(tallies), "7d", costs)
+    shown = screen()
+    assert "gemini-3.1-pro-preview 2 1 1,234,567 0 ≥$2.90" in shown
+    assert "gpt 2 1 1,234,567 0 subscription" in shown
 
 
 def test_the_pairing_dashboard_says_why_and_until_when_it_is_paused(screen):

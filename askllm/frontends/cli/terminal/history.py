@@ -81,19 +81,6 @@ def print_usage(
     tallies: Mapping[tuple[str, str], Tally], totals: Totals, span: str, costs: Costs
 ) -> None:
     console = Console()
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column(f"Last {span}", overflow="fold")
-    has_failures = totals.overall.failures > 0
-    for heading in (
-        "Calls",
-        *["Failed"] * has_failures,
-        "Input",
-        "Output",
-        "Cost",
-        "Time",
-        "Fallbacks",
-    ):
-        table.add_column(heading, justify="right", no_wrap=True)
     rows: list[tuple[Text, Tally, Cost, bool]] = []
     for provider, subtotal in totals.by_provider.items():
         rows.append((Text(inert(provider), "bold"), subtotal, costs.where(provider), False))
@@ -102,28 +89,35 @@ def print_usage(
             rows.append((Text(f"  {inert(model)}"), tally, costs.where(provider, model), True))
     rows.append((Text("Total", "bold"), totals.overall, costs.where(), False))
 
-    most = max(1, *map(_tokens, tallies.values()))
-    taken = max(len(name) for name, *_ in rows) + 53 + 8 * has_failures
-    taken += max(len(_amount(cost)) for _, _, cost, _ in rows)
-    room = min(_WIDEST_BAR, max(6, console.width - taken))
-    table.add_column("Tokens", style="cyan", no_wrap=True)
-    for name, tally, cost, is_model in rows:
-        figures = [
-            f"{tally.calls:,}",
-            *[f"{tally.failures or ''}"] * has_failures,
-            _sum(tally.input_tokens, tally.input_unknown),
-            _sum(tally.output_tokens, tally.output_unknown),
-            _amount(cost),
-            _time(tally),
-            f"{tally.fell_back or ''}",
-        ]
-        if is_model:
-            table.add_row(name, *figures, "█" * -(-_tokens(tally) * room // most))
-        else:
-            table.add_row(name, *figures, style="bold")
+    figures = [_figures(tally, cost) for _, tally, cost, _ in rows]
+    headings = [heading for heading, total in figures[-1].items() if total]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column(f"Last {span}", overflow="fold")
+    taken = max(len(name) for name, *_ in rows) + 2
+    for heading in headings:
+        table.add_column(heading, justify="right", no_wrap=True)
+        taken += 2 + max(len(heading), *(len(row[heading]) for row in figures))
+    most, room = max(1, *map(_tokens, tallies.values())), min(_WIDEST_BAR, console.width - taken)
+    if has_bars := room >= len("Tokens"):
+        table.add_column("Tokens", style="cyan", no_wrap=True)
+    for (name, tally, _, is_model), row in zip(rows, figures, strict=True):
+        bar = ["█" * -(-_tokens(tally) * room // most)] if is_model and has_bars else []
+        table.add_row(name, *map(row.get, headings), *bar, style=None if is_model else "bold")
     console.print(table)
     if (overall := costs.where()).metered:
         console.print(Text(f"At list prices: {cost_text(overall)}.", "dim"))
+
+
+def _figures(tally: Tally, cost: Cost) -> dict[str, str]:
+    return {
+        "Calls": f"{tally.calls:,}",
+        "Failed": f"{tally.failures or ''}",
+        "Input": _sum(tally.input_tokens, tally.input_unknown),
+        "Output": _sum(tally.output_tokens, tally.output_unknown),
+        "Cost": _amount(cost),
+        "Time": _time(tally),
+        "Fallbacks": f"{tally.fell_back or ''}",
+    }
 
 
 def _amount(cost: Cost) -> str:
