@@ -119,10 +119,10 @@ def _footer(answer: Answer) -> str:
         name, items = answer.provider, [*token_counts(usage), model, f"{usage.duration_ms}ms"]
     else:
         name, items = answer.provider.capitalize(), [*token_counts(usage, " tokens"), model]
-    items += metered_mark(usage)
     label = other_label(answer)
     reported = f"\n[Cursor Agent reported model: {label}]" if label else ""
-    return f"[{name} stats: {', '.join(items)}]{reported}"
+    metered = "".join(f"\n[{mark}]" for mark in metered_mark(usage))
+    return f"[{name} stats: {', '.join(items)}]{reported}{metered}"
 
 
 def other_label(answer: Answer) -> str | None:
