@@ -1,5 +1,6 @@
 """What becomes of one edit: look at the file, request its review, and leave the verdict."""
 
+import contextlib
 import hashlib
 import logging
 import os
@@ -54,6 +55,10 @@ _log = logging.getLogger(__name__)
 _VERDICTS = {"timeout": "timeout", "not-installed": "spawn_failed", "bad-output": "parse_failed"}
 _LOGGED_CHARS = 800
 _CHOOSING_HOSTS = ("codex", "gemini")  # in the others, the default reviewer is always Codex
+_LOST = (
+    "the daemon ended or stopped answering in mid-review, and a review is not paid for twice. "
+    "The next edit is reviewed, or run `askllm review`"
+)
 
 
 def environment(project: Project) -> dict[str, str]:
@@ -116,7 +121,9 @@ class Review:
             # Before the text is read: if the two differ, the verdict counts as stale.
             self._digest = await trio.to_thread.run_sync(content_hash, self._edit.file)
             scope = await trio.to_thread.run_sync(self._screened)
-            if scope and (piece := await self._read(scope)):
+            if scope and self._session.sent_mark(self._edit).exists():
+                await _store(self._report_lost)
+            elif scope and (piece := await self._read(scope)):
                 await self._review(piece, scope, open_service)
         except AskError as error:
             await _store(self._fail, error)
@@ -125,6 +132,8 @@ class Review:
         except Exception as bug:
             _log.error("a review failed: %s", describe_bug(bug))
             await _store(self._fail, UnavailableError(f"askllm has a bug ({describe_bug(bug)})"))
+        with contextlib.suppress(OSError):
+            self._session.sent_mark(self._edit).unlink()
 
     def _is_wanted(self) -> bool:
         project = self._project
@@ -194,6 +203,8 @@ class Review:
                 withheld=(*scope.ignore.patterns, f"/{FOLDER}/"),  # its log quotes other files
                 known_context=cached.context if cached else None,
             )
+            with contextlib.suppress(OSError):  # the session has ended
+                self._session.sent_mark(self._edit).touch()
             result: FileReview | StillHolds = await service.run(request, caller)
         if isinstance(result, StillHolds):
             assert cached
@@ -290,6 +301,12 @@ class Review:
         self._post(wording.not_reviewed(project, verdict.upper(), self._path, reason, failures))
         if paused:
             self._session.post(Verdict(paused.describe()))
+        self._ledger.record(self._path, self._digest, self._session.name, None, live=False)
+
+    def _report_lost(self) -> None:
+        """No failure of the reviewer's, so it brings no pause nearer."""
+        self._record(verdict="error", contentHash=self._digest, reason=_LOST)
+        self._post(wording.not_reviewed(self._project, "ERROR", self._path, _LOST))
         self._ledger.record(self._path, self._digest, self._session.name, None, live=False)
 
     def _post(self, message: str, *, findings: bool = False) -> None:

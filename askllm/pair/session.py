@@ -92,6 +92,10 @@ class Session:
         if self.edit(edit.file) == edit:
             self._edit_file(edit.file).unlink(missing_ok=True)
 
+    def sent_mark(self, edit: Edit) -> Path:
+        """It exists from when a model may have the edit, until its verdict is left."""
+        return self.folder / f"{h16(edit.stamp)}.sent"
+
     def post(self, verdict: Verdict) -> None:
         """It replaces an earlier verdict on the same file."""
         if self.is_open():

@@ -167,10 +167,10 @@ class Supervisor:
                 self._noted[job] = edit
                 try:
                     await Review(session, edit).run(self._open_service)
-                finally:
-                    # After a signal the edit stays owed, for the next daemon.
-                    await trio.lowlevel.checkpoint_if_cancelled()
+                except Exception:
                     session.settle(edit)
+                    raise
+                session.settle(edit)  # after a signal it stays owed, for the next daemon
         except Exception as bug:
             _log.error("a verdict could not be stored: %s", describe_bug(bug))
 

@@ -7,6 +7,8 @@ import time
 from pathlib import Path
 from typing import Self
 
+SILENT_SECONDS = 30  # a busy machine can be nearly this slow
+
 
 class Lock:
     """An exclusive lock that is held. Child processes do not inherit it."""
@@ -25,6 +27,11 @@ class Lock:
         """False once it is released or its file is deleted: another can then take the lock."""
         return self._descriptor is not None and _is_in_place(self._descriptor, self.path)
 
+    def beat(self) -> None:
+        """Shows a `Pulse` that the holder is not suspended."""
+        with contextlib.suppress(OSError):
+            os.utime(self.path)
+
     def release(self, *, remove: bool = False) -> None:
         """Removing the file is safe: a taker checks that what it locked is still in place."""
         descriptor, self._descriptor = self._descriptor, None
@@ -39,6 +46,26 @@ class Lock:
 
     def __exit__(self, *exception: object) -> None:
         self.release()
+
+
+class Pulse:
+    """Watches a holder's beats. Silence is counted in looks, so a laptop's sleep is only one."""
+
+    def __init__(self, seconds_per_look: float) -> None:
+        self._patience = SILENT_SECONDS / seconds_per_look
+        self._last: int | None = None
+        self._missed = 0
+
+    def has_stopped(self, beat: int | None) -> bool:
+        self._missed = self._missed + 1 if beat == self._last else 0
+        self._last = beat
+        return self._missed > self._patience
+
+
+def last_beat(path: Path) -> int | None:
+    with contextlib.suppress(OSError):
+        return path.stat().st_mtime_ns
+    return None
 
 
 def try_lock(path: Path) -> Lock | None:

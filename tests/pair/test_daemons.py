@@ -8,13 +8,13 @@ from functools import partial
 import pytest
 import trio
 
-from askllm.pair import consent, wake
+from askllm.pair import claims, consent, wake
 from askllm.pair.project import Project
 from askllm.pair.records import h16
 from askllm.pair.session import Session
 from askllm.pair.supervisor import Message, Supervisor
 from askllm.pair.turn_end import objections
-from askllm.system import broker, daemon
+from askllm.system import broker, daemon, locks
 from tests.pair.host import BUG, FIXED, NEVER, TITLE, Host, careful_reviewer, context, own_service
 from tests.support.world import eventually
 
@@ -52,18 +52,43 @@ async def test_two_daemons_that_know_of_an_edit_review_it_once(world, mock, host
     assert not list(host.project.state.glob("*.lock"))
 
 
-async def test_an_edit_whose_daemon_stops_passes_to_the_one_that_waited(world, mock, host):
+async def test_a_review_whose_daemon_stops_is_reported_and_not_paid_twice(world, mock, host):
     host.mark()
-    session, stopped = owing(world, host.project), threading.Event()
-    mock.script = lambda request: careful_reviewer(request) if stopped.is_set() else "[[delay:99]]"
+    session = owing(world, host.project)
+    mock.script = lambda request: "[[delay:99]]"
     async with trio.open_nursery() as second, trio.open_nursery() as first:
         first.start_soon(supervise, session)
         await eventually(mock.asked)
         second.start_soon(supervise, session)
-        stopped.set()
         first.cancel_scope.cancel()
+    assert "could not review: the daemon ended" in told(session)
+    assert (len(mock.asked()), session.edits(), list(session.folder.glob("*.sent"))) == (1, [], [])
+
+    mock.script = careful_reviewer
+    await supervise(owing(world, host.project))
     assert TITLE in told(session)
-    assert [record["verdict"] for record in host.log()] == ["concerns"]
+
+
+async def test_a_suspended_daemon_loses_its_file_and_gives_up_on_waking(
+    world, mock, host, monkeypatch
+):
+    monkeypatch.setattr(locks, "SILENT_SECONDS", 0.1)
+    monkeypatch.setattr(claims, "SILENT_SECONDS", 0)
+    monkeypatch.setattr(claims, "_BEAT_SECONDS", 0.01)
+    host.mark()
+    session, woken, keep = owing(world, host.project), trio.Event(), claims._keep
+
+    async def suspended(*arguments):
+        monkeypatch.setattr(claims, "_keep", keep)
+        await woken.wait()
+        await keep(*arguments)
+
+    monkeypatch.setattr(claims, "_keep", suspended)
+    async with claims.claimed(session, session.edits()[0].file):
+        await supervise(session)
+        woken.set()
+        await trio.sleep_forever()
+    assert TITLE in told(session)
 
 
 async def test_a_project_whose_git_hangs_does_not_stall_another(world, host, monkeypatch):

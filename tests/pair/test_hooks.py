@@ -1,7 +1,6 @@
 """The hooks and the daemon, as processes."""
 
 import sys
-import threading
 
 import pytest
 import trio
@@ -13,7 +12,7 @@ from askllm.pair.records import h16
 from askllm.pair.session import Session, Verdict
 from tests.frontends.broker.support import Brokers
 from tests.mock import say
-from tests.pair.host import BUG, FIXED, NEVER, TITLE, Host, careful_reviewer, context
+from tests.pair.host import BUG, FIXED, NEVER, TITLE, Host, context
 from tests.providers.codex.support import app_servers, routes
 from tests.support.world import eventually
 
@@ -221,8 +220,7 @@ def test_a_notebook_edit_is_seen(world, host):
 async def test_killing_the_daemon_stalls_nothing_and_leaves_no_codex(world, mock, host):
     world.install("codex")
     host.mark(reviewer=None, blockOn="HIGH", **NEVER)
-    killed = threading.Event()
-    mock.script = lambda request: careful_reviewer(request) if killed.is_set() else "[[delay:99]]"
+    mock.script = lambda request: "[[delay:99]]"
     host.edit()
 
     async def kill():
@@ -230,15 +228,14 @@ async def test_killing_the_daemon_stalls_nothing_and_leaves_no_codex(world, mock
         (daemon,) = host.daemons()
         children = daemon.children(recursive=True)
         assert any("codex" in " ".join(child.cmdline()) for child in children)
-        killed.set()
         daemon.kill()
         await eventually(lambda: not set(children) & set(world.processes()))
 
     async with trio.open_nursery() as tasks:
         tasks.start_soon(kill)
         output = await trio.to_thread.run_sync(host.stop)
-    assert mock.asked()[0].abandoned
-    assert TITLE in output["reason"]
+    assert [request.abandoned for request in mock.asked()] == [True]
+    assert "could not review: the daemon ended" in str(output)
 
 
 async def test_reviews_are_warm_and_share_codex_with_a_window(world, mock, host):
