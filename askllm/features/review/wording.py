@@ -205,6 +205,8 @@ def gaps(review: Review) -> str:
         gaps.append("code could not be read")
     if any(entry.by_change for entry in review.context.omitted):
         gaps.append("the change itself excluded code")
+    if not (gaps or review.unread or len(sitting(review)) < len(review.seats)):
+        return "it was cut off before its end"
     return ", ".join(gaps) or "some code was read by nobody"
 
 

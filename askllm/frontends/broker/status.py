@@ -28,7 +28,6 @@ def of_broker(
     return {
         "pid": os.getpid(),
         "version": __version__,
-        "credentials": "each caller's own",
         "uptime_seconds": int(uptime),
         "calls": calls,
         "running": sum(worker.running for worker in workers),

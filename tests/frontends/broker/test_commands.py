@@ -187,6 +187,7 @@ def test_a_review_whose_broker_dies_in_the_cross_check_is_no_pass(world, mock, b
     assert (done.returncode, len(mock.asked())) == (3, 3)
     assert "the broker ended" in done.stdout + done.stderr
     assert ("SQL injection" in done.stdout) == (history == "1")
+    assert "by nobody" not in done.stdout + done.stderr
 
 
 @pytest.mark.usefixtures("impatient")

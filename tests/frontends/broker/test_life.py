@@ -20,7 +20,7 @@ from askllm.system import broker, daemon
 from askllm.system.websocket import open_link
 from tests.support.world import ASKLLM, KEYS, eventually
 
-RELEASED_FIELDS = {"pid", "version", "credentials", "uptime_seconds", "calls", "running", "waiting"}
+RELEASED_FIELDS = {"pid", "version", "uptime_seconds", "calls", "running", "waiting"}
 
 
 def left(brokers):

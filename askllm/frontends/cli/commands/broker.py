@@ -30,7 +30,7 @@ def run() -> int:
         idle = control.idle_seconds(settings)
         print(f"The broker runs as process {os.getpid()}, until idle for {idle:g} s.", flush=True)
         daemon.become(ours, broker.ARGUMENTS, broker.daemon_environment(os.environ))
-    print("A broker with these settings is already running.")
+    print("The broker is already running.")
     return 0
 
 
