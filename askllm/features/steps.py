@@ -7,7 +7,7 @@ so the service can store it at any moment. A feature that never begins is simply
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
@@ -93,7 +93,7 @@ class Steps(Generic[P]):
 
     def __init__(
         self,
-        router: Router,
+        route: Callable[[Question], Awaitable[tuple[Router, Directory]]],
         account: Account,
         directory: Directory,
         earlier: Conversations,
@@ -111,7 +111,7 @@ class Steps(Generic[P]):
         self.listeners: list[Listener] = []
         self.stop_cause = "askllm stopped while the model was at work"
         self.stop_remedy = "Ask again."
-        self._router = router
+        self._route = route
         self._account = account
         self._bills: list[Bill] = []
         self._under_way = 0
@@ -172,10 +172,11 @@ class Steps(Generic[P]):
         hear = partial(self._hear, this, part, stage, len(rounds) - 1)
         if rounds[1:]:
             hear(Progress(seat_of(question), "reset"))
+        router, directory = await self._route(question)
         self._under_way += 1
         try:
-            return await self._router.consult(
-                question, hear, this.looks, self._account, self.directory, self._bills
+            return await router.consult(
+                question, hear, this.looks, self._account, directory, self._bills
             )
         finally:
             self._under_way -= 1

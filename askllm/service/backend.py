@@ -26,8 +26,10 @@ class Backend:
         self.jobs: dict[str, RunningJob] = {}  # of all its callers
         self.holders = 0  # callers and jobs
         self.work = 0  # of the holders, the jobs, also those that still collect
-        self.released_at = trio.current_time()
+        self._now = trio.lowlevel.current_clock().current_time  # a hold may outlive the loop
+        self.released_at = self._now()
         self.on_release: Callable[[], None] = lambda: None
+        self.is_whole = False  # its CLIs have all of their callers' variables
         self.is_superseded = False  # its last caller has moved to another
         self.has_only_copies = False  # of background jobs' answers, with the history in memory
 
@@ -40,7 +42,7 @@ class Backend:
         finally:
             self.holders -= 1
             self.work -= by_job
-            self.released_at = trio.current_time()
+            self.released_at = self._now()
             if not self.holders:
                 self.on_release()
 

@@ -9,9 +9,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
+import trio
 from attrs import evolve
 
-from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.errors import AskError, InvalidInputError, UnavailableError
 from askllm.core.job import Brief, Job, Origin, Outline, Turn
 from askllm.core.panel import Panel
 from askllm.core.settings import Settings
@@ -29,8 +30,10 @@ from askllm.store.memories import Memories
 from askllm.store.retention import KEPT_IN_MEMORY, Retention
 from askllm.store.sessions import Sessions
 from askllm.system.folders import project_of
+from askllm.system.locks import Pulse
 
 _MOST_TURNS = 200
+_POLL_EVERY = 0.2
 
 
 class History:
@@ -79,6 +82,19 @@ class History:
             kept = f"with {HISTORY.name}=0 jobs go when askllm exits"
         exists = f"this project's latest are {latest}" if latest else "this project has none"
         raise InvalidInputError(f"There is no job {job_id[:80]!r}: {kept}, and {exists}.")
+
+    async def wait_for(self, job_id: str, deadline: float) -> None:
+        """Until another process's job has ended. With no deadline, that process must show life."""
+        pulse = Pulse(_POLL_EVERY)
+        with trio.move_on_at(deadline):
+            while (await self.find(job_id, with_result=False)).status == "running":
+                if deadline == math.inf and pulse.has_stopped(await self.store.last_beat(job_id)):
+                    raise UnavailableError(
+                        f"The process that runs {job_id} does not answer, and may be suspended.",
+                        "Resume it, or if it is the broker, run `askllm broker stop`. "
+                        f"`askllm show {job_id}` has what has arrived.",
+                    )
+                await trio.sleep(_POLL_EVERY)
 
     async def recent(
         self,

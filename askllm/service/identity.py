@@ -15,6 +15,7 @@ from pathlib import Path
 
 from attrs import evolve, field, frozen
 
+from askllm.core.question import Question
 from askllm.core.settings import CODE_HOST_TOKENS, Settings
 from askllm.providers.base import Provider
 from askllm.providers.registry import create_providers
@@ -47,6 +48,8 @@ _CALLERS_OWN = _names("""
     CLAUDE_CODE_MESSAGING_* CODEX_(CI|MANAGED_BY_*|MANAGED_PACKAGE_ROOT|INTERNAL_ORIGINATOR_*)
     GEMINI_(CLI|CWD) GEMINI_CLI_(IDE_*|IN_SHELL|NO_RELAUNCH) CURSOR_(AGENT|CLI|CLI_MODE)
     MISE_SHELL __MISE_* _ PWD OLDPWD SHLVL COLUMNS LINES WINDOWID TMUX_PANE SSH_TTY GPG_TTY
+    (KITTY|ALACRITTY)_WINDOW_ID WEZTERM_PANE ZELLIJ_PANE_ID GNOME_TERMINAL_SCREEN
+    KONSOLE_DBUS_(SESSION|WINDOW) VSCODE_(CWD|PID|NONCE|GIT_*) STARSHIP_SESSION_KEY ATUIN_SESSION
 """)
 # These only let programs run, so the first caller's serve for everyone.
 _HARMLESS = _names("SHELL USER LOGNAME LANG LC_* TZ")
@@ -60,7 +63,13 @@ _MAY_BE_PATHS = ("AGY_BIN", "ASK_LOCAL_MODEL")
 # What the CLIs and their launchers run.
 _TOOLS = "node bun cursor-agent git rg bwrap sh bash asdf mise volta nodenv aws az gcloud"
 _SYSTEM_FOLDERS = ("/usr/local/bin", "/usr/bin", "/bin")
-_SCRIPT_BYTES = 2**15
+# The scripts that vendors ship, by their real paths. Their executables have 40 MB and more.
+_VENDORS_SCRIPT = re.compile(
+    r"/node_modules/(@(anthropic-ai|github|google|openai|xai-official)|opencode-ai)/"
+    r"|/cursor-agent/versions/"
+)
+_SMALLEST_CLI = 2**25
+_PRELOADS = re.compile(r"(?:^|\s)(?:-r|--require|--import|--preload|--[\w-]*loader)\b")
 _SETTLED_NS = 2 * 10**9  # a folder that changed more recently may change again at the same time
 
 
@@ -69,6 +78,7 @@ class Identity:
     name: str
     settings: Settings = field(eq=False, repr=False)  # with only the variables that its CLIs get
     only: tuple[type[Provider], ...] = ()
+    is_whole: bool = False  # its CLIs get all of the caller's variables
 
 
 def anchored(environ: Mapping[str, str], folder: Path) -> dict[str, str]:
@@ -88,14 +98,15 @@ def anchored(environ: Mapping[str, str], folder: Path) -> dict[str, str]:
 def identity_of(
     settings: Settings, only: Sequence[type[Provider]] = (), *, whole: bool = False
 ) -> Identity:
-    """`whole` is for a seat that runs the project's commands, which may need any variable."""
+    """`whole` is for CLIs that run code of the user's, which may read any variable."""
     environ, providers = settings.environ, create_providers(settings, only)
     search = settings.given(OVERRIDE) or environ.get("PATH", os.defpath)
     programs = {name for p in providers for name in (p.spec.program, p.spec.companion) if name}
-    folders, scripts = _needed_folders(search, programs)
+    folders, found = _needed_folders(search, programs)
+    whole = whole or any(map(_is_wrapper, found)) or _loads_code(environ)
     whole = whole or any(provider.signs_in_by_command(settings.folder) for provider in providers)
     files = (content_of(path) for one in providers for path in one.files_with_variables())
-    mentioned = {name for text in (*scripts, *files) for name in _variables_in(text)}
+    mentioned = {name for text in files for name in _variables_in(text)}
     named = {name for provider in providers for name in provider.variable_names()}
     named |= providers[0].runtime.secrets
 
@@ -120,11 +131,37 @@ def identity_of(
     facts = sorted(decisive.items()), sorted(settings.saved.items()), settings.endpoints, mistakes
     name = hashlib.sha256(ascii(facts).encode()).hexdigest()
     shared = evolve(settings, environ=harmless | decisive, folder=Path(os.devnull))
-    return Identity(name, shared, tuple(only))
+    return Identity(name, shared, tuple(only), whole)
 
 
-def _needed_folders(search: str, programs: set[str]) -> tuple[list[str], list[bytes]]:
-    """The folders of a PATH that the CLIs come from or run something from, and their wrappers.
+async def needs_whole(question: Question, provider: Provider) -> bool:
+    """What only a call shows: its workspace, and a program that is not on the caller's PATH."""
+    if question.sandbox == "workspace-write" or provider.signs_in_by_command(question.workspace):
+        return True
+    path = provider.spec.program and await provider.runtime.path.find(provider.spec.program)
+    return bool(path and _is_wrapper(path))
+
+
+def _is_wrapper(path: str) -> bool:
+    """Anything but the vendor's own program: a company's script, or a version manager's shim."""
+    real = Path(os.path.realpath(path))
+    if _VENDORS_SCRIPT.search(real.as_posix()):
+        return False
+    with contextlib.suppress(OSError):
+        is_namesake = any(os.path.basename(path) in part for part in real.parts[-3:])
+        return not is_namesake or real.stat().st_size < _SMALLEST_CLI
+    return True
+
+
+def _loads_code(environ: Mapping[str, str]) -> bool:
+    """Into a CLI, or for Google's libraries to sign in with."""
+    options = " ".join(environ.get(name, "") for name in ("NODE_OPTIONS", "BUN_OPTIONS"))
+    may_run = environ.get("GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES")
+    return bool(may_run or _PRELOADS.search(options))
+
+
+def _needed_folders(search: str, programs: set[str]) -> tuple[list[str], list[str]]:
+    """The folders of a PATH that the CLIs come from or run something from, and the CLIs.
 
     A project's virtualenv is rarely among them, so it neither parts callers nor reaches another.
     """
@@ -133,10 +170,10 @@ def _needed_folders(search: str, programs: set[str]) -> tuple[list[str], list[by
         os.path.realpath(folder) if "fnm_multishells" in folder else folder: _listing(folder)
         for folder in filter(os.path.isabs, search.split(os.pathsep))
     }
-    scripts = [_script(os.path.join(*found)) for found in _found(programs, listings)]
-    words = {word for script in scripts for word in _words_in(script)}
-    needed = {folder for folder, _ in _found({*programs, *_TOOLS.split(), *words}, listings)}
-    return [one for one in listings if one in needed or one in _SYSTEM_FOLDERS], scripts
+    found = _found({*programs, *_TOOLS.split()}, listings)
+    needed = {*_SYSTEM_FOLDERS, *(folder for folder, _ in found)}
+    paths = [os.path.join(folder, name) for folder, name in found if name in programs]
+    return [one for one in listings if one in needed], paths
 
 
 def _found(names: Iterable[str], listings: Mapping[str, frozenset[str]]) -> list[tuple[str, str]]:
@@ -161,21 +198,6 @@ def _listing(folder: str) -> frozenset[str]:
 @functools.lru_cache(256)
 def _listing_at(folder: str, changed: int) -> frozenset[str]:
     return frozenset(os.listdir(folder))
-
-
-def _script(path: str) -> bytes:
-    """All of a shell script, such as a company's wrapper. Of another, the line that runs it."""
-    with contextlib.suppress(OSError), open(path, "rb") as file:
-        if (first := file.readline(256)).startswith(b"#!"):
-            return first + (file.read(_SCRIPT_BYTES) if re.search(rb"sh\b", first) else b"")
-    return b""
-
-
-@functools.lru_cache(32)
-def _words_in(script: bytes) -> frozenset[str]:
-    """Those that may be a program on PATH."""
-    code = re.sub(r"(?m)^\s*#(?!!).*", "", script.decode(errors="replace"))
-    return frozenset(re.findall(r"(?<![\w./$-])\w[\w.+-]*", code))
 
 
 def _variables_in(text: bytes) -> list[str]:

@@ -153,6 +153,7 @@ class RunningJob:
                 await self._save(await self.so_far(), running=True)
             self.announced.set()
             await trio.sleep(SAVE_EVERY)
+            self._history.store.beat()
             with contextlib.suppress(StoreError):
                 if await self._history.store.cancel_requested(self.job.id):
                     self.scope.cancel()

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -12,10 +13,11 @@ import trio
 from attrs import evolve
 
 from askllm.actors.directory import Directory, Readiness
-from askllm.actors.router import Account
-from askllm.core.errors import AskError, UnavailableError
+from askllm.actors.router import Account, Router
+from askllm.core.errors import AskError, InvalidInputError, UnavailableError
 from askllm.core.job import Job
 from askllm.core.panel import Listener, Seat
+from askllm.core.question import Question
 from askllm.core.requests import Caller, Request
 from askllm.core.settings import Settings
 from askllm.core.totals import Totals
@@ -23,18 +25,20 @@ from askllm.features.steps import Steps
 from askllm.providers.base import Provider
 from askllm.service.backend import Backend, open_backend
 from askllm.service.config.file import load_settings, log_mistakes
+from askllm.service.identity import needs_whole
 from askllm.service.running_job import RunningJob
 
 JOINABLE_FOR = 120.0
-_POLL_EVERY = 0.2  # for a job that another process runs
 _ANNOUNCE_WITHIN = 0.25  # a store that is locked must not make us miss the host's deadline
 
 
 class Sharing(Protocol):
     """What the broker adds: a backend that follows the config, and other callers' backends."""
 
-    async def current(self, *, whole: bool = False) -> tuple[Backend, Settings]:
-        """With `whole`, one whose CLIs have all of the caller's environment."""
+    async def current(self) -> tuple[Backend, Settings]: ...
+
+    async def whole(self, settings: Settings) -> Backend:
+        """One whose CLIs have all of the caller's environment."""
 
     def backends(self) -> Iterable[Backend]: ...
 
@@ -223,22 +227,28 @@ class Service:
         backend, history, directory = self._backend, self.history, self._directory
         with contextlib.ExitStack() as holds:
             holds.enter_context(backend.held(by_job=True))
-            router = backend.router
-            if self._sharing and getattr(request, "sandbox", None) == "workspace-write":
-                # Its commands are the project's, and need the caller's own PATH and variables.
-                own, settings = await self._sharing.current(whole=True)
-                holds.enter_context(own.held())
-                router = own.router
-                directory = Directory(router.directory.providers, settings, directory.host)
-            steps = Steps[Any](router, self._account, directory, history, caller)
+            theirs = contextlib.ExitStack()
+            route = partial(self._route, backend, directory, theirs)
+            steps = Steps[Any](route, self._account, directory, history, caller)
             running = RunningJob(request, steps, history)
             if not self._is_closed:
                 with contextlib.suppress(RuntimeError):  # the nursery is closed
-                    theirs = contextlib.ExitStack()
                     backend.tasks.start_soon(self._see_through, running, backend, theirs)
                     theirs.push(holds.pop_all())
                     return backend, running
         raise UnavailableError("askllm has shut down.", "Connect again.")
+
+    async def _route(
+        self, backend: Backend, ours: Directory, holds: contextlib.ExitStack, question: Question
+    ) -> tuple[Router, Directory]:
+        if self._sharing and not backend.is_whole:
+            with contextlib.suppress(InvalidInputError):  # the router refuses an unknown seat
+                if await needs_whole(question, ours.find(question.provider, question.harness)):
+                    own = await self._sharing.whole(ours.settings)
+                    holds.enter_context(own.held())
+                    providers = own.router.directory.providers
+                    return own.router, Directory(providers, ours.settings, ours.host)
+        return backend.router, ours
 
     async def _see_through(
         self, running: RunningJob, backend: Backend, holds: contextlib.ExitStack
@@ -290,10 +300,7 @@ class Service:
         if job.status != "running":
             self._unclaimed.pop(job_id, None)
             return job
-        with trio.move_on_at(deadline):
-            while job.status == "running":
-                await trio.sleep(_POLL_EVERY)
-                job = await self.history.find(job_id, with_result=False)
+        await self.history.wait_for(job_id, deadline)
         return await self.history.find(job_id)
 
     def _repeated_by(self, job: Job) -> str | None:

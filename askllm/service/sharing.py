@@ -67,6 +67,7 @@ class Backends:
         try:
             async with open_backend(identity.settings, identity.only) as backend:
                 self.open[identity], backend.on_release = backend, self._note_release
+                backend.is_whole = identity.is_whole
                 try:
                     task_status.started(None)
                     while (end := self._end_of(backend)) > trio.current_time():
@@ -112,9 +113,12 @@ class _Share:
     def folder(self) -> Path | None:
         return self._folder if self._folder and os.path.isdir(self._folder) else None
 
-    async def current(self, *, whole: bool = False) -> tuple[Backend, Settings]:
+    async def current(self) -> tuple[Backend, Settings]:
         settings = evolve(read_settings(self._environ), folder=self._start)
-        return await self._backends.find(identity_of(settings, self._only, whole=whole)), settings
+        return await self._backends.find(identity_of(settings, self._only)), settings
+
+    async def whole(self, settings: Settings) -> Backend:
+        return await self._backends.find(identity_of(settings, self._only, whole=True))
 
     def backends(self) -> Iterable[Backend]:
         return self._backends.open.values()

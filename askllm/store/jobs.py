@@ -216,6 +216,15 @@ class JobStore:
         query = "UPDATE jobs SET cancel = 1 WHERE id = ?"
         await self.database.write(lambda db: db.execute(query, (job_id,)).rowcount)
 
+    def beat(self) -> None:
+        """Shows those who wait for our jobs that we are not suspended."""
+        self._owners.beat()
+
+    async def last_beat(self, job_id: str) -> int | None:
+        query = "SELECT owner FROM jobs WHERE id = ?"
+        row = await self.database.read(lambda db: db.execute(query, (job_id,)).fetchone())
+        return self._owners.last_beat(row and row[0])
+
     async def cancel_requested(self, job_id: str) -> bool:
         query = "SELECT 1 FROM jobs WHERE id = ? AND cancel"
         return await self.database.read(lambda db: bool(db.execute(query, (job_id,)).fetchone()))

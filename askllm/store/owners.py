@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from askllm.system.folders import make_private
-from askllm.system.locks import Lock, is_held, try_lock
+from askllm.system.locks import Lock, is_held, last_beat, try_lock
 
 _NAME = re.compile("[0-9a-f]{16}")
 _SETTLED_SECONDS = 3600  # a newer file may be one that its owner is about to lock
@@ -37,8 +37,18 @@ class Owners:
                     path.unlink()
 
     def is_alive(self, owner: object) -> bool:
+        return owner == self.us or bool((path := self._file_of(owner)) and is_held(path))
+
+    def beat(self) -> None:
+        if self._lock:
+            self._lock.beat()
+
+    def last_beat(self, owner: object) -> int | None:
+        return last_beat(path) if (path := self._file_of(owner)) else None
+
+    def _file_of(self, owner: object) -> Path | None:
         name = isinstance(owner, str) and _NAME.fullmatch(owner)  # its cell may be damaged
-        return owner == self.us or bool(name and self._folder and is_held(self._folder / name[0]))
+        return self._folder / name[0] if name and self._folder else None
 
     def close(self) -> None:
         if self._lock:

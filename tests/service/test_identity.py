@@ -49,17 +49,35 @@ def test_what_only_the_caller_reads_is_dropped_and_parts_nobody(identity):
     assert "of-one-caller" not in other.settings.environ.values()
 
 
-def test_a_variable_that_a_clis_config_or_wrapper_names_counts(world, identity):
-    names = "IN_CODEX", "IN_GEMINI", "IN_WRAPPER"
+def test_a_variable_that_a_clis_config_names_counts(world, identity):
+    names = "IN_CODEX", "IN_GEMINI"
     assert identity(**dict.fromkeys(names, "x")) == identity()
     gateway = 'model_provider = "a"\n[model_providers.a]\nbase_url = "u"\nenv_key = "IN_CODEX"\n'
     world.write(world.home / ".codex/config.toml", gateway)
     world.gemini_settings(proxy="${IN_GEMINI}")
-    program(world, world.bin / "claude", '#!/bin/sh\nURL="$IN_WRAPPER" exec company-tool "$@"\n')
     for name in names:
         assert identity(**{name: "x"}).settings.environ[name] == "x"
-    tools = program(world, world.home / "tools/company-tool")
-    assert str(tools) in identity(PATH=f"{tools}:{world.bin}").settings.environ["PATH"]
+
+
+@pytest.mark.parametrize(
+    ("real", "size", "is_vendors"),
+    [
+        ("company/claude", 100, False),
+        ("node_modules/@company/claude/cli.js", 100, False),
+        ("bin/mise", 2**26, False),
+        ("node_modules/@anthropic-ai/claude-code/cli.js", 100, True),
+        ("share/claude/versions/2.1.0", 2**26, True),
+    ],
+)
+def test_only_the_vendors_own_program_goes_without_variables(
+    world, identity, real, size, is_vendors
+):
+    program(world, world.home / real, "#!/bin/sh\n. /etc/gateway.sh\n")
+    os.truncate(world.home / real, size)
+    (world.bin / "claude").symlink_to(world.home / real)
+    assert ("GATEWAY" in identity(GATEWAY="x").settings.environ) != is_vendors
+    assert identity(TERM_SESSION_ID="1", KITTY_WINDOW_ID="1") == identity()
+    assert "GATEWAY" in identity(GATEWAY="x", NODE_OPTIONS="--require /hook.js").settings.environ
 
 
 @pytest.mark.parametrize(
@@ -80,7 +98,8 @@ def test_a_command_that_signs_in_gets_every_variable(world, identity, file, text
 
 
 def test_a_virtualenv_counts_only_if_a_cli_or_node_comes_from_it(world, identity):
-    program(world, world.bin / "codex")
+    own = program(world, world.home / "node_modules/@openai/codex/codex") / "codex"
+    (world.bin / "codex").symlink_to(own)
     venv = program(world, ".venv/bin/python")
     path = f"{venv}:{world.env['PATH']}"
     assert identity(PATH=path) == identity()

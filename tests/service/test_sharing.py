@@ -12,7 +12,9 @@ import askllm
 from askllm.core import limits
 from askllm.core.requests import AskRequest, Host, PingRequest
 from askllm.providers.pool import IDLE_SECONDS
+from askllm.service import running_job
 from askllm.service.sharing import MOST_IDLE, Backends
+from askllm.system import locks
 from askllm.system.tasks import background_tasks
 from tests.support.world import eventually
 
@@ -121,18 +123,61 @@ async def test_a_callers_token_is_scrubbed_from_errors(world, mock):
             await ask(service)
 
 
-async def test_only_a_seat_that_writes_gets_the_whole_environment(world):
+def telling(world, name, package):
+    """Puts a vendor's own CLI on PATH. Gives the values of OF_PROJECT that a call's runs had."""
     seen = world.home / "seen"
-    world.stand_in(
-        "codex", f"open({str(seen)!r}, 'a').write(os.environ.get('OF_PROJECT', '-')); sys.exit(1)"
-    )
-    env = {"OF_PROJECT": "x", "ASK_LLM_BROWSE": "native", "ASK_LLM_WARM": "off"}
-    async with sharing(world) as shared, shared.caller(**env) as service:
-        for sandbox, expected in (("read-only", "-"), ("workspace-write", "x")):
-            with pytest.raises(askllm.AskError):
-                await ask(service, provider="codex", sandbox=sandbox)
-            assert set(seen.read_text()) == {expected}
-            seen.unlink()
+    code = f"open({str(seen)!r}, 'a').write(os.environ.get('OF_PROJECT', '-')); sys.exit(1)"
+    script = world.stand_in(name, code)
+    script.symlink_to(script.rename(world.write(world.home / f"node_modules/{package}/cli", "")))
+    world.env |= {"OF_PROJECT": "x", "ASK_LLM_BROWSE": "native", "ASK_LLM_WARM": "off"}
+
+    async def seen_by(service, **fields):
+        seen.write_text("")
+        with pytest.raises(askllm.AskError):
+            await ask(service, provider=name, **fields)
+        return set(seen.read_text())
+
+    return seen_by
+
+
+async def test_only_a_seat_that_writes_gets_the_whole_environment(world):
+    seen_by = telling(world, "codex", "@openai/codex")
+    async with sharing(world) as shared, shared.caller() as service:
+        assert await seen_by(service, sandbox="read-only") == {"-"}
+        assert await seen_by(service, sandbox="workspace-write") == {"x"}
+
+
+async def test_a_workspace_that_signs_in_by_a_command_gets_the_whole_environment(world):
+    seen_by, other = telling(world, "claude", "@anthropic-ai/claude-code"), world.home / "other"
+    world.write(other / ".claude/settings.json", '{"apiKeyHelper": "vault read key"}')
+    trust = {"projects": {str(other): {"hasTrustDialogAccepted": True}}}
+    world.write(world.home / ".claude.json", json.dumps(trust))
+    async with sharing(world) as shared, shared.caller(ASK_LLM_ROOTS=str(other)) as service:
+        assert await seen_by(service) == {"-"}
+        assert await seen_by(service, workspace=other) == {"x"}
+
+
+async def test_a_wrapper_that_is_not_on_the_callers_path_gets_the_whole_environment(world):
+    seen_by = telling(world, "claude", "@company/claude")
+    (world.home / ".local/bin").mkdir(parents=True)
+    (world.bin / "claude").rename(world.home / ".local/bin/claude")
+    del world.env["ASK_LLM_PATH"]
+    async with sharing(world) as shared, shared.caller(SHELL="/bin/false") as service:
+        assert await seen_by(service) == {"x"}
+
+
+async def test_waiting_for_a_job_ends_only_if_its_process_is_silent(world, mock, monkeypatch):
+    monkeypatch.setattr(locks, "SILENT_SECONDS", 0.5)
+    monkeypatch.setattr(running_job, "SAVE_EVERY", 0.02)
+    async with sharing(world) as ours, sharing(world) as theirs, ours.caller() as terminal:
+        job = await left_in_background(theirs)
+        (backend,) = theirs.backends.open.values()
+        await backend.jobs[job.id].announced.wait()
+        with trio.move_on_after(1):
+            await terminal.follow(job.id)
+        monkeypatch.setattr(locks.Lock, "beat", lambda lock: None)
+        with pytest.raises(askllm.UnavailableError, match="may be suspended"):
+            await terminal.follow(job.id)
 
 
 @pytest.mark.parametrize("history", ["1", "0"])

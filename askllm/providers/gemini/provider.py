@@ -1,5 +1,6 @@
 """Running Gemini CLI."""
 
+import re
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,7 @@ from askllm.providers.pool import Limits, Pool, Recipe
 from askllm.providers.reader_mcp import ReaderServer
 from askllm.providers.transcript import Transcript
 from askllm.providers.warmth import OLDEST_SECONDS, fingerprint, json_fields
+from askllm.system.files import content_of
 from askllm.system.loopback import past_the_proxy
 from askllm.system.process import capture
 
@@ -92,6 +94,10 @@ class Gemini(Provider):
         self.pool = Pool[Agent](self, _LIMITS, keeps=self.keeps_processes)
         self._single_use = Pool[Agent](self, _LIMITS, keeps=False)
         self._readers = ReaderServer(takes_images=True)
+
+    def signs_in_by_command(self, folder: Path) -> bool:
+        """It runs none, but a project's settings may name any variable."""
+        return bool(re.search(rb"\$(?!schema)", content_of(folder / ".gemini/settings.json")))
 
     def files_with_variables(self) -> tuple[Path, ...]:
         return own_files(self.settings.environ)
