@@ -48,7 +48,7 @@ def _charge(spec: Spec, model: str, tokens: events.Tokens) -> Charge:
     if tokens.input and tokens.total:  # which tells, of servers that share a format and differ
         said = max(said, tokens.total - sent)
     return Charge(
-        model=model,
+        model=model.partition("/")[2] if spec.prefixes_vendor else model,
         input=sent,
         output=said,
         cached=cached,

@@ -182,13 +182,12 @@ class Directory:
                 seats.append(Seat(one.provider, one.harness))
             if len(seats) == size:
                 break
-        alone = [
-            Seat(one.provider)
-            for one in found
-            if specs[one.provider].on_default_panel == "if-alone" and not one.obstacle
-        ]
-        unmetered = [seat for seat in alone if not self._is_metered(seat, workspace)]
-        return seats or (unmetered or ([] if lapsed else alone))[:size], skipped
+        ready = sorted((one.provider for one in found if not one.obstacle), key=last.__contains__)
+        for role in ("if-alone", "last-resort"):
+            alone = [Seat(name) for name in ready if specs[name].on_default_panel == role]
+            unmetered = [seat for seat in alone if not self._is_metered(seat, workspace)]
+            seats = seats or (unmetered or ([] if lapsed else alone))[:size]
+        return seats, skipped
 
     async def stand_ins(self, workspace: Path, last: Collection[str], spent: Seat) -> list[Seat]:
         """Who may take a default reviewer's place, best first. Nobody, if the user has a panel.

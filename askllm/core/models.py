@@ -54,6 +54,8 @@ ANTIGRAVITY = _models("Antigravity", "gemini-4-neon", fallback="gemini-4-hydroge
 AGY_HIGH = Variable("AGY_MODEL_HIGH", "`ask_antigravity` at depth high.", "gemini-4-hydrogen-high")
 AGY_LOW = Variable("AGY_MODEL_LOW", "`ask_antigravity` at depth low.", "gemini-4-hydrogen-low")
 CURSOR = _models("Cursor", "")  # its catalogue differs by account, so there is no default
+COPILOT = _models("Copilot", "")  # these two are left to the choice that the user made in them
+OPENCODE = _models("opencode", "")
 LOCAL = _models("Local", "Qwen/Qwen3-4B-Instruct-2507")
 SOL = "gpt-6-sol"  # the pin of `sol-review`; a test holds the skills to it
 PAIR_CODEX = SOL  # pairing asks at each edit, so its default is a cheaper one

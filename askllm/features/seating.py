@@ -24,6 +24,9 @@ _VENDORS = {
     "gemini": ("gemini", "antigravity"),
     "antigravity": ("gemini", "antigravity"),
     "grok": ("grok",),
+    "copilot": ("copilot",),
+    "github": ("copilot",),
+    "opencode": ("opencode",),
 }
 _KEYS = "Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY"
 

@@ -15,7 +15,8 @@ from typing import Any
 from attrs import field, frozen
 
 from askllm.core.errors import RefusedError
-from askllm.hosts import json_text, toml_text
+from askllm.hosts import toml_text
+from askllm.system import json_text
 from askllm.system.files import write_atomically
 
 

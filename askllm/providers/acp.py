@@ -1,8 +1,8 @@
-"""A client of the Agent Client Protocol, which Gemini CLI and the Grok Build CLI speak."""
+"""A client of the Agent Client Protocol, which four of the CLIs speak."""
 
 import re
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from askllm.core.reader import Image
 from askllm.providers import events
 from askllm.providers.failures import classify, ending_for
 from askllm.providers.over_rpc import RpcProgram, Turn
+from askllm.providers.pool import TIDY_SECONDS
 from askllm.providers.transcript import Transcript
 from askllm.system.decoding import convert_to
 from askllm.system.jsonrpc import PeerGoneError, RemoteError
@@ -85,10 +86,11 @@ def wants_json(question: Question) -> bool:
     return question.is_review or question.output_schema is not None
 
 
-class _Turn(Turn):
+class AcpTurn(Turn):
     def __init__(self, transcript: Transcript) -> None:
         super().__init__(transcript)
         self.commentary = 0  # how much of the text came before the last tool call
+        self.has_trespassed = False
 
     def hear_update(self, update: Any) -> None:
         reported = parse_update(update)
@@ -96,9 +98,14 @@ class _Turn(Turn):
             self.commentary = len(self._transcript.text)
         self.hear(reported)
 
+    def hear_error(self, ending: events.Event) -> None:
+        self.hear([ending])
+
 
 class Agent(RpcProgram):
     """One agent process, which can hold several sessions."""
+
+    turn_type: type[AcpTurn] = AcpTurn
 
     def __init__(
         self, child: Child, name: str, tasks: trio.Nursery, obstacle: Obstacle | None = None
@@ -106,7 +113,7 @@ class Agent(RpcProgram):
         super().__init__(child, name, tasks, self._answer)
         self.has_trespassed = False
         self._obstacle = obstacle
-        self._turns: dict[str, _Turn] = {}  # by session
+        self._turns: dict[str, AcpTurn] = {}  # by session
 
     @classmethod
     @asynccontextmanager
@@ -115,7 +122,8 @@ class Agent(RpcProgram):
     ) -> AsyncIterator[Self]:
         async with open_child(command) as child, background_tasks() as tasks:
             agent = cls(child, command.name, tasks, obstacle)
-            await agent.request("initialize", protocolVersion=1, clientCapabilities={}, **more)
+            greeting = {"protocolVersion": 1, "clientCapabilities": {}} | more
+            await agent.request("initialize", **greeting)
             yield agent
 
     async def new_session(self, folder: Path, servers: list[Any], **more: Any) -> tuple[str, Any]:
@@ -137,18 +145,25 @@ class Agent(RpcProgram):
         await self.interrupt(session_id)
         await self.request("session/close", sessionId=session_id)
 
+    async def leave(self, session_id: str) -> bool:
+        """Close it at once, even for a call that was cancelled. False if the agent is deaf."""
+        with trio.move_on_after(TIDY_SECONDS, shield=True), suppress(AskError):
+            await self.close_session(session_id)
+            return True
+        return False
+
     async def prompt(
         self,
         session_id: str,
         texts: Sequence[str],
         transcript: Transcript,
-        parse_reply: Callable[[Any], list[events.Event]],
+        parse_reply: Callable[[Any], list[events.Event]] | None = None,
         *,
         wants_json: bool,
         images: Sequence[Image] = (),
         **more: Any,
     ) -> None:
-        """Stream one turn into `transcript`, to its ending.
+        """Stream one turn into `transcript`, to its ending: by `parse_reply`, else `conclude`.
 
         After a cancel or an error, the agent may still be at work: see `interrupt`.
         """
@@ -156,14 +171,25 @@ class Agent(RpcProgram):
         blocks = [{"type": "text", "text": text} for text in texts]
         blocks += [{"type": "image", "mimeType": i.media_type, "data": i.base64} for i in images]
         params = {"sessionId": session_id, "prompt": blocks, **more}
-        turn = self._turns[session_id] = _Turn(transcript)
+        turn = self._turns[session_id] = self.turn_type(transcript)
         self.tasks.start_soon(self._see_through, session_id, turn, params)
-        reply = await turn.outcome()
-        if not transcript.ending:
+        try:
+            reply = await turn.outcome()
+        finally:
+            self.has_trespassed |= turn.has_trespassed
+        if not transcript.ending and parse_reply:
             transcript.extend(parse_reply(reply))
+        elif not transcript.ending:
+            transcript.extend(await self.conclude(session_id, turn, reply, wants_json=wants_json))
         # What it said between its tool calls may hold a draft, which is not the answer.
         if wants_json and turn.commentary and "{" in (last := transcript.text[turn.commentary :]):
             transcript.add(events.FinalMessage(last.lstrip("\n")))
+
+    async def conclude(
+        self, session_id: str, turn: AcpTurn, reply: Any, *, wants_json: bool
+    ) -> list[events.Event]:
+        """For an agent whose reply alone does not tell how the turn went."""
+        raise NotImplementedError
 
     def is_busy(self, session_id: str) -> bool:
         return session_id in self._turns
@@ -176,11 +202,11 @@ class Agent(RpcProgram):
             with trio.move_on_after(_CANCEL_AGAIN):  # one that overtakes its turn is ignored
                 await turn.ended.wait()
 
-    async def _see_through(self, session_id: str, turn: Turn, params: Any) -> None:
+    async def _see_through(self, session_id: str, turn: AcpTurn, params: Any) -> None:
         try:
             turn.end(await self.peer.request("session/prompt", params))
         except RemoteError as error:
-            turn.hear([ending_for(*_report(error))])
+            turn.hear_error(ending_for(*_report(error)))
         except PeerGoneError:
             turn.end(await self._lost_in_mid_turn())
         finally:

@@ -7,8 +7,9 @@ from typing import Any
 
 import trio
 
-from askllm.core.errors import RefusedError, UnavailableError
+from askllm.core.errors import InvalidInputError, RefusedError, UnavailableError
 from askllm.core.reader import SERVER
+from askllm.core.text import decode
 from askllm.providers import events
 from askllm.providers.base import Attempt
 from askllm.providers.reader_mcp import ReaderServer
@@ -16,13 +17,45 @@ from askllm.providers.transcript import Transcript
 from askllm.system.files import content_of, write_atomically
 from askllm.system.folders import make_private, spare_folder
 
+# An empty one, for a CLI that loads files from every folder up to the top of a repository.
+REPOSITORY = {
+    ".git/HEAD": "ref: refs/heads/main\n",
+    ".git/objects/.keep": "\n",
+    ".git/refs/.keep": "\n",
+}
 
-def not_held(sign: str) -> RefusedError:
+
+def not_held(sign: str, *, has_native: bool = True) -> RefusedError:
+    native = " ASK_LLM_BROWSE=native lets it read with its own tools, unfiltered."
     return RefusedError(
         f"the CLI's own tools could not be turned off: {sign}",
-        "Update askllm, or go back to an earlier release of the CLI. "
-        "ASK_LLM_BROWSE=native lets it read with its own tools, unfiltered.",
+        "Update askllm, or go back to an earlier release of the CLI." + native * has_native,
     )
+
+
+def settings_in(path: Path, *, strict: bool = True) -> dict[str, Any]:
+    """Of a CLI's file of JSON with comments. One that is missing has none."""
+    try:
+        return parse_settings(decode(content_of(path)), str(path))
+    except InvalidInputError:
+        if strict:
+            raise
+        return {}
+
+
+def parse_settings(text: str, source: str) -> dict[str, Any]:
+    """Raises for broken ones, which may name the only place that the user's code may go."""
+    if not text.strip():
+        return {}
+    from askllm.system import json_text
+
+    try:
+        if isinstance(settings := json_text.parse(text, comments=True), dict):
+            return settings
+        fault = "it is no object"
+    except (ValueError, RecursionError) as error:
+        fault = str(error)
+    raise InvalidInputError(f"{source} cannot be read as JSON: {fault}", "Fix it, or remove it.")
 
 
 def folder_beside(empty: Path, name: str, files: Mapping[str, str]) -> Path:

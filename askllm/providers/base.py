@@ -60,7 +60,7 @@ class Spec:
     session_pattern: str = UUID
     has_own_default: bool = False  # it picks a model when given none
     needs_trusted_folder: bool = False  # it runs only where the user has trusted it
-    on_default_panel: Literal["always", "if-alone", "never"] = "always"
+    on_default_panel: Literal["always", "if-alone", "last-resort", "never"] = "always"
     review_rank: int = 100  # a review that names no seats asks the lowest that are ready
     calls_at_once: int = limits.CALLS_AT_ONCE_IN_ALL  # of all its models together
     validates_answer: bool = False  # against `output_schema` afterwards, and drops one that differs
@@ -69,6 +69,7 @@ class Spec:
     vendor: str = ""  # whose prices apply to a metered call, as genai-prices names it
     counts_cache_apart: bool = False  # its input leaves out what the cache gave or took
     counts_thinking_apart: bool = False  # its output leaves out thinking
+    prefixes_vendor: bool = False  # to its models' ids, as in `anthropic/claude-opus-5`
     takes_images: bool = False
     image_types: tuple[str, ...] = IMAGE_TYPES
     image_bytes: int = limits.IMAGE_BYTES  # of the largest that it takes

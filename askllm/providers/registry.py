@@ -9,6 +9,7 @@ from askllm.providers.claude.api import AnthropicApi
 from askllm.providers.claude.provider import Claude
 from askllm.providers.codex.api import OpenAiApi
 from askllm.providers.codex.provider import Codex
+from askllm.providers.copilot.provider import Copilot
 from askllm.providers.cursor.provider import Cursor
 from askllm.providers.endpoint import Endpoint
 from askllm.providers.gemini.api import GeminiApi
@@ -17,6 +18,7 @@ from askllm.providers.grok.api import GrokApi
 from askllm.providers.grok.cli import GrokCli
 from askllm.providers.local.provider import Local
 from askllm.providers.ollama.provider import Ollama
+from askllm.providers.opencode.provider import Opencode
 from askllm.providers.openrouter import OpenRouter
 from askllm.system.search_path import SearchPath
 
@@ -33,6 +35,8 @@ BUILT_IN: tuple[type[Provider], ...] = (
     Antigravity,
     Local,
     OpenRouter,
+    Copilot,
+    Opencode,
     Cursor,
 )
 

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from askllm.core.errors import RefusedError
-from askllm.hosts import json_text
 from askllm.hosts.document import Document, Edit
 from askllm.hosts.plan import carry_out
+from askllm.system import json_text
 from tests.hosts.machine import (
     SERVER,
     file_of,

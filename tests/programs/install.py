@@ -16,7 +16,7 @@ from tests.github import schema
 from tests.support import programs, real_ollama
 
 MODEL_NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
-DRIFTING = ("clis", "opencode", "pi")  # the others are fixed points of comparison
+DRIFTING = ("clis", "copilot", "opencode", "pi")  # the others are fixed points of comparison
 
 
 def install_packages(folder, wanted):

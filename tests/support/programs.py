@@ -24,6 +24,7 @@ VENDOR_PROGRAMS = {
     "agy",
     "agent",
     "cursor-agent",
+    "copilot",
     "opencode",
     "pi",
 }

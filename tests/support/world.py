@@ -92,6 +92,11 @@ class World:
             (self.bin / name).symlink_to(program)
             if name == "gemini":
                 self.gemini_settings()
+            if name == "copilot":
+                self.env |= self._copilot_variables()
+            if name == "opencode":
+                self.env["OPENCODE_DISABLE_MODELS_FETCH"] = "1"
+                self.opencode_settings()
             if name == "grok" and sys.platform == "linux":
                 programs.need("bwrap")
 
@@ -108,6 +113,22 @@ class World:
         settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
         settings["privacy"] = {"usageStatisticsEnabled": False}
         self.write(self.home / ".gemini/settings.json", json.dumps(settings | more))
+
+    def _copilot_variables(self):
+        return {
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_PROVIDER_TYPE": "anthropic",
+            "COPILOT_PROVIDER_BASE_URL": self.mock.url,
+            "COPILOT_PROVIDER_API_KEY": "made-up-key-for-copilot",
+            "COPILOT_MODEL": "claude-sonnet-4.6",
+            # Or it unpacks 200 MB into each home.
+            "COPILOT_PKG_CACHE_HOME": str(programs.TOOLS / "copilot" / "unpacked"),
+        }
+
+    def opencode_settings(self, **more):
+        provider = {"anthropic": {"options": {"baseURL": f"{self.mock.url}/v1"}}}
+        settings = {"model": "anthropic/claude-sonnet-4-6", "provider": provider} | more
+        self.write(self.home / ".config/opencode/opencode.json", json.dumps(settings))
 
     def stand_in(self, name, source):
         """A Python program in place of a CLI, for behaviour that no real one shows on demand."""

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 # What hosts set for the commands that their model runs: a conversation's id, or just "1".
 _CONVERSATIONS = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
-_AGENT_MARKS = ("GEMINI_CLI", "GROK_AGENT", "OPENCODE", "CURSOR_AGENT")
+_AGENT_MARKS = ("GEMINI_CLI", "GROK_AGENT", "OPENCODE", "CURSOR_AGENT", "COPILOT_CLI")
 
 
 class Connection:

@@ -17,7 +17,7 @@ from attrs import define, field
 from askllm.core.errors import AskError
 from askllm.core.reader import SERVER, TOOLS
 from askllm.providers.acp import Agent
-from askllm.providers.acp_reader import folder_beside, not_held
+from askllm.providers.acp_reader import REPOSITORY, folder_beside, not_held
 from askllm.providers.grok.wire import MCP_TOOLS, profile
 
 ENVIRONMENT = {
@@ -29,17 +29,12 @@ ANNOUNCING_SECONDS = 5  # less than it waits for a hook, before it goes ahead wi
 
 _OURS = tuple(f"{SERVER}__{tool.name}" for tool in TOOLS)
 _DENIAL = f"Only {', '.join(_OURS)} can be used, with their arguments in tool_input."
-_REPOSITORY = {
-    ".git/HEAD": "ref: refs/heads/main\n",
-    ".git/objects/.keep": "\n",
-    ".git/refs/.keep": "\n",
-}
 
 
 def folder_for(empty: Path) -> Path:
     """Inside a repository, only one of its own keeps it from loading the outer one's files."""
     is_inside = any(os.path.lexists(above / ".git") for above in empty.parents)
-    return folder_beside(empty, "grok", _REPOSITORY) if is_inside else empty
+    return folder_beside(empty, "grok", REPOSITORY) if is_inside else empty
 
 
 def session_options(*, reads: bool) -> dict[str, Any]:

@@ -51,7 +51,8 @@ async def test_the_real_clis_have_every_flag_and_no_model_is_called(world, mock)
 async def test_one_provider_is_enough_for_ok_and_the_absent_still_get_their_hint(world):
     found = await doctor(world, ASK_CURSOR_TIMEOUT_MS="5000", GMCPT_TIMEOUT_MS="7000")
     assert found.status == "ok"
-    assert ",".join(found.rows) == "Gemini,Codex,Claude,Grok,Ollama,Antigravity,Cursor Agent"
+    rows = "Gemini,Codex,Claude,Grok,Ollama,Antigravity,Copilot,opencode,Cursor Agent"
+    assert ",".join(found.rows) == rows
     assert found.checks["Usable providers"]["message"] == "Ollama"
     assert "npm install" in found.checks["Provider: Codex"]["fix"]
     assert found.states("Grok") == ("no", "unknown", "yes", "not-run")
