@@ -1,4 +1,4 @@
-"""Second opinions from other models, through the CLIs and subscriptions you already have.
+"""Code reviews and second opinions from other models, through your CLIs or an API key.
 
     async with askllm.connect() as llm:
         answer = await llm.ask("Is this lock needed?", provider="codex")

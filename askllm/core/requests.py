@@ -122,13 +122,14 @@ def _folder(folder: Folder | None) -> str | None:
     return None if folder is None else fspath(folder)
 
 
-def _paths(files: Files | None) -> tuple[str, ...]:
+def paths_in(files: Files | None) -> tuple[str, ...]:
+    """One path by itself counts as a list of one, and never as its letters."""
     names = [files] if isinstance(files, str | PathLike) else files or ()
     return tuple(fspath(name) for name in names)
 
 
-def _listed(words: Iterable[str] | None) -> tuple[str, ...] | None:
-    return None if words is None else tuple(words)
+def _listed(words: Files | None) -> tuple[str, ...] | None:
+    return None if words is None else paths_in(words)
 
 
 def _names(names: Seats | None) -> tuple[str, ...] | None:
@@ -141,7 +142,7 @@ def _names(names: Seats | None) -> tuple[str, ...] | None:
 class CodeRequest:
     """What every request that can name code has."""
 
-    files: tuple[str, ...] = field(default=None, converter=_paths)
+    files: tuple[str, ...] = field(default=None, converter=paths_in)
     diff: str | None = field(default=None, converter=_given)
     patch: str | None = None  # a unified diff's text
     workspace: str | None = field(default=None, converter=_folder)
@@ -203,7 +204,7 @@ class BrainstormRequest(PromptRequest):
 class ReviewRequest(CodeRequest):
     providers: tuple[str, ...] | None = field(default=None, converter=_names)
     focus: str | None = field(default=None, converter=_given)
-    paths: tuple[str, ...] = field(default=None, converter=_paths)  # narrow a diff
+    paths: tuple[str, ...] = field(default=None, converter=paths_in)  # narrow a diff
     intent: str | None = field(default=None, converter=_given)
     cross_check: bool = True
     fresh: bool = False  # reuse no earlier answer

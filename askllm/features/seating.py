@@ -28,7 +28,7 @@ _VENDORS = {
     "github": ("copilot",),
     "opencode": ("opencode",),
 }
-_KEYS = "Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY"
+SET_A_KEY = "Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY"
 
 
 @frozen
@@ -75,7 +75,7 @@ async def default_seat(
     seats, skipped = await directory.default_panel(1, workspace)
     if not seats:
         obstacles = "".join(f"\n- {entry.provider}: {entry.reason}" for entry in skipped)
-        raise NotInstalledError("No provider is ready.", f"{_KEYS}, or set one up:{obstacles}")
+        raise NotInstalledError("No provider is ready.", f"{SET_A_KEY}, or set one up:{obstacles}")
     return seats[0]
 
 

@@ -1,6 +1,7 @@
 """The Python API: `connect()`, and a method for each request."""
 
 import contextlib
+import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import trio
 
 from askllm.actors.directory import Readiness
 from askllm.core.answer import Answer
+from askllm.core.errors import InvalidInputError
 from askllm.core.gate import Ignorable
 from askllm.core.panel import Listener, Panel, Progress
 from askllm.core.question import Effort, Sandbox
@@ -23,6 +25,7 @@ from askllm.core.requests import (
     Request,
     ReviewRequest,
     Seats,
+    paths_in,
 )
 from askllm.core.totals import Totals
 from askllm.features.ask.wording import require_value
@@ -48,7 +51,7 @@ class Client:
         patch: str | None = None,
         piped: str = "",
         workspace: Folder | None = None,
-        roots: Sequence[Path] = (),
+        roots: Files = (),
         dry_run: bool = False,
         model: str | None = None,
         harness: str | None = None,
@@ -56,7 +59,7 @@ class Client:
         continue_from: str | None = None,
         effort: Effort | None = None,
         browse: Browse | None = None,
-        include_dirs: Sequence[str] | None = None,
+        include_dirs: Files | None = None,
         preferred: bool | None = None,
         sandbox: Sandbox | None = None,
         no_fallback: bool = False,
@@ -93,7 +96,7 @@ class Client:
         patch: str | None = None,
         piped: str = "",
         workspace: Folder | None = None,
-        roots: Sequence[Path] = (),
+        roots: Files = (),
         dry_run: bool = False,
         continue_from: str | None = None,
         effort: Effort | None = None,
@@ -122,7 +125,7 @@ class Client:
         focus: str | None = None,
         intent: str | None = None,
         workspace: Folder | None = None,
-        roots: Sequence[Path] = (),
+        roots: Files = (),
         min_confidence: int | None = None,
         max_parts: int | None = None,
         cross_check: bool = True,
@@ -165,11 +168,18 @@ class Client:
         return await submitted(self, shape(**fields), roots, listener)
 
 
+def _roots(named: Files) -> tuple[Path, ...]:
+    roots = paths_in(named)
+    if roots and not os.path.isdir(roots[0]):  # or another project's code would be sent
+        raise InvalidInputError(f"`roots` begins with {roots[0][:200]!r}, which is not a folder.")
+    return tuple(map(Path, roots))
+
+
 async def submitted(
-    client: Client, request: Request, roots: Sequence[Path] = (), listener: Listener | None = None
+    client: Client, request: Request, roots: Files = (), listener: Listener | None = None
 ) -> Any:
     """The result of any request, on behalf of this program. A listener's error ends the call."""
-    caller, errors = Caller.here(roots=tuple(roots)), list[Exception]()
+    caller, errors = Caller.here(roots=_roots(roots)), list[Exception]()
 
     def hear(progress: Progress) -> None:
         try:  # this runs in a worker's task, which serves other calls too

@@ -9,10 +9,12 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 import askllm
+from askllm.core.requests import AskRequest
 
 STALL = "[[say:Half]] [[stall]]"
 
@@ -40,6 +42,23 @@ def abandoned(mock):
 def failing(progress):
     if progress.text:
         raise ZeroDivisionError
+
+
+def test_one_root_by_itself_opens_that_folder_alone(world, env):
+    other = world.write(world.home / "other/app.py", "count = 0\n").parent
+    private = world.write(world.home / "private/notes.txt", "Mine.\n").parent
+    with askllm.sync.connect(environ=env) as llm:
+        ask = partial(llm.ask, "Why?", provider="ollama", dry_run=True, files=".")
+        for root in (other, str(other)):
+            assert [sent.path for sent in ask(roots=root).context.sent] == ["app.py"]
+        with pytest.raises(askllm.InvalidInputError, match="outside"):
+            ask(roots=str(other), workspace=private)
+        with pytest.raises(askllm.InvalidInputError, match="not a folder"):
+            ask(roots=[other / "misspelt"])
+
+
+def test_one_folder_to_include_is_not_taken_letter_by_letter():
+    assert AskRequest(prompt="Why?", include_dirs="src").include_dirs == ("src",)
 
 
 def test_the_five_methods_block(world, env, mock):

@@ -21,6 +21,7 @@ from askllm.features.doctor import environment
 from askllm.features.doctor.examination import Examination, examine, with_browsing
 from askllm.features.doctor.hosts import HostReport, Survey
 from askllm.features.doctor.result import Check, ProviderReport, Report, status_of
+from askllm.features.seating import SET_A_KEY
 from askllm.features.steps import Steps
 from askllm.providers.base import Provider
 from askllm.system.tasks import gather
@@ -132,7 +133,7 @@ async def _is_set_up(provider: Provider) -> bool:
 def _anyone_ready(rows: tuple[ProviderReport, ...]) -> Check:
     if ready := [row.name for row in rows if row.ready]:
         return Check("Usable providers", "pass", ", ".join(ready))
-    return Check("Usable providers", "fail", "none", "Set up any one of the providers above.")
+    return Check("Usable providers", "fail", "none", f"{SET_A_KEY}, or set up a provider above.")
 
 
 async def _live_check(steps: Steps[None], examined: Examination, folder: Path) -> Check:

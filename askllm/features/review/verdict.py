@@ -21,6 +21,7 @@ from askllm.features.review.result import (
     Status,
     Wording,
 )
+from askllm.features.seating import SET_A_KEY
 
 _LINE_CHARS = 400
 _UNEXPECTED: dict[Reason, str] = {
@@ -104,7 +105,7 @@ def verdict(
     warnings = [*code.warnings, *warnings, *recalled.warnings, *kinship_warnings(reports)]
     warnings += _omission_warnings(code.receipt)
     if code.receipt.sent and not reports:
-        warnings.append("No provider is ready. Set one up; `askllm doctor` says how.")
+        warnings.append(f"No provider is ready. {SET_A_KEY}, or see `askllm doctor`.")
     fail_on = next((one for one in SEVERITIES if one == request.fail_on), None)
     redactions = [*code.receipt.redactions, *(one for seat in reports for one in seat.redactions)]
     return Review(

@@ -15,7 +15,7 @@ from askllm.frontends.cli.remedies import NAMES, named_as
 if TYPE_CHECKING:
     from cyclopts import App
 
-PURPOSE = "Second opinions from other models, through the CLIs you already have."
+PURPOSE = "Code reviews and second opinions from other models, through your CLIs or an API key."
 
 # Each command's place under `commands`, and the first line of its help.
 COMMANDS = {

@@ -69,6 +69,7 @@ async def test_it_fails_when_no_provider_is_usable(world):
     codex(world)
     found = await doctor(world, ASK_OLLAMA_MODEL="absent")
     assert (found.status, found.verdicts["Usable providers"]) == ("error", "fail")
+    assert "OPENROUTER_API_KEY" in found.checks["Usable providers"]["fix"]
     assert found.states("Codex") == found.states("Claude") == ("yes", "no", "yes", "not-run")
     assert "codex login" in found.checks["Provider: Codex"]["fix"]
     assert "ollama pull absent" in found.checks["Provider: Ollama"]["fix"]

@@ -48,6 +48,14 @@ def test_one_key_is_enough_for_every_command(world, mock, key):
     assert checks["Usable providers"]["message"].lower() == seat.partition("@")[0]
 
 
+def test_with_nothing_set_up_a_review_says_that_a_key_will_do(world):
+    world.keep_only_keys()
+    scene.change(world)
+    review = json.loads(run_here(world, "review", "--json").stdout)
+    assert review["status"] == "failed"
+    assert all(key in review["warnings"][-1] for key in ROUTES)
+
+
 async def test_mcp_and_pairing_take_the_key_too(world, mock):
     world.keep_only_keys("OPENAI_API_KEY", "OPENROUTER_API_KEY")
     async with world.serve() as server:

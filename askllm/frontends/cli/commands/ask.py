@@ -47,7 +47,7 @@ def ask(
     Parameters
     ----------
     provider
-        Who to ask: codex, claude:sonnet or grok@grok-cli, say. Default: the first that is ready.
+        Who to ask, such as codex, claude:sonnet or grok@grok-cli. Default: the first that is ready.
     model
         A model other than the provider's default.
     system
