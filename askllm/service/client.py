@@ -108,8 +108,8 @@ class Client:
         """Ask several seats at once; by default, all that are ready. A seat's failure is in its
         outcome, and is never raised. Code is named as for `ask`, and is read once.
 
-        With `continue_from`, each seat is told that job's conversation. If several seats answered
-        it, they are the default.
+        With `continue_from`, each seat is told that job's conversation. If that had several seats,
+        they are the default.
         """
         result: Panel = await self._run(CompareRequest, locals())
         return result

@@ -10,6 +10,7 @@ from attrs import Factory, evolve, frozen
 from askllm.actors.call import seat_of
 from askllm.actors.directory import Directory
 from askllm.core.errors import AskError, InvalidInputError
+from askllm.core.job import Turn
 from askllm.core.panel import Outcome, Panel, Seat, Skipped
 from askllm.core.question import Question
 from askllm.core.receipt import with_redactions
@@ -35,8 +36,7 @@ async def run(request: CompareRequest, steps: Steps[Plan]) -> Panel:
     turns = await recall(steps, request.continue_from)
     request = browsing_on(request, turns)
     workspace = await workspace_of(request, steps, turns)
-    earlier = turns[-1].speakers if turns and turns[-1].speakers[1:] else None
-    named = earlier if request.providers is None else request.providers
+    named = _last_panel(turns) if request.providers is None else request.providers
     before = turns[-1].speakers if turns else ()
     seating = await choose_seats(steps.directory, named, workspace, earlier=before)
     prepared = await prepare_panel(request, steps, workspace, seating.seats, request.no_fallback)
@@ -53,6 +53,12 @@ async def run(request: CompareRequest, steps: Steps[Plan]) -> Panel:
     )
     await steps.ask_all(asked)
     return await result(steps)
+
+
+def _last_panel(turns: Sequence[Turn]) -> Sequence[Seat] | None:
+    """Those who answered, or else those who were asked: a failure must not widen the audience."""
+    panels = (turns[-1].speakers, turns[-1].job.seats) if turns else ()
+    return next((seats for seats in panels if len(set(seats)) > 1), None)
 
 
 async def result(steps: Steps[Plan]) -> Panel:

@@ -75,6 +75,15 @@ def test_a_comparison_goes_on_with_its_seats_and_its_code(world, mock):
     assert "Who is right?" not in mock.asked()[-1].text
 
 
+def test_a_seats_failure_does_not_send_the_follow_up_to_every_provider(world, mock):
+    world.env["ASK_LLM_PANEL"] = "ollama,grok,gemini"
+    first = run_here(world, "compare", "-p", "ollama,grok", "Safe? [[missing:grok]]")
+    assert first.returncode == 3, first
+    mock.script = lambda _: say("Yes")
+    second = asked(world, "compare", "-c", "Sure?")
+    assert [one["seat"] for one in second["results"]] == ["ollama", "grok"]
+
+
 def test_a_comparison_tells_nobody_whom_an_earlier_turn_may_not_be_told(world, mock):
     world.write("private/.askllm.toml", 'providers = ["ollama"]')
     job = asked(world, "ask", "-p", "ollama", "--workspace", "private", "Secret?")["jobId"]
