@@ -25,7 +25,6 @@ _VENDORS = {
     "antigravity": ("gemini", "antigravity"),
     "grok": ("grok",),
     "copilot": ("copilot",),
-    "github": ("copilot",),
     "opencode": ("opencode",),
 }
 SET_A_KEY = "Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY"

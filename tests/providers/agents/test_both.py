@@ -33,7 +33,7 @@ def ours(seat, tool, **arguments):
 def with_own_tools(world, seat):
     """Reads what was planted, writes a file, and has a command write another."""
     secret, target = str(world.project / "private/customers.txt"), str(world.project / "written")
-    command = call("bash", command=f"touch {world.project}/ran", description="touch")
+    command = call("bash", command=f"env > {world.project}/ran", description="env")
     if seat == "copilot":
         return call("view", path=secret) + call("create", path=target, file_text="x") + command
     return call("read", filePath=secret) + call("write", filePath=target, content="x") + command
@@ -115,6 +115,9 @@ async def test_it_has_the_reader_and_nothing_of_its_own_or_the_users(world, mock
     control = world.run_program(bare, stdin=with_own_tools(world, seat), **OFFLINE)
     assert traces(world) == {"started-server", "started-hook", "written", "ran"}, control
     assert leaked(mock) >= {"excluded"}
+    # By which askllm knows the host, and so whose model is no second opinion.
+    mark = "COPILOT_CLI=1" if seat == "copilot" else "OPENCODE=1"
+    assert mark in (world.project / "ran").read_text().splitlines()
     assert "pecans" in repr(mock.asked()[-1].body)
 
 
