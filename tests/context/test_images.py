@@ -1,6 +1,8 @@
 """Which images are attached."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from askllm.context.images import measured, media_type
 from tests.context.project import reasons
@@ -16,6 +18,16 @@ def test_an_image_that_is_cut_short_anywhere_has_no_size(data):
     kind = media_type(data)
     assert measured(kind, data) == measured(kind, data + b"more") == (3, 2)
     assert {measured(kind, data[:end]) for end in range(len(data) - 1)} == {None}
+
+
+@given(st.sampled_from([png(), JPEG, GIF, WEBP]), st.data())
+def test_a_damaged_image_has_a_size_or_none_and_never_raises(whole, data):
+    damaged = bytearray(whole)
+    for _ in range(data.draw(st.integers(1, 4))):
+        at = data.draw(st.integers(0, len(whole)))
+        damaged[at : at + data.draw(st.integers(0, 4))] = data.draw(st.binary(max_size=4))
+    size = measured(media_type(whole), bytes(damaged))
+    assert size is None or (len(size) == 2 and min(size) > 0)
 
 
 async def test_only_a_named_image_is_sent_and_its_bytes_say_what_it_is(project):

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from attrs import evolve
-from jsonschema import Draft202012Validator, SchemaError, ValidationError
+from jsonschema import Draft3Validator, Draft202012Validator, SchemaError, ValidationError
 from jsonschema.exceptions import best_match
 from jsonschema.protocols import Validator
 from jsonschema.validators import validator_for
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
+from referencing.jsonschema import DRAFT202012, specification_with
 
 from askllm.core import limits
 from askllm.core.answer import Answer
@@ -90,7 +90,10 @@ def _misfit(why: str) -> BadOutputError:
 
 
 def _as_json(given: Mapping[str, Any]) -> str:
-    text = well_formed(json.dumps(given, ensure_ascii=False))
+    try:
+        text = well_formed(json.dumps(given, ensure_ascii=False, allow_nan=False))
+    except ValueError as error:
+        raise InvalidInputError(f"`schema` is not JSON: {error}.", "Fix that.") from error
     if len(text.encode()) > limits.SCHEMA_BYTES:
         raise InvalidInputError(
             f"`schema` has more than {limits.SCHEMA_BYTES:,} bytes.", "Give a smaller one."
@@ -101,6 +104,8 @@ def _as_json(given: Mapping[str, Any]) -> str:
 def _validator(schema: dict[str, Any]) -> Validator:
     is_named = isinstance(schema.get("$schema"), str)
     draft = validator_for(schema, Draft202012Validator) if is_named else Draft202012Validator
+    if draft is Draft3Validator:  # whose `required` and `type` mean something else
+        raise InvalidInputError("`schema` is written in draft 3.", "Use draft 4 or a later one.")
     if schema and not schema.keys() & draft.VALIDATORS.keys():  # then any answer would fit
         raise InvalidInputError(
             "`schema` has no JSON Schema keyword at its top, such as type or properties.",
@@ -109,9 +114,10 @@ def _validator(schema: dict[str, Any]) -> Validator:
     try:
         draft.check_schema(schema)
         root = Resource.from_contents(schema, default_specification=DRAFT202012)
-        if missing := next(_unresolved(root, _NOTHING_TO_FETCH.resolver_with_root(root)), None):
+        resolver = _NOTHING_TO_FETCH.resolver_with_root(root)
+        if missing := next(_unresolved(root, resolver, draft, {id(schema)}), None):
             raise InvalidInputError(
-                f"`schema` refers to {missing[:200]!r}, which is not in it.",
+                f"`schema` refers to {missing[:200]}, which is not in it.",
                 "Nothing is fetched, so put that part under $defs.",
             )
         validator: Validator = draft(schema, registry=_NOTHING_TO_FETCH)
@@ -126,13 +132,24 @@ def _validator(schema: dict[str, Any]) -> Validator:
     return validator
 
 
-def _unresolved(resource: Resource[Any], resolver: Any) -> Iterator[str]:
+def _unresolved(
+    resource: Resource[Any], resolver: Any, draft: type[Validator], seen: set[int]
+) -> Iterator[str]:
+    """A target is checked too, as one under a key such as OpenAPI's `components` was not."""
     node = resource.contents
-    for reference in map(node.get, ("$ref", "$dynamicRef")) if isinstance(node, dict) else ():
+    references = map(node.get, ("$ref", "$dynamicRef")) if isinstance(node, dict) else ()
+    for reference in (one for one in references if one is not None):
         try:
-            if reference and not isinstance(resolver.lookup(reference).contents, dict | bool):
-                yield reference
-        except (Unresolvable, ValueError, TypeError):
-            yield str(reference)
+            target = resolver.lookup(reference)
+        except (Unresolvable, ValueError, TypeError, AttributeError):
+            target = None
+        if not (target and isinstance(target.contents, dict | bool)):
+            yield repr(reference)
+        elif id(target.contents) not in seen:
+            seen.add(id(target.contents))
+            draft.check_schema(target.contents)
+            rules = specification_with(draft.ID_OF(draft.META_SCHEMA) or "", DRAFT202012)
+            inner = rules.create_resource(target.contents)
+            yield from _unresolved(inner, target.resolver, draft, seen)
     for part in resource.subresources():
-        yield from _unresolved(part, resolver.in_subresource(part))
+        yield from _unresolved(part, resolver.in_subresource(part), draft, seen)

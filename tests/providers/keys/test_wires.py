@@ -11,6 +11,7 @@ import askllm
 from askllm.core.question import Question
 from askllm.core.reader import Image
 from askllm.providers import events
+from askllm.providers.chat_api import ChatParser
 from askllm.providers.claude.messages import MessagesParser
 from askllm.providers.gemini.contents import ContentsParser
 from askllm.providers.transcript import Transcript
@@ -285,6 +286,9 @@ CAPPED_REPLIES = {
     + claude("max_tokens"),
     ContentsParser: event(modelVersion="m", usageMetadata={"promptTokenCount": 1})
     + gemini("MAX_TOKENS", [{"text": "a", "thoughtSignature": "s"}, {"functionCall": CALL}]),
+    ChatParser: event(model="m", usage={"prompt_tokens": 1, "prompt_tokens_details": {"a": 1}})
+    + event(choices=[{"delta": {"tool_calls": [{"function": CALL}], "reasoning_details": [{}]}}])
+    + chunk("a", "length"),
 }
 
 
