@@ -91,6 +91,7 @@ class AcpTurn(Turn):
         super().__init__(transcript)
         self.commentary = 0  # how much of the text came before the last tool call
         self.has_trespassed = False
+        self.images = 0  # in its prompt
 
     def hear_update(self, update: Any) -> None:
         reported = parse_update(update)
@@ -172,6 +173,7 @@ class Agent(RpcProgram):
         blocks += [{"type": "image", "mimeType": i.media_type, "data": i.base64} for i in images]
         params = {"sessionId": session_id, "prompt": blocks, **more}
         turn = self._turns[session_id] = self.turn_type(transcript)
+        turn.images = len(images)
         self.tasks.start_soon(self._see_through, session_id, turn, params)
         try:
             reply = await turn.outcome()

@@ -107,9 +107,16 @@ class CopilotTurn(AcpTurn):
             error_type = _BY_TYPE.get(str(data.get("errorType")))
             error = error_type(words) if error_type else classify(words, _status(data))
             self.hear([events.Failed(error)])
+        elif kind == "session.warning" and self._loses_images(str(data.get("warningType"))):
+            self.hear([events.Failed(errors.InvalidInputError(words))])
         elif kind == "session.warning" and "token count multiplier" not in words:
             self.hear([events.Notice(f"Copilot warned: {words}")])
         return True
+
+    def _loses_images(self, warning: str) -> bool:
+        """Of the prompt, which the receipt would list as sent. Past a limit it keeps the newest."""
+        least = {"image_error": 1, "image_limit": 2}.get(warning)
+        return bool(least and self.images >= least and self._tokens == events.Tokens())
 
     def _hear_failure(self, data: dict[str, Any]) -> None:
         words, tries = str(data.get("errorMessage", "")), data.get("retryAttempt")

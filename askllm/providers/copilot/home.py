@@ -21,6 +21,7 @@ _LOGIN = """lastLoggedInUser loggedInUsers copilotTokens authTokens
 _CHOICES = """model effortLevel contextTier autoTier storeTokenPlaintext autoUpdate
     proxyUrl proxyKerberosServicePrincipal"""
 _HELD = {"disableAllHooks": True, "memory": False, "ide": {"autoConnect": False}}
+TEMPORARY = "tmp"
 _COPIED = "login.sha256"
 
 
@@ -45,7 +46,7 @@ def prepare(empty: Path, environ: Mapping[str, str]) -> tuple[Path, object]:
     users = users_folder(environ)
     saved = settings_in(users / "config.json") | settings_in(users / "settings.json")
     choices = {key: saved[key] for key in _CHOICES.split() if key in saved}
-    files = {"settings.json": json.dumps(choices | _HELD)}
+    files = {"settings.json": json.dumps(choices | _HELD), f"{TEMPORARY}/.keep": "\n"}
     name = f"copilot-{zlib.crc32(bytes(users)):08x}"
     home = folder_beside(empty, name, files)
     # The CLI rewrites this file, so a digest tells which login it was given.

@@ -150,6 +150,7 @@ class Copilot(Provider):
         ours, state = home.prepare(super().folder_for(attempt), environ)
         providers = home.own_providers(environ)
         added = _ENVIRONMENT | providers | past_the_proxy(environ) | {"COPILOT_HOME": str(ours)}
+        added["TMPDIR"] = str(ours / home.TEMPORARY)  # it saves images there, readable by all
         command = await self.command(*self.sample_arguments(attempt), cwd=folder, env=added)
         start = partial(agent.CopilotAgent.open, command, clientCapabilities=agent.CAPABILITIES)
         state = state, fingerprint(command, map(Path, providers.values()))

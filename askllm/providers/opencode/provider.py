@@ -199,6 +199,8 @@ class Opencode(Provider):
     def payment(self, question: Question, model: str | None) -> Payment:
         users = self._users()
         vendor = (model or users.model).partition("/")[0]
+        if not vendor and len({*users.vendors}) == 1:  # then it picks one of that vendor's
+            vendor = users.vendors[0]
         if users.logins.get(vendor) == "oauth":
             return Payment("subscription")
         is_known = vendor in _PRICED and not users.has_own_address(vendor)

@@ -10,6 +10,7 @@ from askllm.core import errors
 from askllm.core.question import Question
 from askllm.core.reader import INSTRUCTIONS, TOOLS
 from tests.mock import big_text, say
+from tests.mock.script import ERRORS
 from tests.providers.paths import Starts
 from tests.providers.reader.agents import altered, call, offered
 from tests.support.planted import ORDINARY, leaked, plant
@@ -153,6 +154,22 @@ async def test_answers_and_failures_on_one_process(world, mock, monkeypatch, sea
         await ask("What is this?", files=["shot.png"], system="Speak like a pilot.")
         assert "'type': 'image'" in repr(mock.asked()[0].body)
         assert "Speak like a pilot." in repr(mock.asked()[0].body)
+
+        refusal = 400, "invalid_request_error", "Could not process image"
+        shared = []  # Copilot copies an image to a file that anyone may read
+
+        def refuse_images(request):
+            shared.extend((world.home / "tmp").glob("*.png"))
+            return "[[missing]]" * ("'type': 'image'" in repr(request.body))
+
+        with monkeypatch.context() as patch:
+            patch.setitem(ERRORS, ("anthropic", "missing"), refusal)
+            mock.script = refuse_images  # and Copilot then asks again without, by itself
+            unseen = await ask("And this?", files=["shot.png", "notes.txt"])
+        assert shared == []
+        assert [(one.path, one.reason) for one in unseen.context.omitted] == [
+            ("shot.png", "no-vision")
+        ]
 
         mock.script = lambda request: "[[cap]]"  # Copilot asks the model to go on
         capped = await ask("hello")

@@ -144,6 +144,10 @@ def test_what_opencodes_files_say(tmp_path):
         opencode.payment(question, f"{one}/x").billing for one in ("openai", "anthropic", "own")
     ]
     assert paid == ["subscription", "metered", None]
+    write(AUTH, {"anthropic": {"type": "api"}})
+    write(".config/opencode/opencode.jsonc", {"model": ""})
+    assert opencode.payment(question, None).billing == "metered"
+    write(".config/opencode/opencode.jsonc", {"provider": {"own": gateway}})
     forwarded = set(needed_variables(settings).names)
     assert forwarded >= {
         "GATEWAY_KEY",
