@@ -27,7 +27,9 @@ def browse_for(question: Question, spec: Spec, settings: Settings, policy: Polic
     if not question.browse:
         source = BROWSE.name if settings.environ.get(BROWSE.name) else "`browse` in config.toml"
     if not wanted or (wanted == "native" and wanted not in possible):
-        wanted = "filtered" if question.is_review and "filtered" in possible else possible[0]
+        as_its_cli = question.expects_reader and spec.stands_for_cli
+        reads = question.is_review or question.include_dirs or as_its_cli
+        wanted = "filtered" if reads and "filtered" in possible else possible[0]
         if "none" in possible and settings.is_in_doubt(BROWSE):
             wanted = "none"
     if (rules := policy.narrowest_browse) and _is_wider(wanted, rules.browse):

@@ -89,8 +89,8 @@ class Directory:
         Only a CLI that is not installed gives way, never one that fails. The seats of an
         `earlier` turn keep their route.
         """
-        own = [p for p in self.providers if p.spec.name == seat.provider]
-        api = next((p for p in own[1:] if p.spec.companion), None)
+        own = (p for p in self.providers if p.spec.name == seat.provider)
+        api = next((p for p in own if p.spec.stands_for_cli), None)
         if seat.harness not in _UNNAMED or not api:
             return seat
         before = {one.harness for one in earlier if one.provider == seat.provider}
@@ -145,7 +145,7 @@ class Directory:
             # A probe may start the provider's program, so the project has its say first.
             self.policy(workspace).permit(listed_as(name, provider.spec))
             self.check_caller(provider)
-            provider.check(Question(provider=name, harness=harness, prompt="", workspace=Path()))
+            provider.check(Question(provider=name, harness=harness, prompt="", workspace=workspace))
             await provider.probe()
         except AskError as obstacle:
             return Readiness(name, obstacle, harness)
@@ -158,9 +158,17 @@ class Directory:
         return [found.provider for found in await self.readiness(workspace) if not found.obstacle]
 
     async def default_panel(
-        self, size: int | None, workspace: Path, last: Collection[str] = ()
+        self,
+        size: int | None,
+        workspace: Path,
+        last: Collection[str] = (),
+        *,
+        keys_last: bool = False,
     ) -> tuple[list[Seat], list[Skipped]]:
-        """The user's panel, else every ready provider, or the best `size` reviewers among them."""
+        """The user's panel, else every ready provider, or the best `size` reviewers among them.
+
+        With `keys_last`, an API that bills a key comes even after the providers in `last`.
+        """
         policy = self.policy(workspace)
         if seats := parse_seats(self.settings.text(PANEL)):
             return self._permitted([await self.routed(seat) for seat in seats], policy)
@@ -172,6 +180,8 @@ class Directory:
             usual.sort(
                 key=lambda one: (one.provider in last, bool(one.harness), ranks[one.provider])
             )
+        if keys_last:
+            usual.sort(key=self._is_a_key)
         skipped, lapsed = [], 0  # the place of a CLI that is signed out or spent goes to no key
         for one in usual:
             if one.obstacle:
@@ -200,6 +210,9 @@ class Directory:
         if self._is_metered(spent, workspace):
             return seats
         return [seat for seat in seats if not self._is_metered(seat, workspace)]
+
+    def _is_a_key(self, one: Readiness) -> bool:
+        return not one.obstacle and self.find(one.provider, one.harness).spec.billing == "metered"
 
     def _is_metered(self, seat: Seat, workspace: Path) -> bool:
         provider = self.find(seat.provider, seat.harness)

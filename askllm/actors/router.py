@@ -135,6 +135,7 @@ class Router:
             )
         tally = Tally.of(usage, failed=failed)
         account.totals = account.totals.plus(usage.provider, usage.model, tally)
+        account.totals += Totals(metered_calls=int(bool(bill) and usage.billing == "metered"))
         self.calls += 1
         self.on_usage(usage.provider, usage.model, tally, bill)
 

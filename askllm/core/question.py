@@ -41,6 +41,7 @@ class Question:
     browse: Browse | None = None
     tree: Compared | None = None  # the reader serves its newer end; with None, the working tree
     is_review: bool = False  # then any seat gets the reader, and the prompt has the project's rules
+    expects_reader: bool = False  # it is written for a CLI, so an API in its place gets one too
     # Gitignore patterns from `workspace`, for the reader: all that it may serve, and what not.
     admitted: tuple[str, ...] = ()
     withheld: tuple[str, ...] = ()

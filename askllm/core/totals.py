@@ -47,6 +47,7 @@ class Totals:
     overall: Tally = Factory(Tally)
     by_provider: Mapping[str, Tally] = Factory(dict)
     by_model: Mapping[str, Tally] = Factory(dict)
+    metered_calls: int = 0  # counted only in a session; the ledger has whole bills
 
     def __add__(self, other: Self) -> Self:
         def merged(ours: Mapping[str, Tally], theirs: Mapping[str, Tally]) -> Mapping[str, Tally]:
@@ -56,6 +57,7 @@ class Totals:
             self.overall + other.overall,
             merged(self.by_provider, other.by_provider),
             merged(self.by_model, other.by_model),
+            self.metered_calls + other.metered_calls,
         )
 
     def plus(self, provider: str, model: str, tally: Tally) -> Self:

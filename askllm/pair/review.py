@@ -104,6 +104,7 @@ class Review:
         self._started = time.monotonic()
         self._digest = ""
         self._whose = ""  # a tag that names the reviewer, if askllm chose it
+        self._is_metered = False
         self._facts: dict[str, Any] = {}  # for the log, as they become known
 
     async def is_excluded(self) -> bool:
@@ -235,6 +236,7 @@ class Review:
                 "cachedTokens": usage.cached_tokens,
                 "outputTokens": usage.output_tokens,
             }
+            self._is_metered = usage.billing == "metered"
         self._facts |= browsing_fields(report)
         if report.error:
             raise report.error
@@ -274,6 +276,7 @@ class Review:
         applies["part of the answer unreadable"] = not reply.is_whole
         applies[f"{len(found) - len(unsettled)} acknowledged"] = len(unsettled) < len(found)
         applies[self._whose] = bool(self._whose)
+        applies["metered"] = self._is_metered
         tags = [tag for tag in applies if applies[tag]]
         message = wording.reviewed(self._project, entry, shown, tags, self._elapsed_ms() / 1000)
         message += f"\n\n[{reply.note}]" if reply.note else ""

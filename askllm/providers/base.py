@@ -47,6 +47,7 @@ class Spec:
     install_hint: str
     harness: str | None = None  # names this route, where a provider has several
     harness_choice: Variable | None = None  # picks the route when a call does not
+    stands_for_cli: bool = False  # it is the route where its `companion` is not installed
     answers_for: tuple[str, ...] = ()  # other providers whose models this harness serves
     program: str | None = None
     options: frozenset[Option] = frozenset()

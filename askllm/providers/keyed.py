@@ -1,8 +1,10 @@
 """A vendor's own API, for which a key in the environment is enough."""
 
+import os
 import re
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
 import trio
@@ -35,6 +37,7 @@ from askllm.providers.over_http import (
 )
 from askllm.providers.tool_loop import converse
 from askllm.providers.transcript import Transcript
+from askllm.providers.vendors import payment_at
 from askllm.system.http import Response
 
 _NO_SUCH_MODEL = re.compile(r"^model: |no endpoints found for|not a valid model", re.IGNORECASE)
@@ -64,7 +67,7 @@ def api_spec(key: str, address: Variable, **fields: Any) -> Spec:
     """What the specs of all these routes have in common."""
     common: dict[str, Any] = {
         "install_hint": f"Set {key}.",
-        "options": frozenset({"sessionId", "reasoningEffort"}),
+        "options": frozenset({"sessionId", "reasoningEffort", "includeDirs"}),
         "browses": ("none", "filtered"),
         "address": address,
         "replays_sessions": True,
@@ -90,7 +93,8 @@ def beside(cli: Spec, harness: str, key: str, address: Variable, **fields: Any) 
     )
     same = {"name": cli.name, "title": cli.title, "models": cli.models, "timeout": cli.timeout}
     own = {"harness": harness, "harness_choice": choice, "companion": cli.program}
-    return api_spec(key, address, **same | own | {"review_rank": cli.review_rank} | fields)
+    same |= {name: getattr(cli, name) for name in ("review_rank", "image_types", "image_bytes")}
+    return api_spec(key, address, stands_for_cli=True, **same | own | fields)
 
 
 class KeyedApi(HttpProvider):
@@ -110,7 +114,7 @@ class KeyedApi(HttpProvider):
         """The headers that every request has."""
         return self.bearer(self.spec.secrets[0])
 
-    def other_gateway(self) -> str:
+    def other_gateway(self, workspace: Path) -> str:
         """What sends the vendor's own programs to an address that askllm has not been given."""
         return ""
 
@@ -138,7 +142,7 @@ class KeyedApi(HttpProvider):
                 f"{self.spec.route} cannot change files.",
                 f"Install `{self.spec.companion}`, or leave out `sandbox`.",
             )
-        self._refuse_to_bypass()
+        self._refuse_to_bypass(question.workspace)
 
     async def probe(self) -> None:
         self._headers()
@@ -203,9 +207,10 @@ class KeyedApi(HttpProvider):
         secrets = [piece for piece in pieces if len(piece) >= _SHORTEST_SECRET]
         return without_secrets(super().scrubbed(words), secrets)
 
-    def _refuse_to_bypass(self) -> None:
+    def _refuse_to_bypass(self, workspace: Path = Path(os.devnull)) -> None:
         address = self.spec.address
-        if address and not self.settings.given(address) and (source := self.other_gateway()):
+        assert address
+        if not self.settings.given(address) and (source := self.other_gateway(workspace)):
             raise RefusedError(
                 f"{source} names a gateway or a cloud, which {self.spec.route} would bypass.",
                 f"Install `{self.spec.companion}`, or put the address to use in {address.name}.",
@@ -230,11 +235,15 @@ class KeyedApi(HttpProvider):
         return headers
 
 
-def switched_on(pairs: Iterable[tuple[str, str]], names: str) -> str:
-    """The first variable that the pattern `names` matches and that is set to something."""
-    for name, text in pairs:
-        if re.fullmatch(names, name) and text.strip().lower() not in ("", "0", "false"):
-            return name
+def switched_on(
+    sources: Iterable[tuple[Path | None, Mapping[str, str]]], names: str, vendor: str
+) -> str:
+    """The first variable that `names` matches and that leads away from the vendor, and its file."""
+    for file, variables in sources:
+        for name, text in variables.items():
+            is_set = re.fullmatch(names, name) and text.strip().lower() not in ("", "0", "false")
+            if is_set and payment_at(text).vendor != vendor:
+                return f"{name} in {file}" if file else name
     return ""
 
 

@@ -137,6 +137,11 @@ def test_a_verdict_names_a_reviewer_that_askllm_chose(world, codex):
     assert status["reviewer"].startswith("ollama")
 
 
+def test_a_verdict_says_that_it_was_metered(world, codex):
+    codex.mark(reviewer="claude@anthropic-api")
+    assert "[metered]" in context(codex.edit())
+
+
 def test_a_gemini_that_askllm_starts_fires_no_hook_even_in_github_actions(world, gemini):
     """There, of askllm's variables only this one reaches a hook."""
     kept = "{k: v for k, v in os.environ.items() if k.startswith('GEMINI_CLI_')}"

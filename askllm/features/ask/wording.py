@@ -9,6 +9,7 @@ from askllm.core.money import cost_fields, estimate_text
 from askllm.core.text import warning_notes
 from askllm.features import receipts
 
+METERED = "This call was metered. `askllm usage` shows the cost."
 DETAIL_SCHEMAS: Json = {
     "sessionId": str,
     "usage": Usage,

@@ -1,13 +1,14 @@
 """Who takes part, whose each answer really is, and whether enough agree to say so."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from attrs import evolve, frozen
 
 from askllm.core.answer import Answer
 from askllm.core.errors import InvalidInputError, ModelError
+from askllm.core.models import GEMINI_ALIASES
 from askllm.core.panel import Outcome, Panel, Seat
 
 Verification = Literal[
@@ -54,13 +55,16 @@ def _observed(answer: Answer) -> str | None:
     # Cursor reports a label for display. Codex names a model only when it has switched to it.
     if answer.harness == "cursor-agent":
         return None
-    if answer.provider == "codex" and answer.reported_model == answer.requested_model:
+    is_codex_cli = answer.provider == "codex" and not answer.harness
+    if is_codex_cli and answer.reported_model == answer.requested_model:
         return None
     return answer.reported_model
 
 
 def _stands_for(requested: str, observed: str, provider: str) -> bool:
     if provider == "claude" and observed.startswith(f"claude-{requested}-"):  # such as `opus`
+        return True
+    if provider == "gemini" and observed == GEMINI_ALIASES.get(requested):
         return True
     if provider == "ollama":
         return observed == f"{requested}:latest"
@@ -97,7 +101,7 @@ class Brainstorm:
 
     @property
     def synthesis_rule(self) -> str:
-        routed = any(is_routed(outcome.seat) for outcome in self.panel.outcomes)
+        routed = any(self.attributions)
         return _RULES[min(self.voices, 2)] + (_NO_VOTE if routed and self.voices else "")
 
 
@@ -106,14 +110,14 @@ def is_routed(seat: Seat) -> bool:
     return bool(seat.harness and seat.model)
 
 
-def tally(panel: Panel) -> Brainstorm:
-    attributions = tuple(map(_attribution, panel.outcomes))
+def tally(panel: Panel, routed: Collection[Seat]) -> Brainstorm:
+    attributions = tuple(_attribution(o) if o.seat in routed else None for o in panel.outcomes)
     outcomes = tuple(map(_upheld, panel.outcomes, attributions))
     return Brainstorm(evolve(panel, outcomes=outcomes), attributions)
 
 
 def _attribution(outcome: Outcome) -> Attribution | None:
-    if outcome.answer and outcome.seat.model and is_routed(outcome.seat):
+    if outcome.answer and outcome.seat.model:
         return attribute(outcome.answer, outcome.seat.model)
     return None
 

@@ -2,6 +2,8 @@
 
 from attrs import evolve
 
+from askllm.actors.directory import PANEL
+from askllm.core.panel import parse_seats
 from askllm.core.requests import BrainstormRequest
 from askllm.features.attaching import workspace_of
 from askllm.features.brainstorm.result import Brainstorm, is_routed, parse_participants, tally
@@ -19,14 +21,17 @@ async def run(request: BrainstormRequest, steps: Steps[Plan]) -> Brainstorm:
     workspace = await workspace_of(request, steps)
     seating = await choose_seats(steps.directory, named, workspace, _DEFAULT_SEATS)
     compare.require_prompt(request)
-    routed = any(map(is_routed, seating.seats))
+    # Not of the seats: one that a key serves has its harness written out by now.
+    written = named or parse_seats(steps.settings.text(PANEL))
+    in_full = [await steps.directory.routed(seat) for seat in written if is_routed(seat)]
+    routed = tuple(seat for seat in in_full if seat in seating.seats)
     request = evolve(request, effort=request.effort or ("high" if routed else None))
-    prepared = await compare.prepare_panel(request, steps, workspace, seating.seats, routed)
-    plan = Plan(prepared, seating.skipped)
+    prepared = await compare.prepare_panel(request, steps, workspace, seating.seats, bool(routed))
+    plan = Plan(prepared, seating.skipped, routed=routed)
     await steps.begin(plan, "brainstorm", prepared.prompt, prepared.attachment, prepared.questions)
     await steps.ask_all(prepared.questions)
     return await result(steps)
 
 
 async def result(steps: Steps[Plan]) -> Brainstorm:
-    return tally(await compare.result(steps))
+    return tally(await compare.result(steps), steps.plan.routed)

@@ -27,6 +27,7 @@ class Plan:
     prepared: Prepared
     skipped: tuple[Skipped, ...]
     dry_run: bool = False
+    routed: tuple[Seat, ...] = ()  # in a brainstorm, those that the caller wrote out in full
     dispatched_at: datetime = Factory(lambda: datetime.now(UTC))
     started: float = Factory(trio.current_time)
 

@@ -1,6 +1,7 @@
 """Examining one provider."""
 
 import contextlib
+import os
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -136,7 +137,7 @@ def _own_line(
         message = f"slow to start: {report.cli_path} gave no version in time"
         return Check(name, "warn", message, "Calls wait longer. `askllm doctor --live` tries one.")
     found = f"{report.cli_version} at {report.cli_path}" if report.cli_path else "ready"
-    if spec.companion and spec.harness_choice and not spec.harness_choice.default:
+    if spec.stands_for_cli:
         found = f"ready on {spec.harness}, which is metered"
     return Check(name, "pass", found)
 
@@ -192,7 +193,9 @@ async def _path(provider: Provider) -> str | None:
 def _refusal(provider: Provider) -> RefusedError | None:
     try:
         admit(
-            Question(provider=provider.spec.name, prompt="x", workspace=Path()), provider, Policy()
+            Question(provider=provider.spec.name, prompt="x", workspace=Path(os.devnull)),
+            provider,
+            Policy(),
         )
     except RefusedError as refusal:
         return refusal

@@ -46,6 +46,7 @@ def _count(answer: Answer) -> int:
 def asking_for_edits(question: Question) -> Question:
     if not question.prompt.strip():
         raise InvalidInputError("`prompt` is empty.")
+    question = evolve(question, expects_reader=True)
     if question.provider in _HOLDS_TO_A_SCHEMA:
         return evolve(question, output_schema=as_json.SCHEMA)
     return evolve(question, prompt=f"{question.prompt}\n\n{as_blocks.INSTRUCTIONS}")

@@ -21,6 +21,7 @@ from askllm.core.panel import Outcome, Seat
 from askllm.core.question import Question
 from askllm.core.requests import MachineRequest
 from askllm.core.text import inert, well_formed
+from askllm.features.ask.wording import METERED, metered_mark
 from askllm.features.machine.request import Request, parse_request
 from askllm.features.machine.roles import payload_schema, read_role, role_prompt
 from askllm.features.machine.schema import FailureKind, Result
@@ -60,7 +61,8 @@ async def run(given: MachineRequest, steps: Steps[None]) -> Result:
     outcome = in_form(steps, question, count)
     notes = outcome.answer.warnings if outcome.answer else (str(outcome.error),)
     native = browsing_note(outcome.context.browse if outcome.context else None, request.provider)
-    for note in filter(None, (*notes, native)):  # the protocol's result has no room for these
+    paid = METERED if outcome.answer and metered_mark(outcome.answer.usage) else ""
+    for note in filter(None, (*notes, native, paid)):  # the protocol's result has no room for these
         _log.warning("%s", inert(note))
     return result_of(request, outcome)
 
@@ -74,6 +76,7 @@ def _question(directory: Directory, request: Request, seat: Seat, workspace: Pat
         model=request.model or None,
         include_dirs=request.include_dirs or None,
         ephemeral=True,
+        expects_reader=True,
         output_schema=payload_schema(request.role),
     )
     try:

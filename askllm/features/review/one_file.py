@@ -102,7 +102,8 @@ class StillHolds:
 async def describe_reviewer(request: ReviewerRequest, steps: Steps[None]) -> Reviewer:
     best, own = None, hosts_vendors(steps.caller)
     if request.or_better:
-        seats, _ = await steps.directory.default_panel(1, steps.caller.place, own)
+        # Nobody chose to pay for every edit.
+        seats, _ = await steps.directory.default_panel(1, steps.caller.place, own, keys_last=True)
         best = min(seats, key=lambda seat: seat.provider in own, default=None)  # of a user's panel
         request = evolve(request, seat=str(best or request.seat))
     request = await _routed(request, steps)

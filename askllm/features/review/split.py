@@ -47,6 +47,11 @@ def split(pieces: Iterable[Piece], size: int = PART_BYTES, most: int | None = No
     pieces = list(pieces)
     if sum(piece.cost for piece in pieces) <= size:
         return Split((tuple(pieces),) if pieces else ())
+    # Nobody knows which code a screenshot is about, so every part has it if there is room.
+    images = tuple(piece for piece in pieces if piece.image)
+    if images and (taken := sum(piece.cost for piece in images)) <= size // 2:
+        code = split((piece for piece in pieces if not piece.image), size - taken, most)
+        return Split(tuple(part + images for part in code.parts), code.rest)
     names = _names(piece.path for piece in pieces)
     pieces.sort(key=lambda piece: names[piece.path])
     cut = [section for piece in pieces for section in _sections(piece, size)]

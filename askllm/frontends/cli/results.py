@@ -10,7 +10,13 @@ from askllm.core.errors import AskError, InvalidInputError
 from askllm.core.job import Brief, Job, Turn
 from askllm.core.json_fields import present
 from askllm.core.panel import Listener, Panel, Progress
-from askllm.features.ask.wording import answer_fields, answer_text, error_fields, require_value
+from askllm.features.ask.wording import (
+    METERED,
+    answer_fields,
+    answer_text,
+    error_fields,
+    require_value,
+)
 from askllm.features.receipts import receipt_text
 from askllm.frontends.cli import exits, output
 from askllm.frontends.cli.remedies import reworded
@@ -78,7 +84,7 @@ def _print_notes(answer: Answer) -> None:
     if answer.context and not answer.dry_run and (receipt := receipt_text(answer.context)):
         output.print_aside(receipt)
     if answer.usage.billing == "metered":
-        output.print_aside("This call was metered. `askllm usage` shows the cost.")
+        output.print_aside(METERED)
 
 
 async def show_panel(ask: "Call[Panel] | Call[Brainstorm]", as_json: bool) -> int:

@@ -22,7 +22,7 @@ _INSIDE = {
 _MINOR = (
     "moreUnread moreTrivial moreUnchanged pullRequest compared gate estimate trivial notRepeated "
     "branch unchanged parts dismissed waiting cost "
-    "totalFailures totalInputUnknown totalOutputUnknown"
+    "totalFailures totalInputUnknown totalOutputUnknown meteredCalls"
 )
 
 

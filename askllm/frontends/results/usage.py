@@ -34,6 +34,8 @@ def totals_fields(totals: Totals, costs: Costs | None = None) -> Json:
         "byProvider": as_json(totals.by_provider),
         "byModel": as_json(totals.by_model),
     }
+    if totals.metered_calls:
+        fields["meteredCalls"] = totals.metered_calls
     if costs:
         fields["cost"] = cost_fields(costs.where())
         for name, tally in fields["byProvider"].items():
@@ -45,7 +47,8 @@ def totals_fields(totals: Totals, costs: Costs | None = None) -> Json:
 
 _TALLIES = {"type": "object", "additionalProperties": schema_of(Tally)}
 SCHEMA = object_schema(
-    dict.fromkeys(totals_fields(Totals()), int) | {"byProvider": _TALLIES, "byModel": _TALLIES}
+    dict.fromkeys(totals_fields(Totals()), int) | {"byProvider": _TALLIES, "byModel": _TALLIES},
+    {"meteredCalls": int},
 )
 
 
@@ -57,6 +60,8 @@ def totals_text(
     lines = [f"## {title}", ""]
     lines += (f"- {label.capitalize()}: {value}" for label, value in _figures(totals.overall))
     lines += [f"- Cost: {cost_text(costs.where())}"] if costs else []
+    if totals.metered_calls:
+        lines.append(f"- Metered calls: {totals.metered_calls:,}. `askllm usage` shows the cost.")
     for heading, tallies in (("provider", totals.by_provider), ("model", totals.by_model)):
         lines += ["", f"### By {heading}", ""]
         for name, tally in tallies.items():

@@ -1,10 +1,11 @@
 """Claude through Anthropic's API."""
 
 import re
+from pathlib import Path
 
 from attrs import evolve
 
-from askllm.core import models
+from askllm.core import limits, models
 from askllm.core.errors import AskError
 from askllm.core.models import Models
 from askllm.core.question import Question
@@ -38,6 +39,7 @@ class AnthropicApi(KeyedApi):
         efforts=Claude.spec.efforts,
         vendor="anthropic",
         counts_cache_apart=True,
+        image_bytes=limits.IMAGE_BYTES,  # only Claude Code scales them down
         secrets=(config.KEY, _TOKEN),
         variables=("ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_DEFAULT_FABLE_MODEL"),
     )
@@ -61,11 +63,17 @@ class AnthropicApi(KeyedApi):
             headers["x-api-key"] = self.key(config.KEY)
         return headers
 
-    def other_gateway(self) -> str:
-        if name := switched_on(self.settings.environ.items(), _ELSEWHERE):
-            return name
-        name = switched_on(config.saved_variables(self.settings.environ).items(), _ELSEWHERE)
-        return name and f"{name} in Claude Code's settings"
+    async def replaces_cli(self) -> bool:
+        """Not with a key that the user told Claude Code, perhaps in an editor, not to use."""
+        return await super().replaces_cli() and not config.has_declined_key(self.settings.environ)
+
+    def other_gateway(self, workspace: Path) -> str:
+        environ = self.settings.environ
+        saved = config.variables_by_file(workspace, environ)
+        return switched_on([(None, environ), *saved.items()], _ELSEWHERE, self.spec.vendor)
+
+    def withheld(self, question: Question) -> tuple[str, ...]:
+        return config.withheld(question.workspace, self.settings.environ)
 
     async def models_for(self, question: Question) -> Models:
         """A gateway may have other names for the two."""

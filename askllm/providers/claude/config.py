@@ -109,9 +109,11 @@ def project_files(folder: Path) -> list[Path]:
     return [folder / ".claude" / name for name in ("settings.json", "settings.local.json")]
 
 
-def saved_variables(environ: Mapping[str, str]) -> dict[str, str]:
-    """Those that the user's and the company's settings give Claude Code."""
-    return _saved_variables(_managed_files(own_folder(environ)), environ)
+def variables_by_file(folder: Path, environ: Mapping[str, str]) -> dict[Path, dict[str, str]]:
+    """Those that the user's, the company's and the project's settings give Claude Code."""
+    own = own_folder(environ)
+    files = (own / "settings.json", *_managed_files(own), *_files_in(folder, environ))
+    return {path: {name: str(v) for name, v in _settings(path).env.items()} for path in files}
 
 
 def has_declined_key(environ: Mapping[str, str]) -> bool:

@@ -1,12 +1,13 @@
 """Codex's models through OpenAI's Responses API."""
 
 from itertools import pairwise
+from pathlib import Path
 
 from askllm.core.errors import AuthError
 from askllm.core.question import EFFORTS, Question
 from askllm.core.settings import Variable
 from askllm.providers import responses_api
-from askllm.providers.codex import wire
+from askllm.providers.codex import own_tools, wire
 from askllm.providers.codex.config import UserConfig
 from askllm.providers.codex.provider import Codex
 from askllm.providers.conversation import Conversation
@@ -31,7 +32,7 @@ class OpenAiApi(KeyedApi):
         "openai-api",
         _KEY,
         BASE_URL,
-        options=frozenset({"sessionId", "reasoningEffort", "preferred", "sandbox"}),
+        options=frozenset({"sessionId", "reasoningEffort", "includeDirs", "preferred", "sandbox"}),
         efforts=EFFORTS[:5],
         effort_choice=wire.EFFORT,
         ping_effort="low",
@@ -48,12 +49,16 @@ class OpenAiApi(KeyedApi):
                 headers[header] = self.key(name)
         return headers
 
-    def other_gateway(self) -> str:
+    def other_gateway(self, workspace: Path) -> str:
+        """A project's config cannot choose one."""
         if self.variable(_OLD_BASE_URL):
             return _OLD_BASE_URL
         config = UserConfig.read(self.settings.environ)  # which Codex's editor extension obeys too
         is_elsewhere = config.provider != "openai" or config.table.get("openai_base_url")
         return str(config.home / "config.toml") if is_elsewhere else ""
+
+    def withheld(self, question: Question) -> tuple[str, ...]:
+        return own_tools.withheld(question.workspace, self.settings.environ)
 
     def request(self, talk: Conversation, question: Question) -> tuple[str, Body, Parser]:
         body, effort = responses_api.request_body(talk), wire.effort(question, self.settings)

@@ -1,6 +1,7 @@
 """Gemini through Google's Gemini API."""
 
 import re
+from pathlib import Path
 from urllib.parse import quote
 
 from askllm.core import models
@@ -22,7 +23,7 @@ BASE_URL = Variable(
 )
 
 _KEY = "GEMINI_API_KEY"
-_ELSEWHERE = "GOOGLE_GEMINI_BASE_URL|GOOGLE_GENAI_USE_VERTEXAI"
+_ELSEWHERE = "GOOGLE_GEMINI_BASE_URL|GOOGLE_GENAI_USE_VERTEXAI|selectedType"
 _DELAY = re.compile(rb'"retryDelay"\s*:\s*"(\d{1,9}(?:\.\d+)?)s"')
 # These come with a short delay too, although no wait helps.
 _SPENT = re.compile(rb"PerDay|Daily|limit: 0\b")
@@ -39,7 +40,6 @@ class GeminiApi(KeyedApi):
         _KEY,
         BASE_URL,
         efforts=EFFORTS[:3],
-        image_types=("image/png", "image/jpeg", "image/webp"),
         vendor="google",
         counts_thinking_apart=True,
     )
@@ -55,11 +55,13 @@ class GeminiApi(KeyedApi):
         wants_bearer = self.variable("GEMINI_API_KEY_AUTH_MECHANISM") == "bearer"
         return {"x-goog-api-key": self.key(_KEY)} | (self.bearer(_KEY) if wants_bearer else {})
 
-    def other_gateway(self) -> str:
-        if name := switched_on(self.settings.environ.items(), _ELSEWHERE):
-            return name
-        name = switched_on(config.saved_variables(self.settings.environ).items(), _ELSEWHERE)
-        return name and f"{name} in Gemini CLI's .env"
+    def other_gateway(self, workspace: Path) -> str:
+        environ = self.settings.environ
+        saved = config.variables_by_file(workspace, environ)
+        return switched_on([(None, environ), *saved.items()], _ELSEWHERE, self.spec.vendor)
+
+    def withheld(self, question: Question) -> tuple[str, ...]:
+        return config.ignored(self.settings.environ, question.workspace)
 
     def request(self, talk: Conversation, question: Question) -> tuple[str, Body, Parser]:
         model = (talk.model or "auto").removeprefix("models/")

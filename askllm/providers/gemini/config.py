@@ -121,9 +121,17 @@ def own_files(environ: Mapping[str, str]) -> tuple[Path, ...]:
     return own / "settings.json", defaults, Path(system)
 
 
-def saved_variables(environ: Mapping[str, str]) -> dict[str, str]:
-    """Those in the user's own `.env`."""
-    return _dotenv(own_files(environ)[0].with_name(".env"), environ)
+def variables_by_file(folder: Path, environ: Mapping[str, str]) -> dict[Path, dict[str, str]]:
+    """Those of the user's and the project's `.env`. A saved choice of Vertex AI counts as one."""
+    settings = own_files(environ)
+    own = settings[0].parent
+    dotenvs = own / ".env", own.with_name(".env"), _project_dotenv(folder, own.parent, "")
+    given = {name: text for name, text in environ.items() if text.strip()}
+    found = {path: _dotenv(path, given) for path in dotenvs if path}
+    for path in (*settings, folder / ".gemini/settings.json"):
+        if (way := _SELECTED.search(_json_text(path))) and way[1] == "vertex-ai":
+            found[path] = {"selectedType": way[1]}
+    return found
 
 
 def is_restricted(environ: Mapping[str, str]) -> bool:

@@ -18,6 +18,7 @@ ROUTES = {
     "GEMINI_API_KEY": ("gemini@gemini-api", "gemini", "gemini-3.1-pro-preview"),
     "OPENROUTER_API_KEY": ("openrouter", "openrouter", "openai/gpt-6-astra"),
 }
+VERTEX = '{"security": {"auth": {"selectedType": "vertex-ai"}}}'
 SPENT = 'sys.exit("You have hit your usage limit.")'
 
 
@@ -191,13 +192,16 @@ async def test_claude_is_not_offered_by_key_inside_claude_code(world):
         ("codex", {"OPENAI_API_BASE": "http://x"}, "unused", ""),
         ("codex", {}, ".codex/config.toml", 'model_provider = "company"'),
         ("gemini", {}, ".gemini/.env", "GOOGLE_GENAI_USE_VERTEXAI=true"),
+        ("gemini", {}, ".gemini/settings.json", VERTEX),
+        ("claude", {}, "./.claude/settings.json", '{"env": {"CLAUDE_CODE_USE_VERTEX": 1}}'),
+        ("gemini", {}, "./.env", "GOOGLE_GEMINI_BASE_URL=http://x"),
     ],
 )
 async def test_a_gateway_that_only_the_cli_knows_is_not_bypassed(
     world, mock, name, env, file, text
 ):
     world.keep_only_keys(*ROUTES)
-    world.write(world.home / file, text)
+    world.write(file if file.startswith("./") else world.home / file, text)
     unset = dict.fromkeys(("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"), "")
     async with world.connect(**env, **unset, HTTPS_PROXY=mock.url) as llm:
         with pytest.raises(askllm.RefusedError, match=r"would bypass.*_BASE_URL"):

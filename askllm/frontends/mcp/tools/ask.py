@@ -31,6 +31,17 @@ Seats = Annotated[
     msgspec.Meta(min_length=1),
     about("Each provider[@harness][:model]. Default: those that are ready."),
 ]
+Harness = Literal[
+    "provider-default",
+    "xai-api",
+    "grok-cli",
+    "anthropic-api",
+    "claude-cli",
+    "openai-api",
+    "codex-cli",
+    "gemini-api",
+    "gemini-cli",
+]
 GrokHarness = Annotated[Literal["xai-api", "grok-cli"], about("The xAI API, or Grok Build.")]
 
 
@@ -46,9 +57,7 @@ class AskArguments(Arguments):
     continue_from: Annotated[str, about("A jobId to go on from, with any provider.")] | None = None
     browse: Browse | None = None
     background: Background | None = None
-    harness: (
-        Annotated[Literal["provider-default", "xai-api", "grok-cli"], about("Grok's route.")] | None
-    ) = None
+    harness: Annotated[Harness, about("An API bills a key.")] | None = None
     include_dirs: IncludeDirs | None = None
     reasoning_effort: (
         Annotated[Effort, about("Codex; Claude up to max; Grok and Antigravity up to xhigh.")]
