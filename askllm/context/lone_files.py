@@ -73,7 +73,7 @@ def lone_files(
             raise InvalidInputError(
                 f"`files` names {entry[:200]!r}, which is outside the workspace {root} and is "
                 f"{'no plain file' if os.path.lexists(named) else 'not there'}.",
-                "From outside, name files one by one, or pipe text in.",
+                "From outside, name files one by one, or make their folder the `workspace`.",
             )
     return found
 

@@ -27,7 +27,7 @@ from askllm.frontends.mcp.progress import Reporter
 from askllm.frontends.results.jobs import shown
 from askllm.providers import events
 from askllm.providers.registry import create_providers
-from askllm.service import service
+from askllm.service import backend
 from tests.actors.scripted import Scripted
 from tests.context.project import Project
 from tests.features.review.scene import change, commit, finding, git, payload
@@ -79,7 +79,7 @@ def seats(world, monkeypatch):
     world.write(".env", "WORD=planted\n")
     world.write(".gitignore", ".env\n")
     seats = Seats()
-    monkeypatch.setattr(service, "create_providers", seats.create)
+    monkeypatch.setattr(backend, "create_providers", seats.create)
     return seats
 
 

@@ -15,7 +15,7 @@ from askllm.frontends.cli.remedies import NAMES, named_as
 if TYPE_CHECKING:
     from cyclopts import App
 
-PURPOSE = "Code reviews and second opinions from other models, through your CLIs or an API key."
+PURPOSE = "Code reviews and second opinions from other models, by your CLIs or an API key."
 
 # Each command's place under `commands`, and the first line of its help.
 COMMANDS = {
@@ -46,7 +46,7 @@ COMMANDS = {
         "Check which providers are ready, and say how to fix the others.",
     ),
     "history": ("history:history", "List and search past calls, or erase them."),
-    "hook": ("serve:hook", "Used by the pairing plugin: handle one hook event."),
+    "hook": ("serve:hook", "Used by pairing's hooks: handle one hook event."),
     "machine": (
         "machine:machine",
         "For programs: answer one JSON request from stdin with one line of JSON.",
@@ -74,7 +74,7 @@ COMMANDS = {
     "show": ("history:show", "Show an earlier answer or review again."),
     "usage": (
         "history:usage",
-        "Show calls, failures, tokens, time and fallbacks, by provider and model.",
+        "Show calls, failures, tokens, cost, time and fallbacks, by provider and model.",
     ),
 }
 _FLAGS = {

@@ -119,7 +119,7 @@ def test_worktrees_share_a_history_but_not_their_files(world, mock):
 def test_a_person_may_name_any_folder(world, mock, command):
     far = world.write(world.home / "far/a.py", "far_away = 1\n")
     ask = (command, "-p", "ollama" if command == "ask" else SEATS, "Well?")
-    refused = run_here(world, *ask, "-f", "../home/far/a.py")
+    refused = run_here(world, *ask, "-f", "../home/far")  # only single files may lie outside
     assert (refused.returncode, "--file" in refused.stderr) == (2, True)
     assert "--workspace" in refused.stderr
     for path in ("../home/far/a.py", "../home/far/*.py", "a.py", str(far)):
