@@ -5,9 +5,7 @@ import json
 import signal
 
 import psutil
-import trio
 
-import askllm
 from askllm.system import broker
 from tests.support import quick
 
@@ -33,13 +31,6 @@ class Brokers:
         on_demand, by_hand = ["-m", "askllm.frontends.broker"], ["askllm", "broker"]
         return self.running(lambda argv: argv[-2:] in (on_demand, by_hand))
 
-    def app_servers(self):
-        """The native programs, without their Node launchers."""
-        return self.running(lambda argv: "app-server" in argv and argv[0].endswith("codex"))
-
-    def sleepers(self):
-        return self.running(lambda argv: argv == ["sleep", "600"])
-
     def running(self, fits):
         found = {}
         for process in self.world.processes():
@@ -54,43 +45,3 @@ class Brokers:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.terminate()
                 process.send_signal(signal.SIGCONT)
-
-
-def shell(command, **more):
-    """A prompt that makes the model run `command`, and wait for it."""
-    arguments = {"cmd": command, "yield_time_ms": 30_000, **more}
-    return f"[[tool:exec_command {json.dumps(arguments)}]]"
-
-
-def routes(mock):
-    """Which way each model request came, as Codex itself tells its service."""
-    names = {"askllm": "broker", "codex_exec": "exec"}
-    return [names[request.headers["originator"]] for request in mock.asked()]
-
-
-class Pending:
-    """A call in the background. `result` gives its answer or its error."""
-
-    def __init__(self, nursery, llm, prompt, **options):
-        self.progress = []
-        self.scope = trio.CancelScope()
-        self._done = trio.Event()
-        self._result = None
-        nursery.start_soon(self._ask, llm, prompt, options)
-
-    async def result(self):
-        await self._done.wait()
-        return self._result
-
-    def streamed(self):
-        return "".join(progress.text for progress in self.progress)
-
-    async def _ask(self, llm, prompt, options):
-        with self.scope:
-            try:
-                self._result = await llm.ask(
-                    prompt, provider="codex", on_progress=self.progress.append, **options
-                )
-            except askllm.AskError as error:
-                self._result = error
-        self._done.set()
