@@ -53,7 +53,7 @@ def perform(prompt, text, ending):
     fault, word = ORDER.search(prompt).groups()
     with open(os.path.expanduser("~/turns"), "a") as turns:
         kept = next(_turns) or "app-server" in sys.argv
-        print(word, "kept" if kept else "new", file=turns)
+        print(word, "kept" if kept else "new", os.getpid(), file=turns)
 
     def say(events):
         write(b"".join(map(line, events)).replace(b"ODD", ODD_TEXT.get(fault, b"")))

@@ -65,8 +65,15 @@ def order(fault, word):
     return f"<<{fault}|{word}>>"
 
 
+def _log(world):
+    log = world.home / "turns"
+    return map(str.split, log.read_text().splitlines() if log.exists() else ())
+
+
 def turns(world):
     """For each turn that a process took: its word, and whether that process was a kept one."""
-    log = world.home / "turns"
-    entries = map(str.split, log.read_text().splitlines() if log.exists() else ())
-    return [(word, kind == "kept") for word, kind in entries]
+    return [(word, kind == "kept") for word, kind, _ in _log(world)]
+
+
+def process_of(world, word):
+    return next(pid for each, _, pid in _log(world) if each == word)

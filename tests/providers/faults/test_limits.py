@@ -14,6 +14,8 @@ from askllm.core import limits
 from askllm.core.requests import Caller, ReviewRequest
 from askllm.features.machine.request import MAX_BYTES
 from askllm.frontends.mcp import stdio, views
+from askllm.frontends.mcp.intake import request_lines
+from askllm.system.stdio import Outbox
 from tests.mock import say
 from tests.support.programs import ROOT
 from tests.support.world import eventually
@@ -81,8 +83,9 @@ async def test_a_host_that_stops_reading_is_held_back_and_loses_no_reply(world):
             await ours.send_all(b'{"jsonrpc":"2.0","id":%d,"method":"ping"}\n' % number)
             sent.append(number)
 
-    async with world.connect() as llm, trio.open_nursery() as nursery:
-        nursery.start_soon(stdio.serve, theirs, views.unified(llm.service), llm.service)
+    lines, outbox = request_lines(theirs.receive_some), Outbox()
+    async with world.connect() as llm, outbox.sending(theirs), trio.open_nursery() as nursery:
+        nursery.start_soon(stdio.serve, lines, outbox, views.unified(llm.service), llm.service)
         nursery.start_soon(flood)
         await trio.testing.wait_all_tasks_blocked(0.1)
         assert 30 < len(sent) < 100

@@ -15,7 +15,7 @@ import askllm
 from askllm.core import limits
 from askllm.providers import pool
 from tests.providers.faults.faulty_cli import SECOND_HALF
-from tests.providers.faults.routes import HTTP_ROUTES, PROCESS_ROUTES, order, turns
+from tests.providers.faults.routes import HTTP_ROUTES, PROCESS_ROUTES, order, process_of, turns
 from tests.support.world import eventually
 
 TIME_LIMIT = 200  # less than a kept process may idle, and more than any test may take
@@ -142,17 +142,33 @@ def took_path(world, route, word):
     return kept == (route.path != "cold")
 
 
+async def settle(world, route, trial):
+    """Ask until the next turn is sure to take the route's path.
+
+    Claude's two processes serve in rotation, and a spare's first turn looks like a cold one.
+    """
+    rotation = 2 if str(route) == "claude-warm" else 1
+    served = set()
+    with trio.fail_after(120):
+        while len(served) < rotation:
+            word = await trial.expect_answer()
+            if process_of(world, word) in served:  # the spare is still starting
+                await trio.sleep(0.1)
+            elif took_path(world, route, word):
+                served.add(process_of(world, word))
+
+
 @pytest.mark.parametrize("route", PROCESS_ROUTES, ids=str)
 async def test_a_faulty_process(world, route, clock):
     async with world.connect(**route.env) as llm:
         trial = Trial(world, llm, route, clock)
         for fault, ending in OF_PROCESSES.items():
-            for _ in range(4):
-                if took_path(world, route, await trial.expect_answer()):
-                    break
+            await settle(world, route, trial)
             word = await trial.expect(fault, ending)
             if fault == "no exit" and route.path != "cold":  # the next call finds it deaf
                 await trial.expect_answer(hurry=True)
+                if route.name == "claude":  # or, in rotation, the one after
+                    await trial.expect_answer(hurry=True)
             # Another folder gets a process of its own.
             assert took_path(world, route, word) or fault == "deleted folder"
         await trial.expect_answer()
