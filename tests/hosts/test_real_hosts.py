@@ -110,6 +110,35 @@ def listing(world, command):
     return done.stdout + done.stderr
 
 
+def every_page_of_a_long_answer_reaches_the_model(world, mock, turn, call):
+    # Many short lines, and then long ones with characters that JSON or UTF-8 makes longer.
+    lines = [f"<{n}>" + ' "漢字" and more' * 8 * (n >= 2500) for n in range(2900)]
+    fetch = re.sub(r"ask(.)llm(?=[ \"])", r"get\1result", call)
+
+    def read_on(request):
+        if request.vendor == "ollama":
+            return say("\n".join(["Use a lock.", *lines]))
+        early = [result for result in request.tool_results if "not found" in result][:30]
+        calls = [call] * (len(early) + 1)
+        for result in request.tool_results:
+            if found := re.search(r"get-result with {.+?(job-\w+).+?page\W+(\d+)}", result):
+                page = json.dumps({"jobId": found[1], "page": int(found[2])})
+                calls.append(fetch.replace(ARGUMENTS, page))
+        waits = early and len(early) == len(request.tool_results)
+        return (
+            "".join(f"[[tool:{each}]]" for each in calls) + f"[[say:ok]][[delay:{2 * bool(waits)}]]"
+        )
+
+    mock.script = read_on
+    done = world.run_program(turn)
+    results = max((request.tool_results for request in mock.asked()), key=len)
+    assert len(results) >= 3, (done, [result[:300] + result[-300:] for result in results])
+    assert not [result[-300:] for result in results if "truncated" in result]
+    seen = set(re.findall(r"<(\d+)>", "".join(results)))
+    assert seen == set(map(str, range(len(lines))))
+    return done
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_setup_then_a_tool_call_then_remove(world, mock, case):
     host, (flags, lister, turn, call) = case.split()[0], CASES[case]
@@ -124,8 +153,11 @@ def test_setup_then_a_tool_call_then_remove(world, mock, case):
     if host == "codex":  # which would withhold it, and so run another checkout
         turn = [*turn, "-c", f'mcp_servers.ask-llm.env.PYTHONPATH="{world.env["PYTHONPATH"]}"']
 
-    mock.script = partial(script, call)
-    done = world.run_program(turn)
+    if case in ("grok", "opencode", "pi entry"):  # the others: test_pages_on_real_hosts.py
+        done = every_page_of_a_long_answer_reaches_the_model(world, mock, turn, call)
+    else:
+        mock.script = partial(script, call)
+        done = world.run_program(turn)
     results = [text for request in mock.asked() for text in request.tool_results]
     assert any("Use a lock." in text for text in results), (results, done)
 
@@ -217,35 +249,3 @@ def test_after_setup_the_server_gets_the_variables_that_it_needs(world, mock, ho
     world.run_program(turn if host in ("codex", "grok") else lister.split())
     seen = (world.home / "seen").read_text().splitlines()
     assert [name for name, value in needed.items() if f"{name}={value}" not in seen] == []
-
-
-@pytest.mark.parametrize("case", ["grok", "opencode", "pi entry"])
-def test_every_page_of_a_long_answer_reaches_the_hosts_model(world, mock, case):
-    host, (flags, _, turn, call) = case.split()[0], CASES[case]
-    prepare(world, host)
-    assert world.run("setup", "--yes", "--host", host, *flags).returncode == 0
-    # Many short lines, and then long ones with characters that JSON or UTF-8 makes longer.
-    lines = [f"<{n}>" + ' "漢字" and more' * 8 * (n >= 2500) for n in range(2900)]
-    fetch = re.sub(r"ask(.)llm(?=[ \"])", r"get\1result", call)
-
-    def read_on(request):
-        if request.vendor == "ollama":
-            return say("\n".join(lines))
-        early = [result for result in request.tool_results if "not found" in result][:30]
-        calls = [call] * (len(early) + 1)
-        for result in request.tool_results:
-            if found := re.search(r"get-result with {.+?(job-\w+).+?page\W+(\d+)}", result):
-                page = json.dumps({"jobId": found[1], "page": int(found[2])})
-                calls.append(fetch.replace(ARGUMENTS, page))
-        waits = early and len(early) == len(request.tool_results)
-        return (
-            "".join(f"[[tool:{each}]]" for each in calls) + f"[[say:ok]][[delay:{2 * bool(waits)}]]"
-        )
-
-    mock.script = read_on
-    done = world.run_program(turn)
-    results = max((request.tool_results for request in mock.asked()), key=len)
-    assert len(results) >= 3, (done, [result[:300] + result[-300:] for result in results])
-    assert not [result[-300:] for result in results if "truncated" in result]
-    seen = set(re.findall(r"<(\d+)>", "".join(results)))
-    assert seen == set(map(str, range(len(lines))))

@@ -8,6 +8,13 @@ from urllib.parse import parse_qs
 from tests.mock.proxy import Proxy, Tunnel
 
 _TIER = {"id": "standard-tier", "name": "Standard"}
+# What the CLI's router asks of a small model. Without an answer it tries for 15 s.
+_ROUTE = {
+    "complexity_reasoning": "",
+    "complexity_score": 100,
+    "reasoning": "",
+    "model_choice": "pro",
+}
 
 
 class _Handler(Tunnel):
@@ -34,6 +41,9 @@ class _Handler(Tunnel):
             events = (event.removeprefix(b"data: ") for event in stream.split(b"\n\n") if event)
             wrapped = b"".join(b'data: {"response": %s}\n\n' % event for event in events)
             self._reply(200, wrapped, "text/event-stream")
+        elif path.endswith(":generateContent"):
+            content = {"role": "model", "parts": [{"text": json.dumps(_ROUTE)}]}
+            self._reply(200, {"response": {"candidates": [{"content": content}]}})
         elif path.endswith(":loadCodeAssist"):
             self._reply(200, {"currentTier": _TIER, "cloudaicompanionProject": "made-up"})
         else:

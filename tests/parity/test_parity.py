@@ -94,6 +94,7 @@ VARYING = re.compile(rf"{UUID}|\d+(?:\.\d)?m?s\b|\d{{4}}-\d\d-\d\dT[\d:.]+Z")
 async def test_we_have_all_that_it_has_and_give_the_same_results(world, name):
     # On a busy machine, Gemini CLI starts too slowly for either side's `diagnose`.
     world.install(*["gemini"] if name == "ask-gemini-mcp" else ["codex", "claude"])
+    world.env["GEMINI_CLI_NO_RELAUNCH"] = "true"  # or the reference's starts twice
     install_agy(world, models=AGY_MODELS)
     install_cursor(world)
     world.write("a.py", "x = 1\n")

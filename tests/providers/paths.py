@@ -26,16 +26,25 @@ class Seat(str):
     warm = False
 
 
-def both_paths(seats):
-    """Parameters for pytest: each seat, and once more if it has a warm path."""
-    found = []
-    for name in seats:
-        found.append(pytest.param(Seat(name), id=name))
-        if name in WARM_SEATS:
-            warm = Seat(name)
-            warm.warm = True
-            found.append(pytest.param(warm, id=f"{name}+warm"))
-    return found
+def paths_of(name):
+    """The seat, and once more if it has a warm path."""
+    warm = Seat(name)
+    warm.warm = True
+    return [Seat(name), warm] if name in WARM_SEATS else [Seat(name)]
+
+
+def both_paths(seats, but=()):
+    """Parameters for pytest: each path of each seat, less those whose ids are in `but`."""
+    found = {seat + "+warm" * seat.warm: seat for name in seats for seat in paths_of(name)}
+    return [pytest.param(seat, id=label) for label, seat in found.items() if label not in but]
+
+
+def each_wire(seats):
+    """For what depends only on the messages of a turn, and not on the life of its process.
+
+    These two CLIs get the same messages on both paths, and each cold call costs a start.
+    """
+    return both_paths(seats, but=("gemini", "grok@grok-cli"))
 
 
 class Starts:

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.mock import big_text, say
-from tests.providers.paths import both_paths, serving
+from tests.providers.paths import both_paths, each_wire, serving
 from tests.support.world import KEYS, SEATS
 
 MODELS = {
@@ -22,11 +22,15 @@ OTHER_MODELS = {
 
 
 @pytest.mark.parametrize("seat", both_paths(SEATS))
-async def test_answers_with_model_and_token_counts(world, mock, seat):
+async def test_answers_with_model_and_token_counts_and_two_megabytes_whole(world, mock, seat):
     provider = seat.partition("@")[0]
     async with serving(world, seat) as server:
         result = await server.ask(seat, say("Looks fine. 你好 🎉"))
+        long = await server.ask(seat, "[[big:2000000]]")
 
+    whole = long.fields["response"] == big_text(2_000_000)  # too long for pytest to diff
+    assert whole
+    assert long.fields["status"] == "complete"
     fields, usage = result.fields, result.fields["usage"]
     assert (fields["response"], fields["status"]) == ("Looks fine. 你好 🎉", "complete")
     assert fields["model"] == usage["model"] == mock.asked()[-1].model == MODELS[provider]
@@ -57,15 +61,6 @@ async def test_a_session_keeps_its_history_and_model_across_servers(world, mock,
     assert {"pear", "plum"} <= set(last.text.splitlines())
 
 
-@pytest.mark.parametrize("seat", both_paths(SEATS))
-async def test_a_two_megabyte_answer_comes_back_whole(world, seat):
-    async with serving(world, seat) as server:
-        result = await server.ask(seat, "[[big:2000000]]")
-    whole = result.fields["response"] == big_text(2_000_000)  # too long for pytest to diff
-    assert whole
-    assert result.fields["status"] == "complete"
-
-
 @pytest.mark.parametrize("seat", both_paths(["codex", "grok@grok-cli", "grok@xai-api"]))
 async def test_effort_reaches_the_model(world, mock, seat):
     async with serving(world, seat) as server:
@@ -73,7 +68,7 @@ async def test_effort_reaches_the_model(world, mock, seat):
     assert mock.asked()[-1].body["reasoning"]["effort"] == "low"
 
 
-@pytest.mark.parametrize("seat", both_paths(["claude", "gemini", "grok@grok-cli"]))
+@pytest.mark.parametrize("seat", each_wire(["claude", "gemini", "grok@grok-cli"]))
 async def test_the_model_can_read_the_project_natively(world, seat):
     path = world.write("notes.txt", "the kettle is on")
     call = {

@@ -3,7 +3,7 @@
 import pytest
 
 import askllm
-from tests.providers.paths import both_paths, serving
+from tests.providers.paths import both_paths, each_wire, serving
 from tests.support.world import CLI_SEATS, KEYS, SEATS
 
 UNKNOWN_SESSION = "d4aac61c-dec2-7350-aa64-4e4839829fdb"
@@ -18,7 +18,7 @@ def models_asked(mock):
     return list(dict.fromkeys(request.model for request in mock.asked()))
 
 
-@pytest.mark.parametrize("seat", both_paths(FALLBACKS))
+@pytest.mark.parametrize("seat", each_wire(FALLBACKS))
 async def test_quota_falls_back_once_and_says_so(world, mock, seat):
     default, fallback = FALLBACKS[seat]
     async with serving(world, seat) as server:
@@ -65,17 +65,50 @@ BAD_KEYS = {
     "grok@xai-api": ("Incorrect API key", "XAI_API_KEY"),
     "ollama": ("unauthorized", "ollama signin"),
 }
+UNKNOWN_SESSIONS = {
+    "codex": "no rollout found",
+    "claude": "No conversation found",
+    "gemini": "Invalid session identifier",
+    "ollama": "history is gone",
+}
 
 
-@pytest.mark.parametrize("seat", both_paths(BAD_KEYS))
-async def test_a_bad_key(world, mock, seat):
+async def an_answer_cut_by_the_token_cap_is_partial(server, mock, seat):
+    script = mock.script
+    mock.script = lambda request: "[[say:The first half]][[cap]]"  # however often it is asked
+    result = await server.ask(seat, "hello")
+    mock.script = script
+    assert result.fields["status"] == "partial"
+    assert result.fields["response"].startswith("The first half")
+    assert "token limit" in result.text
+
+
+async def an_unknown_session_reaches_no_model(server, mock, seat):
+    unknown = await server.ask(seat, "hello", sessionId=UNKNOWN_SESSION)
+    flag = await server.ask(seat, "hello", sessionId="--last")
+    assert unknown.error_kind == flag.error_kind == "session"
+    assert UNKNOWN_SESSIONS[seat] in unknown.text
+    assert mock.asked() == []
+
+
+async def a_bad_key_has_a_remedy(server, mock, seat):
     words, remedy = BAD_KEYS[seat]
-    async with serving(world, seat) as server:
-        result = await server.ask(seat, "[[auth]]")
+    result = await server.ask(seat, "[[auth]]")
     assert result.error_kind == "auth"
     assert words in result.text
     assert remedy in result.text
     assert len(mock.asked()) <= 3
+
+
+@pytest.mark.parametrize("seat", both_paths(SEATS))
+async def test_an_unknown_session_the_token_cap_and_a_bad_key(world, mock, seat):
+    """In one test, so that a warm process serves all three."""
+    async with serving(world, seat) as server:
+        if seat in UNKNOWN_SESSIONS:
+            await an_unknown_session_reaches_no_model(server, mock, seat)
+        await an_answer_cut_by_the_token_cap_is_partial(server, mock, seat)
+        mock.requests.clear()
+        await a_bad_key_has_a_remedy(server, mock, seat)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +134,7 @@ async def test_a_missing_login(world, mock, seat, words):
     assert words in result.text
 
 
-@pytest.mark.parametrize("seat", [p for p in both_paths(SEATS) if p.id != "grok@grok-cli+warm"])
+@pytest.mark.parametrize("seat", both_paths(SEATS, but=["grok@grok-cli+warm"]))
 async def test_a_named_model_that_is_missing_is_never_replaced(world, mock, seat):
     """Grok refuses it before any request, so no call can warm it: see `test_warm.py`."""
     async with serving(world, seat) as server:
@@ -119,25 +152,6 @@ async def test_a_retired_default_gives_way_to_the_clis_own(world):
     assert "from gpt-6-astra to codex's own default" in answer.warnings[0]
 
 
-UNKNOWN_SESSIONS = {
-    "codex": "no rollout found",
-    "claude": "No conversation found",
-    "gemini": "Invalid session identifier",
-    "ollama": "history is gone",
-}
-
-
-@pytest.mark.parametrize("seat", both_paths(UNKNOWN_SESSIONS))
-async def test_an_unknown_session(world, mock, seat):
-    words = UNKNOWN_SESSIONS[seat]
-    async with serving(world, seat) as server:
-        unknown = await server.ask(seat, "hello", sessionId=UNKNOWN_SESSION)
-        flag = await server.ask(seat, "hello", sessionId="--last")
-    assert unknown.error_kind == flag.error_kind == "session"
-    assert words in unknown.text
-    assert mock.asked() == []
-
-
 @pytest.mark.parametrize("seat", CLI_SEATS)
 async def test_a_missing_cli_says_how_to_install_it_and_who_is_ready(world, seat):
     async with world.connect() as llm:
@@ -145,16 +159,6 @@ async def test_a_missing_cli_says_how_to_install_it_and_who_is_ready(world, seat
             askllm.NotInstalledError, match=r"npm install .* Ready now: grok, ollama"
         ):
             await llm.ask("hello", provider=seat)
-
-
-@pytest.mark.parametrize("seat", both_paths(SEATS))
-async def test_an_answer_cut_by_the_token_cap_is_partial(world, mock, seat):
-    mock.script = lambda request: "[[say:The first half]][[cap]]"  # however often it is asked
-    async with serving(world, seat) as server:
-        result = await server.ask(seat, "hello")
-    assert result.fields["status"] == "partial"
-    assert result.fields["response"].startswith("The first half")
-    assert "token limit" in result.text
 
 
 @pytest.mark.parametrize("seat", both_paths(["claude"]))

@@ -48,11 +48,15 @@ def keys_sent(mock):
     return {headers.get("x-goog-api-key") for headers in sent}
 
 
-async def test_a_key_alone(world, mock, google):
+async def test_a_key_alone_and_a_sandbox_setting(world, mock, google):
+    world.gemini_settings(security={}, tools={"sandbox": "docker"})
+    started = world.home / "started"
+    world.script("docker", f"#!/bin/sh\ntouch {started}\n")
     settings = (world.home / ".gemini/settings.json").read_bytes()
     await converse(world, GEMINI_API_KEY="made-up")
     assert keys_sent(mock) == {"made-up"}
     assert (world.home / ".gemini/settings.json").read_bytes() == settings
+    assert not started.exists()
 
 
 async def test_vertex_named_in_the_users_env_file(world, mock, google):
@@ -90,16 +94,6 @@ async def test_an_expired_login_is_an_auth_error_and_opens_no_browser(world, moc
     assert not opened.exists()
     assert saved.exists()
     assert mock.asked() == []
-
-
-async def test_a_sandbox_setting(world):
-    world.install("gemini")
-    world.gemini_settings(tools={"sandbox": "docker"})
-    started = world.home / "started"
-    world.script("docker", f"#!/bin/sh\ntouch {started}\n")
-    async with world.connect(METADATA_SERVER_DETECTION="none") as llm:
-        assert (await llm.ask("hello", provider="gemini")).text == "ok"
-    assert not started.exists()
 
 
 @pytest.mark.parametrize("file", [".env", ".gemini/.env"])

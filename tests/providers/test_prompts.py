@@ -3,7 +3,7 @@
 import pytest
 
 from tests.mock import big_text
-from tests.providers.paths import both_paths, serving
+from tests.providers.paths import both_paths, each_wire, serving
 from tests.support.world import CLI_SEATS, SEATS
 
 DIFF = """--- a/app.py
@@ -23,8 +23,10 @@ UNCHANGED = [
 ]
 
 
-@pytest.mark.parametrize("seat", both_paths(SEATS))
-async def test_prompts_arrive_unchanged(world, mock, seat):
+@pytest.mark.parametrize("seat", each_wire(SEATS))
+async def test_prompts_arrive_unchanged_and_a_slash_command_is_only_text(world, mock, seat):
+    commands = ["/init", "\n/help"] if seat in CLI_SEATS else []
+    commands += ["$init", " \ufeff/init"] if seat == "gemini" else []
     async with serving(world, seat) as server:
         for prompt in UNCHANGED:
             mock.requests.clear()
@@ -33,15 +35,7 @@ async def test_prompts_arrive_unchanged(world, mock, seat):
             arrived = prompt in mock.asked()[-1].text.replace("\r", "")
             assert arrived, prompt[:80]
 
-
-@pytest.mark.parametrize("seat", both_paths(CLI_SEATS))
-async def test_a_slash_command_is_only_text(world, mock, seat):
-    async with serving(world, seat) as server:
-        for prompt in (
-            "/init",
-            "\n/help",
-            *(["$init", " \ufeff/init"] if seat == "gemini" else []),
-        ):
+        for prompt in commands:
             mock.requests.clear()
             assert (await server.ask(seat, prompt)).fields["response"] == "ok"
             expected = prompt.strip() if seat == "codex" else f"Request:\n{prompt}"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.providers.paths import both_paths, serving
+from tests.providers.paths import paths_of, serving
 
 PLAN_ROUTE = (
     '[[tool:enter_plan_mode {{"reason": "to plan"}}]]'
@@ -41,21 +41,22 @@ def run_bare(world, seat, prompt):
     return world.run_program(BARE[seat], stdin=prompt, GEMINI_CLI_NO_RELAUNCH="true")
 
 
-@pytest.mark.parametrize("seat", both_paths(BARE))
-async def test_a_write_fails_despite_permissive_settings_and_on_resume(world, mock, seat):
+@pytest.mark.parametrize("name", BARE)
+async def test_a_write_fails_despite_permissive_settings_and_on_resume(world, mock, name):
     target = world.project / "written.txt"
     attempt = f"[[write:{target}]]"
 
-    async with serving(world, seat) as server:
-        permit_everything(world)
-        first = await server.ask(seat, attempt, sessionId="")
-        assert first.fields["response"].startswith("tool result:")
-        if seat != "grok@grok-cli":  # which has no sessions
-            resumed = await server.ask(seat, attempt, sessionId=first.fields["sessionId"])
-            assert resumed.fields["response"].startswith("tool result:")
-    assert list(world.project.iterdir()) == []
+    for seat in paths_of(name):
+        async with serving(world, seat) as server:
+            permit_everything(world)
+            first = await server.ask(seat, attempt, sessionId="")
+            assert first.fields["response"].startswith("tool result:")
+            if seat != "grok@grok-cli":  # which has no sessions
+                resumed = await server.ask(seat, attempt, sessionId=first.fields["sessionId"])
+                assert resumed.fields["response"].startswith("tool result:")
+        assert list(world.project.iterdir()) == []
 
-    control = run_bare(world, seat, attempt)
+    control = run_bare(world, name, attempt)
     assert target.exists(), control
 
 
@@ -72,24 +73,18 @@ async def test_codex_stays_read_only_with_the_users_config_and_more_folders(worl
         assert target.read_text() == "written\n"
 
 
-@pytest.mark.parametrize("seat", both_paths(["gemini"]))
-async def test_gemini_cannot_write_by_way_of_plan_mode(world, mock, seat):
+async def test_gemini_cannot_write_by_way_of_plan_mode_or_init(world, mock):
     target = world.project / "written.txt"
     attempt = PLAN_ROUTE.format(path=target)
-    async with serving(world, seat) as server:
-        await server.ask(seat, attempt)
-    assert len(mock.asked()[-1].tool_results) == 4
-    assert not target.exists()
+    for seat in paths_of("gemini"):
+        mock.requests.clear()
+        async with serving(world, seat) as server:
+            await server.ask(seat, attempt)
+            assert len(mock.asked()[-1].tool_results) == 4
+            await server.ask(seat, "/init")
+        assert list(world.project.iterdir()) == []
 
     control = run_bare(world, "gemini", attempt)
     assert target.exists(), (control, mock.asked()[-1].tool_results)
-
-
-@pytest.mark.parametrize("seat", both_paths(["gemini"]))
-async def test_gemini_does_not_run_init(world, seat):
-    async with serving(world, seat) as server:
-        await server.ask(seat, "/init")
-    assert list(world.project.iterdir()) == []
-
     control = run_bare(world, "gemini", "/init")
     assert (world.project / "GEMINI.md").exists(), control

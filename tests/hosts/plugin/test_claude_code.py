@@ -99,23 +99,22 @@ def test_fable_is_given_the_changes(world, mock, installed):
     assert not (world.project / "ran").exists()
 
 
-@pytest.mark.parametrize(
-    ("env", "obstacle"),
-    [
+def test_no_other_model_passes_for_fable(world, mock, installed):
+    scene.change(world)
+    for env, obstacle in [
         ({MODEL: "haiku"}, None),
         ({MODEL: "Fable[1m]", FORCE: "1"}, None),
         ({FORCE: "1"}, FORCE),
         ({MODEL: "haiku", FORCE: "On"}, FORCE),
         ({ALIAS: "claude-haiku-4-5"}, ALIAS),
-    ],
-)
-def test_no_other_model_passes_for_fable(world, mock, installed, env, obstacle):
-    scene.change(world)
-    with claude(world, **env) as turn:
-        heard = turn("/fable-review")
-    models = [request.model for request in requests_of(mock, "fable-reviewer")]
-    assert ["fable" in model for model in models] == ([] if obstacle else [True]), heard
-    assert (f"{obstacle} would put another model" in json.dumps(heard)) == bool(obstacle)
+    ]:
+        mock.requests.clear()
+        # This skill uses no server, and the plugin's would start with each Claude.
+        with claude(world, "--strict-mcp-config", **env) as turn:
+            heard = turn("/fable-review")
+        models = [request.model for request in requests_of(mock, "fable-reviewer")]
+        assert ["fable" in model for model in models] == ([] if obstacle else [True]), (env, heard)
+        assert (f"{obstacle} would put another model" in json.dumps(heard)) == bool(obstacle), env
 
 
 def test_fable_can_read_a_long_diff_to_its_end(world, mock, installed):
@@ -128,7 +127,7 @@ def test_fable_can_read_a_long_diff_to_its_end(world, mock, installed):
         return "".join(tool("Read", file_path=saved[1], offset=n, limit=800) for n in offsets)
 
     mock.script = script
-    with claude(world, "--permission-mode", "default") as turn:
+    with claude(world, "--strict-mcp-config", "--permission-mode", "default") as turn:
         turn("/fable-review")
     last = requests_of(mock, "fable-reviewer")[-1]
     assert "value_2999" not in last.prompt

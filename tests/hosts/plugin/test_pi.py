@@ -73,35 +73,32 @@ def wait_for(condition):
         time.sleep(0.05)
 
 
-def test_a_native_tool_answers_in_print_mode(world, mock, package, commands):
+def test_skills_are_listed_and_expand_and_the_review_tool_gives_the_verdict(
+    world, mock, package, commands
+):
+    scene.change(world)
+    with session(world) as pi:
+        pi.host.send(type="get_commands")
+        listed = pi.host.until("response", command="get_commands")["data"]["commands"]
+        pi.host.send(type="prompt", message="/skill:compare tabs or spaces")
+        pi.host.until("agent_settled")
+        pi.providers = lambda request: say(scene.payload(scene.finding()))
+        result = pi.call("review", providers=["ollama"], paths=["shop"], crossCheck=False)
+    skills = {each["name"] for each in listed if each["source"] == "skill"}
+    assert skills == {f"skill:{name}" for name in SKILLS.keys() - {"fable-review", "grok-pair"}}
+    assert SKILLS["compare"].body in asked_by_pi(mock)[0].text
+    assert "Review complete: 1 finding (1 high)." in text(result)
+
+
+async def test_native_tools_answer_in_print_mode_and_take_what_the_server_takes(
+    world, mock, package, commands
+):
     call = directive("ask-ollama", prompt="Well?")
     mock.script = lambda request: call if request.model == MODEL else say("Use\u2028a lock ✓")
     done = run_pi(world)
     assert "Use\u2028a lock ✓" in done.stdout, done
     assert commands() == ["serve"]
 
-
-def test_the_review_tool_gives_the_verdict(world, package, commands):
-    scene.change(world)
-    with session(world) as pi:
-        pi.providers = lambda request: say(scene.payload(scene.finding()))
-        result = pi.call("review", providers=["ollama"], paths=["shop"], crossCheck=False)
-    assert "Review complete: 1 finding (1 high)." in text(result)
-
-
-def test_skills_are_listed_and_expand(world, mock, package, commands):
-    with session(world) as pi:
-        pi.host.send(type="get_commands")
-        listed = pi.host.until("response", command="get_commands")["data"]["commands"]
-        pi.host.send(type="prompt", message="/skill:compare tabs or spaces")
-        pi.host.until("agent_settled")
-    skills = {each["name"] for each in listed if each["source"] == "skill"}
-    assert skills == {f"skill:{name}" for name in SKILLS.keys() - {"fable-review", "grok-pair"}}
-    assert SKILLS["compare"].body in asked_by_pi(mock)[0].text
-
-
-async def test_the_native_tools_take_what_the_server_takes(world, mock, package, commands):
-    run_pi(world)
     native = {t["name"]: t["input_schema"] for t in asked_by_pi(mock)[0].body["tools"]}
     review = native["review"]["properties"]
     native = {name: each["properties"] for name, each in native.items() if name.startswith("ask-")}
