@@ -18,6 +18,13 @@ def host(world, mock):
 
 
 @pytest.fixture
+def ready_daemon(world):
+    """A fork, where it is not the point that a hook starts the daemon."""
+    with world.broker(pairing_alone=True):
+        yield
+
+
+@pytest.fixture
 def repository(world):
     repository = Project(world)
     repository.commit()

@@ -123,6 +123,7 @@ def test_status_after_a_review_then_an_ack(world, mock, host, pair):
     assert json.loads(pair("status", "--json")[1])["openFindings"] == []
 
 
+@pytest.mark.usefixtures("ready_daemon")
 def test_an_ack_is_a_dismissal_and_a_dismissal_holds_in_pairing(world, mock, host, pair):
     def open_findings():
         return json.loads(pair("status", "--json")[1])["openFindings"]

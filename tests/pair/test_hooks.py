@@ -86,6 +86,7 @@ async def test_twenty_quick_edits_give_one_review_by_one_process(world, mock, ho
     assert "version = 19" in request.prompt
 
 
+@pytest.mark.usefixtures("ready_daemon")
 async def test_verdicts_go_once_to_their_own_conversation_while_they_hold(world, host):
     host.mark(debounceMs=1)
     other, leaver = Host(world, "two"), Host(world, "three")
@@ -127,6 +128,7 @@ async def test_the_daemon_leaves_when_idle_or_when_its_sessions_end(world, mock,
     await eventually(lambda: not world.processes())
 
 
+@pytest.mark.usefixtures("ready_daemon")
 async def test_only_findings_cost_the_host_another_request(world, host):
     host.mark(debounceMs=1)
     host.edit(content=FIXED)
@@ -140,6 +142,7 @@ async def test_only_findings_cost_the_host_another_request(world, host):
     assert TITLE in context(host.stop())
 
 
+@pytest.mark.usefixtures("ready_daemon")
 def test_the_gate_waits_for_the_review_and_holds_three_times(world, host, repository):
     host.mark(blockOn="high", **NEVER)
     host.edit()
@@ -155,6 +158,7 @@ def test_the_gate_waits_for_the_review_and_holds_three_times(world, host, reposi
 
 
 @pytest.mark.parametrize("reply", ["[[quota]]", "[[delay:60]]", say("Looks fine.")])
+@pytest.mark.usefixtures("ready_daemon")
 def test_a_failed_review_neither_blocks_nor_loops(mock, host, repository, reply):
     host.mark(blockOn="HIGH", timeoutMs=1500 if "delay" in reply else None, **NEVER)
     mock.script = lambda _: reply
@@ -166,6 +170,7 @@ def test_a_failed_review_neither_blocks_nor_loops(mock, host, repository, reply)
     assert len(host.log()) == 1
 
 
+@pytest.mark.usefixtures("ready_daemon")
 def test_the_gate_lets_go_of_a_host_that_does_not_say_that_it_was_held(host):
     host.mark(blockOn="HIGH")
     host.edit()
@@ -187,6 +192,7 @@ def test_pairing_turned_on_in_mid_turn_leaves_earlier_work_alone(world, mock, ho
     assert (host.stop(), mock.asked()) == ({}, [])
 
 
+@pytest.mark.usefixtures("ready_daemon")
 def test_catch_up_takes_what_changed_in_this_turn(world, mock, host, repository):
     host.mark()
     world.write("by_the_user.py", BUG)
@@ -202,12 +208,14 @@ def test_catch_up_takes_what_changed_in_this_turn(world, mock, host, repository)
     assert host.stop() == {}
 
 
+@pytest.mark.usefixtures("ready_daemon")
 def test_a_registry_that_cannot_be_written_costs_no_review(world, host):
     host.mark()
     world.env["CODEX_PAIR_SESSION_REGISTRY_ROOT"] = str(world.write(world.home / "a-file", ""))
     assert TITLE in context(host.edit())
 
 
+@pytest.mark.usefixtures("ready_daemon")
 def test_a_notebook_edit_is_seen(world, host):
     host.mark()
     world.write("a.ipynb", '{"cells": []}')
@@ -286,6 +294,7 @@ def test_an_unknown_event_is_no_order_to_block(world):
 
 
 @pytest.mark.parametrize("damage", [b"\xff{", b'{"file": 1, "path": [], "findings": 2}'])
+@pytest.mark.usefixtures("ready_daemon")
 async def test_damaged_state_breaks_nothing(world, host, damage):
     host.mark(debounceMs=1)
     host.edit()
@@ -327,6 +336,7 @@ def test_a_tracked_link_to_a_markers_folder_needs_consent_too(world, host, repos
     assert "askllm pair allow" in host.edit()["systemMessage"]
 
 
+@pytest.mark.usefixtures("ready_daemon")
 def test_pi_has_the_same_engine_with_consent_and_no_gate(world, mock, host):
     pi = Host(world, flags=("--host", "pi"))
     pi.mark(blockOn="HIGH")

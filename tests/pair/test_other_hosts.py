@@ -58,6 +58,7 @@ def test_a_patch_names_its_files_and_what_was_added(tmp_path, newline):
     assert not Event("PostToolUse", "codex", payload | {"tool_target_is_remote": True}).edits
 
 
+@pytest.mark.usefixtures("ready_daemon")
 def test_each_file_of_a_patch_is_reviewed(world, mock, codex):
     codex.mark()
     world.write("cart.py", BUG)
@@ -69,6 +70,7 @@ def test_each_file_of_a_patch_is_reviewed(world, mock, codex):
     assert len(mock.asked()) == 2
 
 
+@pytest.mark.usefixtures("ready_daemon")
 def test_gemini_hears_of_an_edit_under_its_own_name_for_the_event(mock, gemini):
     gemini.mark()
     assert write_file(gemini, error={"message": "Permission denied"}) == {}
@@ -78,6 +80,7 @@ def test_gemini_hears_of_an_edit_under_its_own_name_for_the_event(mock, gemini):
     assert len(mock.asked()) == 1
 
 
+@pytest.mark.usefixtures("ready_daemon")
 def test_without_a_gate_findings_cost_codex_one_more_turn(world, codex, repository):
     codex.mark(**NEVER)
     codex.ask("Write the cart.")
@@ -91,6 +94,7 @@ def test_without_a_gate_findings_cost_codex_one_more_turn(world, codex, reposito
     assert "till.py" in codex.stop()["reason"]
 
 
+@pytest.mark.usefixtures("ready_daemon")
 def test_the_gate_lets_gemini_go_although_it_forgets_that_it_was_held(gemini):
     gemini.mark(blockOn="HIGH")
     gemini.fire("BeforeAgent", prompt="Write the cart.")
@@ -129,6 +133,7 @@ async def test_the_default_reviewer_is_another_vendor(world, host):
         assert (await reviewer_in(host, "codex"))[0] == "codex"
 
 
+@pytest.mark.usefixtures("ready_daemon")
 def test_a_verdict_names_a_reviewer_that_askllm_chose(world, codex):
     world.env["ASK_LLM_PANEL"] = "codex,ollama"
     codex.mark(reviewer=None)
@@ -137,6 +142,7 @@ def test_a_verdict_names_a_reviewer_that_askllm_chose(world, codex):
     assert status["reviewer"].startswith("ollama")
 
 
+@pytest.mark.usefixtures("ready_daemon")
 def test_a_verdict_says_that_it_was_metered(world, codex):
     codex.mark(reviewer="claude@anthropic-api")
     assert "[metered]" in context(codex.edit())

@@ -84,6 +84,7 @@ def test_files_that_the_host_puts_in_a_prompt_are_left_out(name, prompt):
 
 
 @pytest.mark.parametrize("flags", [(), ("--host", "codex")])
+@pytest.mark.usefixtures("ready_daemon")
 def test_a_finding_that_quotes_nothing_real_is_shown_and_blocks_nothing(world, mock, host, flags):
     host = Host(world, flags=flags)
     host.mark(blockOn="HIGH", debounceMs=1)

@@ -8,8 +8,6 @@ import signal
 import sys
 import tempfile
 
-from askllm.system.broker import socket_path
-
 # The socket is bound before the first mark is written, so callers can come at once.
 _PROGRAM = """
 import os, pathlib, sys
@@ -27,8 +25,8 @@ sys.exit(claim and server.run(claim, sources.Sources(package)))
 
 
 class Broker:
-    def __init__(self, env, forks):
-        self._argv = [sys.executable, "-P", "-c", _PROGRAM, str(socket_path(env))]
+    def __init__(self, path, env, forks):
+        self._argv = [sys.executable, "-P", "-c", _PROGRAM, str(path)]
         self._env = {name: env[name] for name in env if name.startswith(("PYTHON", "LANG", "COV"))}
         self._env["HOME"] = "/nonexistent"
         self._forks = forks

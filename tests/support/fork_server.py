@@ -18,6 +18,7 @@ from pathlib import Path
 
 # askllm imports these only when it needs them.
 LIBRARIES = ["chardet", "httpcore", "httpx", "msgspec", "ssl", "tomlkit", "truststore"]
+LIBRARIES += ["encodings.idna", "genai_prices.data", "genai_prices.data_snapshot", "toon_format"]
 
 
 def import_everything():
@@ -29,6 +30,26 @@ def import_everything():
         # Some are for other systems. If one is broken, the command that needs it will say so.
         with contextlib.suppress(Exception):
             importlib.import_module(name)
+
+
+def warm_up():
+    """Compile what most commands would each compile for themselves. None of it reads a setting."""
+    import attrs
+    from rich.syntax import Syntax
+
+    from askllm.core import json_fields
+    from askllm.providers.failures import classify
+    from askllm.store import codec
+
+    classify("no known words", 404)
+    Syntax("", Syntax.guess_lexer("a.py")).highlight("a = 1")
+    for name in ("core.answer", "core.money", "core.requests", "features.review.result"):
+        for shape in vars(sys.modules[f"askllm.{name}"]).values():
+            if isinstance(shape, type) and attrs.has(shape):
+                with contextlib.suppress(Exception):  # not all of them are ever stored
+                    json_fields._converter.get_unstructure_hook(shape)
+                    codec._converter().get_unstructure_hook(shape)
+                    codec._converter().get_structure_hook(shape)
 
 
 def serve(control):
@@ -68,6 +89,8 @@ def become(argv, env, cwd):
     sys.orig_argv = argv
     os.environ.clear()
     os.environ.update(env)
+    for stream in (sys.stdin, sys.stdout):
+        stream.reconfigure(line_buffering=stream.isatty())
     # What `ps` and psutil show is the memory in which the arguments and variables first came.
     fields = Path("/proc/self/stat").read_text().rpartition(")")[2].split()
     variables = [f"{name}={value}" for name, value in env.items()]
@@ -89,6 +112,8 @@ def main():
     shared = {}
     atexit.register(spare, shared)  # the first to be registered runs last
     import_everything()
+    with contextlib.suppress(Exception):  # as above
+        warm_up()
     shared.update(sys.modules)
     gc.freeze()
     gc.enable()

@@ -1,7 +1,7 @@
 """Starting askllm as a fork of a Python that has imported it, which saves most of a second.
 
 The fork is a real process, with its own variables, folder, pipes and signals. A command that runs
-through a shell, on a terminal, under a host or from an installed executable still starts afresh.
+through a shell, under a host or from an installed executable still starts afresh.
 """
 
 import contextlib
@@ -73,6 +73,23 @@ class ForkServer:
         fork = self._fork(argv, env, cwd, streams)
         fork.stdout = open(out, "rb")  # noqa: SIM115
         return fork
+
+    @contextlib.contextmanager
+    def running(self, argv, env, cwd, streams):
+        """Closes `streams`: stdin, stdout and stderr. What outlasts the block is killed."""
+        if self.can_start(argv, env):
+            process = self._fork(argv, env, cwd, streams)
+        else:
+            named = dict(zip(("stdin", "stdout", "stderr"), streams, strict=True))
+            process = subprocess.Popen(argv, env=env, cwd=cwd, **named)
+            process.wait_blocking = process.wait
+            for stream in streams:
+                os.close(stream)
+        try:
+            yield process
+        finally:
+            process.kill()
+            process.wait_blocking()
 
     def _fork(self, argv, env, cwd, streams):
         """Closes `streams`, which become the fork's stdin, stdout and stderr."""

@@ -6,8 +6,9 @@ import subprocess
 import tempfile
 from contextlib import asynccontextmanager
 
-import jsonschema
 import trio
+
+from tests.support.schemas import validate
 
 
 class Result(dict):
@@ -80,7 +81,7 @@ class Server:
         result = Result((await self.request("tools/call", params))["result"])
         schema = self.tools.get(tool, {}).get("outputSchema")
         if schema and (not result["isError"] or "structuredContent" in result):
-            jsonschema.validate(result.fields, schema)
+            validate(result.fields, schema)
         return result
 
     async def ask(self, seat, prompt, **arguments):

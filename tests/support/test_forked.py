@@ -1,9 +1,11 @@
 """A fork must be told from a fresh Python by nothing that a test of askllm looks at."""
 
+import os
 import sys
 
 import pytest
 
+from tests.support import quick
 from tests.support.world import eventually
 
 PROGRAMS = {
@@ -32,6 +34,19 @@ def test_a_fork_behaves_as_a_fresh_python(world, code):
     world.forks = None
     assert forked == outcome()
     assert "Traceback" not in forked["stderr"]
+
+
+def test_a_fork_on_a_terminal_buffers_as_a_fresh_python(world):
+    argv = python("print([(s.isatty(), s.line_buffering) for s in (sys.stdin, sys.stdout)])")
+
+    def screen(**env):
+        quick.leave(quick.PROCESSES)
+        ours, theirs = os.openpty()
+        streams = [theirs, os.dup(theirs), os.dup(theirs)]
+        with open(ours, "rb") as written, world.running(argv, streams, **env):
+            return written.readline()
+
+    assert screen() == screen(LANG="C") == b"[(True, True), (True, True)]\r\n"
 
 
 def test_only_a_python_that_would_start_alike_is_forked(world):

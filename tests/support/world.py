@@ -151,11 +151,12 @@ class World:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
-    def broker(self, **env):
+    def broker(self, *, pairing_alone=False, **env):
         """A block in which a broker runs, which this world's servers and commands then use."""
         quick.leave(quick.PROCESSES)
         env = self.env | env
-        return self._brokers.setdefault(socket_path(env), Broker(env, self.forks)).running()
+        path = socket_path(env, pairing_alone=pairing_alone)
+        return self._brokers.setdefault(path, Broker(path, env, self.forks)).running()
 
     @contextlib.asynccontextmanager
     async def serve(self, argv=None, *, host="tests", capabilities=None, **env):
@@ -188,6 +189,11 @@ class World:
             done = subprocess.run(argv, input=stdin, capture_output=True, **options)
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         return done
+
+    def running(self, argv, streams, **env):
+        """A block in which a command runs on three descriptors, which are closed here."""
+        quick.leave(quick.PROCESSES)
+        return self.forks.running(argv, self.env | env, self.project, streams)
 
     def processes(self):
         """Whatever runs with this home, however far it has strayed from its parent."""

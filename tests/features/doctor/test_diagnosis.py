@@ -2,7 +2,6 @@
 
 import json
 
-import jsonschema
 import pytest
 
 from askllm.core.requests import DoctorRequest
@@ -12,6 +11,7 @@ from askllm.features.doctor.wording import SCHEMA, report_fields
 from tests.features.doctor.stand_ins import codex, own_report
 from tests.support.logins import sign_in_with_made_up_plans
 from tests.support.programs import ROOT
+from tests.support.schemas import validate
 from tests.support.stand_ins import install_cursor
 from tests.support.world import CLI_SEATS, KEYS
 
@@ -19,7 +19,7 @@ from tests.support.world import CLI_SEATS, KEYS
 class Found:
     def __init__(self, report):
         self.fields = report_fields(report)
-        jsonschema.validate(self.fields, SCHEMA)
+        validate(self.fields, SCHEMA)
         self.status = self.fields["status"]
         self.rows = {row["name"]: row for row in self.fields["providers"]}
         self.checks = {check["name"]: check for check in self.fields["checks"]}

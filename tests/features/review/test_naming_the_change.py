@@ -40,7 +40,8 @@ def test_the_argument_is_a_base_a_commit_or_a_path(world):
         f"--diff {earlier}": ["later.py"],
         "later.py": ["later.py"],
     }.items():
-        assert sent(shell(world, f"{REVIEW} --dry-run {words}").stdout) == expected, words
+        done = world.run_program(shlex.split(f"{REVIEW} --dry-run {words}"))
+        assert sent(done.stdout) == expected, words
     elsewhere = shell(world, f"cd /; {REVIEW} --dry-run --commit HEAD --workspace {world.project}")
     assert sent(elsewhere.stdout) == ["later.py"]
     assert world.run("review", "main", "--diff", "main").returncode == 2

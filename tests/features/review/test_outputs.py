@@ -3,7 +3,6 @@
 import json
 import re
 
-import jsonschema
 import pytest
 from attrs import evolve
 
@@ -34,6 +33,7 @@ from askllm.frontends.cli.terminal.review import print_review
 from askllm.frontends.cli.workflow_log import print_annotations, without_commands
 from tests.features.review.test_front_ends import TRICKS
 from tests.features.review.test_reports import COMPARED
+from tests.support.schemas import validate
 
 CODEX, CLAUDE, GEMINI = Seat("codex"), Seat("claude"), Seat("gemini")
 ROOT = "/srv/checkouts/shop"
@@ -64,7 +64,7 @@ def texts(capsys):
     """The terminal, MCP's text, Markdown and SARIF."""
 
     def render(review):
-        jsonschema.validate(json.loads(review.to_json()), SCHEMA)
+        validate(json.loads(review.to_json()), SCHEMA)
         print_review(review)
         forms = capsys.readouterr().out, str(review), review.to_markdown(), review.to_sarif()
         return [" ".join(text.split()) for text in forms]

@@ -4,7 +4,6 @@ import json
 import re
 from pathlib import Path
 
-import jsonschema
 import pytest
 from attrs import evolve
 from markdown_it import MarkdownIt
@@ -28,6 +27,7 @@ from askllm.features.review.verdict import verdict
 from askllm.frontends.cli.terminal.review import print_review
 from askllm.store import codec
 from tests.features.review.scene import finding, payload
+from tests.support.schemas import validate
 
 ROOT = Path("/srv/checkouts/my shop")
 LINES = [(40, " ", "def pay(user):"), (12, "-", "    check(user)"), (41, " ", "    charge(user)")]
@@ -67,7 +67,7 @@ def about(**changes):
 def formats(capsys):
     def render(review):
         assert repr(codec.decode(codec.encode(review), Review)) == repr(review)
-        jsonschema.validate(review_fields(review), SCHEMA)
+        validate(review_fields(review), SCHEMA)
         print_review(review)
         texts = [capsys.readouterr().out, review_text(review), review_markdown(review)]
         texts += map(json.dumps, (review_fields(review), review_sarif(review)))

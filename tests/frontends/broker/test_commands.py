@@ -9,6 +9,7 @@ import threading
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 import trio
 import trio.testing
@@ -47,6 +48,13 @@ def through(world, brokers, monkeypatch):
             return run_here(world, *arguments, **env)
 
     return run
+
+
+@pytest.fixture
+def ready(world, brokers):
+    """A forked broker's process, where it is not the point that a command starts one."""
+    with world.broker() as forked:
+        yield psutil.Process(forked.process.pid)
 
 
 @pytest.fixture
@@ -100,12 +108,11 @@ def test_every_command_shows_what_it_shows_without_the_broker(world, mock, throu
     assert "heron" in json.dumps(mock.asked()[-1].body)
 
 
-def test_what_belongs_to_the_commands_own_process_reaches_the_broker(world, mock, brokers):
+def test_what_belongs_to_the_commands_own_process_reaches_the_broker(world, mock, ready):
     """Its stderr, the file that it writes, its pipe, and the index of a git hook."""
     change(world)
     config = world.write(world.home / "config.toml", "no_such_key = 1\n")
     world.env["ASK_LLM_CONFIG"] = str(config)
-    brokers.start()
     for arguments in ((*ASK, "hi"), (*ASK, "hi"), ("ask", "-c", "hi")):
         assert world.run(*arguments).stderr.count("no_such_key") == 1
     assert "ollama: 2 characters" in world.run(*ASK, "hi", GMCPT_LOG_LEVEL="info").stderr
@@ -130,7 +137,7 @@ def test_what_belongs_to_the_commands_own_process_reaches_the_broker(world, mock
     assert "{order_id}" in mock.asked()[-1].prompt
 
 
-async def test_the_largest_piped_patch_crosses(world, brokers):
+async def test_the_largest_piped_patch_crosses(world, ready):
     request = requests.ReviewRequest(patch="\x1b" * limits.INPUT_BYTES)  # six times that, as JSON
     async with background_tasks() as tasks:
         link = await remote.open_remote(tasks, broker.reach("command", world.env))
@@ -165,9 +172,9 @@ def test_a_signal_keeps_the_text_and_a_killed_command_takes_its_job(world, mock,
         (("brainstorm", "-p", SEATS, "hi"), "terminate", "broker ended"),
     ],
 )
-def test_a_lost_broker_leaves_what_had_arrived(world, mock, brokers, arguments, fate, cause):
+def test_a_lost_broker_leaves_what_had_arrived(world, mock, ready, arguments, fate, cause):
     mock.script = lambda asked: f"{say(HALF)}[[stall]]"
-    lose = getattr(brokers.start(), fate)
+    lose = getattr(ready, fate)
     done = once(lambda: is_stored(world, HALF), lose, lambda: run_here(world, *arguments))
     assert (done.returncode, HALF in done.stdout) == (3, True)
     assert cause in done.stdout + done.stderr
@@ -175,13 +182,13 @@ def test_a_lost_broker_leaves_what_had_arrived(world, mock, brokers, arguments, 
 
 
 @pytest.mark.parametrize("history", ["1", "0"])
-def test_a_review_whose_broker_dies_in_the_cross_check_is_no_pass(world, mock, brokers, history):
+def test_a_review_whose_broker_dies_in_the_cross_check_is_no_pass(world, mock, ready, history):
     change(world)
     found = {"xai": payload(finding()), "ollama": payload()}
     mock.script = lambda asked: say(found[asked.vendor]) if len(mock.asked()) < 3 else "[[stall]]"
     done = once(
         lambda: len(mock.asked()) == 3 and (history == "0" or is_stored(world, "injection")),
-        brokers.start().kill,
+        ready.kill,
         lambda: run_here(world, *REVIEW, "--fail-on", "critical", ASK_LLM_HISTORY=history),
     )
     assert (done.returncode, len(mock.asked())) == (3, 3)
@@ -211,14 +218,11 @@ async def test_a_broker_that_wakes_begins_nothing_for_a_caller_that_has_gone(wor
     assert [asked.prompt for asked in mock.asked()] == ["first", "last"]
 
 
-def test_the_repl_carries_on_and_keeps_its_session_and_its_count(world, mock, brokers):
+def test_the_repl_carries_on_and_keeps_its_session_and_its_count(world, mock, ready):
     world.env |= {"ASK_LLM_PROVIDER": "ollama", "ASK_LLM_BROKER": ""}  # so none starts again
     mock.script = lambda asked: f"{say(HALF)}[[stall]]" if "two" in asked.prompt else say("Yes.")
-    process = brokers.start()
     typed = "heron\ntwo\nthree\n/usage\n"
-    done = once(
-        lambda: is_stored(world, HALF), process.kill, lambda: world.run("repl", stdin=typed)
-    )
+    done = once(lambda: is_stored(world, HALF), ready.kill, lambda: world.run("repl", stdin=typed))
     assert (done.returncode, re.findall(rf"Yes\.|{HALF}", done.stdout)) == (
         0,
         ["Yes.", HALF, "Yes."],
@@ -261,7 +265,7 @@ async def test_news_that_waits_is_joined_and_keeps_its_order():
 
 
 @pytest.mark.parametrize("history", ["1", "0"])
-async def test_a_hosts_background_job_is_shown_and_cancelled_later(world, mock, brokers, history):
+async def test_a_hosts_background_job_is_shown_and_cancelled_later(world, mock, ready, history):
     world.env["ASK_LLM_HISTORY"] = history
     mock.script = lambda asked: f"{say(HALF)}[[stall]]"
     async with world.serve() as host:
@@ -275,8 +279,7 @@ async def test_a_hosts_background_job_is_shown_and_cancelled_later(world, mock, 
     assert "cancelled" in ended.stderr
 
 
-def test_a_review_is_posted_with_the_commands_own_token(world, mock, github, brokers, through):
-    brokers.start()
+def test_a_review_is_posted_with_the_commands_own_token(world, mock, github, ready, through):
     pull = shop.opened(github)
     mock.script = shop.reviewer(pull)
     env = github.checkout(pull, world.project, event="pull_request")

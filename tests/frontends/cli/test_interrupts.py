@@ -16,6 +16,7 @@ import pytest
 
 from tests.features.review.scene import SEATS, change, finding, payload
 from tests.mock import say
+from tests.support import quick
 from tests.support.in_process import run_here
 from tests.support.terminal import as_seen
 from tests.support.world import ASKLLM, executable
@@ -47,28 +48,24 @@ def read_to_the_end(descriptor):
 
 def interrupted(world, argv, number, *, terminal=False, words=HALF, typed=b""):
     """The exit status, and what is left on the screen, or else stdout and stderr."""
-    env = world.env | {"TERM": "xterm", "COLUMNS": "160", "LINES": "40"}
-    ours, theirs = pty.openpty() if terminal else os.pipe()
-    streams = {"stdin": subprocess.PIPE, "stdout": theirs}
-    streams["stderr"] = theirs if terminal else subprocess.PIPE
+    quick.leave(quick.PROCESSES)
+    env = {"TERM": "xterm", "COLUMNS": "160", "LINES": "40"}
+    (reads, feed), (out, writes) = os.pipe(), pty.openpty() if terminal else os.pipe()
+    err, complains = (None, os.dup(writes)) if terminal else os.pipe()
+    os.write(feed, typed)
+    os.close(feed)
     with (
-        subprocess.Popen(argv, env=env, cwd=world.project, **streams) as process,
         ThreadPoolExecutor() as threads,
+        world.running(argv, [reads, writes, complains], **env) as process,
     ):
-        os.close(theirs)
-        written = threads.submit(read_to_the_end, ours)
-        try:
-            process.stdin.write(typed)
-            process.stdin.close()
-            wait_until(lambda: is_stored(world, words))
-            process.send_signal(number)
-            process.send_signal(number)  # as `timeout` and a closing terminal do
-            status = process.wait(100)
-        finally:
-            process.kill()
-        if terminal:
-            return status, *[as_seen(written.result())] * 2
-        return status, written.result(), process.stderr.read().decode()
+        written = threads.submit(read_to_the_end, out)
+        wait_until(lambda: is_stored(world, words))
+        process.send_signal(number)
+        process.send_signal(number)  # as `timeout` and a closing terminal do
+        status = process.wait_blocking()
+    if terminal:
+        return status, *[as_seen(written.result())] * 2
+    return status, written.result(), read_to_the_end(err)
 
 
 @pytest.mark.parametrize(
