@@ -9,6 +9,7 @@ from askllm.hosts.installation import Installation, Presence
 from askllm.hosts.plan import carry_out
 from askllm.hosts.planning import Wishes, plan_removal, plan_setup
 from askllm.hosts.table import HOSTS
+from tests.mock.catalogue import give_opencode_a_catalogue
 from tests.support import programs
 from tests.support.pi import install_pi
 from tests.support.world import executable
@@ -50,6 +51,7 @@ def install_real(world, host):
         install_pi(world)
     elif host == "opencode":
         (world.bin / host).symlink_to(programs.need(host))
+        give_opencode_a_catalogue(world)
     else:
         world.install(host)
 

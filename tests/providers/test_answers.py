@@ -43,7 +43,7 @@ async def test_answers_with_model_and_token_counts_and_two_megabytes_whole(world
     assert result.text.startswith(f"{provider.capitalize()} response:\nLooks fine. 你好 🎉\n\n[")
 
 
-@pytest.mark.parametrize("seat", both_paths(OTHER_MODELS))
+@pytest.mark.parametrize("seat", each_wire(OTHER_MODELS))
 async def test_a_session_keeps_its_history_and_model_across_servers(world, mock, seat):
     async with serving(world, seat, OTHER_MODELS[seat]) as server:
         first = await server.ask(seat, "apple [[say:pear]]", sessionId="", model=OTHER_MODELS[seat])

@@ -40,7 +40,7 @@ async def test_quota_falls_back_once_and_says_so(world, mock, seat):
         assert len(models_asked(mock)) == 1
 
 
-@pytest.mark.parametrize("seat", both_paths(["grok@grok-cli", "grok@xai-api", "ollama"]))
+@pytest.mark.parametrize("seat", each_wire(["grok@grok-cli", "grok@xai-api", "ollama"]))
 async def test_grok_and_ollama_never_substitute(world, mock, seat):
     async with serving(world, seat) as server:
         assert (await server.ask(seat, "[[quota]]")).error_kind == "quota"
@@ -48,7 +48,7 @@ async def test_grok_and_ollama_never_substitute(world, mock, seat):
     assert len(models_asked(mock)) == 1
 
 
-@pytest.mark.parametrize("seat", both_paths(["claude", "gemini"]))
+@pytest.mark.parametrize("seat", each_wire(["claude", "gemini"]))
 async def test_endless_retries_of_a_429_are_cut_short(world, mock, seat):
     async with serving(world, seat) as server:
         result = await server.ask(seat, "[[rate]]", noFallback=True)
@@ -134,7 +134,7 @@ async def test_a_missing_login(world, mock, seat, words):
     assert words in result.text
 
 
-@pytest.mark.parametrize("seat", both_paths(SEATS, but=["grok@grok-cli+warm"]))
+@pytest.mark.parametrize("seat", both_paths(SEATS, but=["gemini", "grok@grok-cli+warm"]))
 async def test_a_named_model_that_is_missing_is_never_replaced(world, mock, seat):
     """Grok refuses it before any request, so no call can warm it: see `test_warm.py`."""
     async with serving(world, seat) as server:

@@ -8,7 +8,6 @@ import trio
 
 import askllm
 from askllm.system.process import Command, capture
-from tests.support.world import eventually
 
 
 @pytest.fixture
@@ -51,18 +50,6 @@ async def test_two_dots_inside_a_folders_name_are_no_escape(world):
     world.write("a..b/c.py", "")
     async with world.connect() as llm:
         assert (await llm.ask("hello", provider="codex", include_dirs=["a..b"])).text == "ok"
-
-
-async def test_no_process_listing_shows_the_prompt(world, mock):
-    seats = ["codex", "claude", "gemini", "grok@grok-cli"]
-    world.install(*seats)
-    async with world.connect() as llm, trio.open_nursery() as nursery:
-        nursery.start_soon(lambda: llm.ask_many("confidential [[stall]]", providers=seats))
-        await eventually(lambda: len({request.vendor for request in mock.asked()}) == len(seats))
-        listing = str([p.as_dict(["cmdline"]) for p in world.processes() if p.is_running()])
-        nursery.cancel_scope.cancel()
-    assert str(world.bin / "gemini") in listing
-    assert "confidential [[stall]]" not in listing
 
 
 async def test_the_cause_of_a_failure_survives_a_clis_warnings(world):

@@ -1,5 +1,6 @@
 """No process is left, however a call or its server ends."""
 
+import contextlib
 import signal
 
 import psutil
@@ -26,6 +27,14 @@ def alive(processes):
     return list(filter(is_alive, processes))
 
 
+def command_lines(processes):
+    found = []
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            found.append(process.cmdline())
+    return found
+
+
 async def begin_call(server, seat):
     provider, _, harness = seat.partition("@")
     arguments = {"provider": provider, "harness": harness or None, "prompt": "[[delay:300]]"}
@@ -37,7 +46,7 @@ def descendants(server):
 
 
 @pytest.mark.parametrize("ending", ["EOF", "SIGINT", "SIGTERM", "SIGKILL"])
-async def test_every_real_cli_ends_with_the_server(world, mock, ending):
+async def test_every_real_cli_hides_its_prompt_and_ends_with_the_server(world, mock, ending):
     world.install(*CLI_SEATS)
     async with world.serve() as server:
         for seat in CLI_SEATS:
@@ -45,6 +54,9 @@ async def test_every_real_cli_ends_with_the_server(world, mock, ending):
         await eventually(lambda: len({request.vendor for request in mock.asked()}) == 4)
         started = descendants(server)
         assert len(started) >= 8  # each CLI, and its lifeline
+        listing = str(command_lines(world.processes()))
+        assert str(world.bin / "gemini") in listing
+        assert "delay:300" not in listing
         if ending == "EOF":
             await server.process.stdin.aclose()
         else:

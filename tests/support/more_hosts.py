@@ -5,6 +5,7 @@
 
 import json
 
+from tests.mock.catalogue import give_opencode_a_catalogue
 from tests.support import programs
 
 
@@ -26,5 +27,6 @@ def run_opencode(world, argv, prompt="Get a second opinion."):
     }
     world.write(world.home / ".config/opencode/opencode.json", json.dumps(config))
     env = dict.fromkeys(("OPENCODE_DISABLE_MODELS_FETCH", "OPENCODE_DISABLE_DEFAULT_PLUGINS"), "1")
+    give_opencode_a_catalogue(world)
     command = [programs.need("opencode"), "run", "--title", "test"]
     return world.run_program(command, stdin=prompt, **env)

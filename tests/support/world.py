@@ -14,6 +14,7 @@ import psutil
 import trio
 
 from askllm.system.broker import socket_path
+from tests.mock.catalogue import give_opencode_a_catalogue
 from tests.support import programs, quick
 from tests.support.broker import Broker
 from tests.support.client import connect
@@ -97,6 +98,7 @@ class World:
             if name == "opencode":
                 self.env["OPENCODE_DISABLE_MODELS_FETCH"] = "1"
                 self.opencode_settings()
+                give_opencode_a_catalogue(self)
             if name == "grok" and sys.platform == "linux":
                 programs.need("bwrap")
 

@@ -10,6 +10,7 @@ from askllm.core import errors
 from askllm.core.question import Question
 from askllm.core.reader import INSTRUCTIONS, TOOLS
 from tests.mock import big_text, say
+from tests.mock.catalogue import CATALOGUE
 from tests.mock.script import ERRORS
 from tests.providers.paths import Starts
 from tests.providers.reader.agents import altered, call, offered
@@ -126,6 +127,7 @@ async def test_it_has_the_reader_and_nothing_of_its_own_or_the_users(world, mock
 async def test_answers_and_failures_on_one_process(world, mock, monkeypatch, seat):
     monkeypatch.setattr("askllm.providers.acp.TIDY_SECONDS", 60)  # a busy machine is no deaf CLI
     starts, streamed = Starts(world, seat), []
+    (world.home / CATALOGUE).unlink(missing_ok=True)  # here opencode has the one that it ships with
     world.write("notes.txt", "the kettle is on")
     world.write("shot.png", PIXEL)
     async with world.connect() as llm:
