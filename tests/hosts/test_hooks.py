@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from askllm.hosts import json_text
+from askllm.system import json_text
 from tests.hosts.machine import SERVER, put_askllm_on_path, servers_of, set_up, take_out
 
 FILES = {"codex": ".codex/hooks.json", "gemini": ".gemini/settings.json"}
