@@ -66,7 +66,7 @@ async def test_the_receipt_says_sent_only_if_a_seat_answered(world):
             panel = await llm.ask_many("Well?", providers=seats, files="a.py")
             review = await llm.review(providers=seats, files="a.py")
             assert word in panel_text(panel)
-            assert word in brainstorm_text(tally(panel))
+            assert word in brainstorm_text(tally(panel, routed=()))
             assert word in review_text(review)
 
 

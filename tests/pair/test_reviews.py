@@ -150,7 +150,7 @@ async def test_real_codex_falls_back_and_the_cache_remembers_who_answered(world,
     world.install("codex")
     host.mark(reviewer=None)
     mock.script = lambda _: "[[quota:sol]]" + opinion()
-    assert "OK [fallback model]: " in await host.review()
+    assert "OK [fallback model] [metered]: " in await host.review()
     assert "OK [fallback model] [cached]: " in await host.review(tool="Write")
     assert [record["model"] for record in host.log()] == ["gpt-6.1-terra"] * 2
     host.mark(reviewer=None, reasoningEffort="High")
@@ -164,7 +164,7 @@ async def test_a_default_model_that_the_account_lacks_gives_way(world, mock, hos
     world.install("codex")
     host.mark(reviewer=None)
     mock.script = lambda _: "[[missing:gpt-6-sol]]" + opinion()
-    assert "OK [fallback model]: " in await host.review()
+    assert "OK [fallback model] [metered]: " in await host.review()
     assert [record["verdict"] for record in host.log()] == ["retried", "none"]
     host.mark(reviewer=None, model="gpt-6-sol")  # the user's own choice does not
     assert "could not review" in await host.review(content=FIXED)
