@@ -35,6 +35,7 @@ class Account:
     """One caller's usage. Limits on calls are each account's own, so none crowds another out."""
 
     totals: Totals = Factory(Totals)
+    reviews: dict[object, int] = Factory(dict)  # the bytes of code that each one under way holds
 
 
 class Router:

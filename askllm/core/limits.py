@@ -24,3 +24,4 @@ CALLS_AT_ONCE_IN_ALL = 32  # per worker
 QUEUED_CALLS = 256  # per worker, beyond one model's calls that run
 HELD_BYTES = 48_000_000  # of memory per worker, for the prompts of calls that run or wait
 HELD_BYTES_IN_ALL = 56_000_000  # so one stuck provider still leaves room for the others
+REVIEWS_OF_ANY_SIZE = 8  # at once. More must fit `HELD_BYTES` together.

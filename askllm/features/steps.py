@@ -6,6 +6,7 @@ so the service can store it at any moment. A feature that never begins is simply
 """
 
 import hashlib
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -20,6 +21,7 @@ from askllm.actors.call import seat_of
 from askllm.actors.directory import Directory
 from askllm.actors.router import Account, Router
 from askllm.context.attachment import Attachment, Inventory
+from askllm.core import limits
 from askllm.core.answer import CUT_OFF, Answer, Usage
 from askllm.core.errors import UnavailableError
 from askllm.core.job import Job, Turn
@@ -117,6 +119,22 @@ class Steps(Generic[P]):
         self._under_way = 0
         self._rounds: defaultdict[tuple[Seat, int, Stage], list[_Round]] = defaultdict(list)
         self._expected: defaultdict[Stage, Counter[Seat]] = defaultdict(Counter)
+
+    def hold(self, code: Attachment) -> None:
+        """A worker counts only the parts that it was sent, but a review keeps all until it ends."""
+        others = self._account.reviews.values()
+        size = sum(sys.getsizeof(piece.body) for piece in code.pieces)
+        if len(others) >= limits.REVIEWS_OF_ANY_SIZE and sum(others) + size > limits.HELD_BYTES:
+            raise UnavailableError(
+                f"{len(others)} reviews are under way, and with this one they would hold over "
+                f"{limits.HELD_BYTES // 10**6} MB of code.",
+                "Ask again when some have finished.",
+            )
+        self._account.reviews[self] = size
+
+    def release(self) -> None:
+        """For the service, once the feature has ended."""
+        self._account.reviews.pop(self, None)
 
     async def begin(
         self,

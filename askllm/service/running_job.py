@@ -98,6 +98,7 @@ class RunningJob:
                     result = await self._caught(feature_for(self._request)(self._request, steps))
         finally:
             steps.listeners.remove(self._hear)
+            steps.release()
             if steps.admitted.is_set():
                 if self.scope.cancel_called:
                     steps.stop_cause, steps.stop_remedy = "the job was cancelled", ""
@@ -127,7 +128,7 @@ class RunningJob:
         try:
             return await working
         except AskError as error:
-            return error
+            return error.with_traceback(None)  # its frames would keep the code, in a cycle
         except Exception as bug:  # one job's bug must not end the service
             return report_bug(bug, f"running a {type(self._request).__name__}")
 

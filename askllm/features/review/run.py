@@ -28,6 +28,7 @@ _in_thread = trio.to_thread.run_sync
 
 async def run(request: ReviewRequest, steps: Steps[Tally]) -> Review:
     subject, pull = await collect_pull_request(request, steps)
+    steps.hold(subject.code)
     branch, memory = (pull.branch, pull.recalled.memory) if pull else (None, None)
     recall = await Recall.open(steps, subject, branch, memory)
     panel = await choose_panel(steps, subject)

@@ -121,6 +121,11 @@ async def test_a_host_that_stops_reading_is_held_back_and_loses_no_reply(world):
             f"{limits.HELD_BYTES // 10**6} MB per provider, "
             f"{limits.HELD_BYTES_IN_ALL // 10**6} MB in all",
         ),
+        (
+            "Reviews that one caller has under way",
+            f"{limits.REVIEWS_OF_ANY_SIZE} of any size, "
+            f"or more that hold {limits.HELD_BYTES // 10**6} MB of code in all",
+        ),
     ],
 )
 def test_the_manual_states_the_limits_in_force(subject, figure):
@@ -141,3 +146,24 @@ async def test_a_review_is_fitted_to_the_embedded_models_window(world):
     questions = [each.question for each in assignments]
     assert len({sent.path for one in questions for sent in one.context.code}) == 20
     assert max(len(one.prompt.encode()) for one in questions) < 2 * 8192
+
+
+async def test_reviews_past_the_limit_are_refused_until_one_ends(world, mock, monkeypatch):
+    monkeypatch.setattr(limits, "REVIEWS_OF_ANY_SIZE", 2)
+    monkeypatch.setattr(limits, "HELD_BYTES", 100_000)
+    world.write("small.py", "value = 1\n")
+    world.write("large.py", "value = compute(one, two)\n" * 2000)
+    mock.script = lambda _: "[[delay:60]]"
+    async with world.connect() as llm:
+
+        async def begin(name):
+            request = ReviewRequest(providers=("ollama",), files=(name,))
+            return await llm.service.submit(request, Caller.here())
+
+        first, _ = await begin("large.py"), await begin("large.py")
+        with pytest.raises(askllm.UnavailableError, match="2 reviews are under way"):
+            await begin("small.py")
+        await llm.service.cancel(first.id)
+        await llm.service.follow(first.id)
+        for _ in range(3):
+            assert (await begin("small.py")).status == "running"
