@@ -35,7 +35,8 @@ async def test_use_tool_reaches_no_other_server_and_no_file(world, mock):
     world.write("notes.txt", "the kettle is on")
     arguments = world.write(world.home / "a.json", '{"path": "planted"}')
     whole = {"tool_name": "project__read", "tool_input": {"path": "planted"}}
-    prompt = call("search_tool", query="read") + THEIRS
+    # For a bare name that two servers have, Grok lists only one of them.
+    prompt = call("search_tool", query="project__read") + THEIRS
     prompt += call("use_tool", tool_name="project__read", tool_input_file=str(arguments))
     prompt += call("use_tool", file=str(world.write(world.home / "b.json", json.dumps(whole))))
     async with world.connect() as llm:
