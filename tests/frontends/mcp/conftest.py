@@ -2,6 +2,7 @@
 
 import pytest
 
+_PASSED = pytest.StashKey[bool]()
 _NO_SERVER = "it starts no server"
 _OWN_VIEW = "its view is the tests' own, and the broker serves only askllm's"
 _ONCE = {
@@ -21,6 +22,12 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("route", ["alone", "broker"], indirect=True)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    yield
+    item.stash[_PASSED] = True
+
+
 @pytest.fixture(autouse=True)
 def route(request):
     if getattr(request, "param", "alone") == "alone":
@@ -30,4 +37,5 @@ def route(request):
     world.must_keep_broker = True
     with world.broker() as broker:
         yield
-    assert broker.hosts_served
+    if request.node.stash.get(_PASSED, False):  # one that was skipped has served nobody
+        assert broker.hosts_served
