@@ -339,7 +339,10 @@ async def test_the_real_ollama_answers_with_a_model_that_takes_no_tools(world, o
 @pytest.mark.parametrize("api", ["chat", "responses"])
 async def test_so_does_its_openai_api(world, ollama_server, configure, api):
     url = f"http://{ollama_server['OLLAMA_HOST']}/v1"
-    configure(f'[providers.own]\nbase_url = "{url}"\nmodel = "smollm2:135m"\napi = "{api}"\n')
+    configure(
+        f'[providers.own]\nbase_url = "{url}"\nmodel = "smollm2:135m"\napi = "{api}"\n'
+        "temperature = 0\n"  # this API ignores the model's own
+    )
     async with world.connect(ASK_LLM_BROWSE="filtered") as llm:
         got = await llm.ask("What is the capital of France? One sentence.", provider="own")
     assert "Paris" in got.text
