@@ -10,10 +10,11 @@ import secrets
 import socket
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
 import msgspec
+import trio
 from attrs import evolve
 
 from askllm.core import errors
@@ -32,6 +33,7 @@ from askllm.system.tasks import background_tasks
 _COUNTS = ("input", "output", "cache.read", "reasoning")
 _STOPS = {"stop": "end_turn", "length": "max_tokens", "content-filter": "refusal"}
 _NOT_FOUND = 404
+_PAUSES_WHILE_LOCKED = (0.2, 1, 2)
 _BROKE_OFF = events.Finished("the model's reply broke off")
 
 
@@ -170,8 +172,27 @@ class OpencodeAgent(Agent):
 
     @classmethod
     @asynccontextmanager
-    async def start(cls, command: Command) -> AsyncIterator["OpencodeAgent"]:
-        """Gives one that is known to be held."""
+    async def start(cls, command: Command, turn: trio.Lock) -> AsyncIterator["OpencodeAgent"]:
+        """Gives one that is known to be held.
+
+        All of a user's opencodes share a database, which each sets up as it starts. One that
+        meets another there exits, so ours take turns, and try again after anyone else's.
+        """
+        async with AsyncExitStack() as stack:
+            for pause in (*_PAUSES_WHILE_LOCKED, None):
+                try:
+                    async with turn:
+                        agent = await stack.enter_async_context(cls._start_once(command))
+                    break
+                except AskError as error:
+                    if pause is None or "database is locked" not in error.cause:
+                        raise
+                await trio.sleep(pause)
+            yield agent
+
+    @classmethod
+    @asynccontextmanager
+    async def _start_once(cls, command: Command) -> AsyncIterator["OpencodeAgent"]:
         port, password = _free_port(), secrets.token_urlsafe(32)
         env = {"OPENCODE_SERVER_USERNAME": AGENT, "OPENCODE_SERVER_PASSWORD": password}
         argv = (*command.argv, "--port", str(port))

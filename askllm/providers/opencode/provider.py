@@ -82,6 +82,7 @@ class Opencode(Provider):
         super().__init__(runtime)
         self.pool = Pool["OpencodeAgent"](self, _LIMITS, keeps=self.keeps_processes)
         self._readers = ReaderServer(takes_images=True)
+        self._starting = trio.Lock()
 
     def _users(self) -> "Users":
         from askllm.providers.opencode.config import Users
@@ -155,7 +156,7 @@ class Opencode(Provider):
         reads = attempt.browse == "filtered"
         command = await self._command(_ARGUMENTS, users, attempt.model, reads=reads)
         state = fingerprint(command, [users.login_file])
-        return Recipe(command, partial(OpencodeAgent.start, command), state)
+        return Recipe(command, partial(OpencodeAgent.start, command, self._starting), state)
 
     async def _command(
         self, arguments: tuple[str, ...], users: "Users", model: str | None, *, reads: bool = False

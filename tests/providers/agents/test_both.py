@@ -234,6 +234,16 @@ async def test_calls_at_once_each_read_their_own_project(world, mock, seat):
     assert len(starts.pids) == (1 if seat == "copilot" else 2)
 
 
+async def test_an_opencode_that_finds_its_database_locked_is_started_again(world, mock):
+    tried = str(world.home / "tried")
+    once = f'os.mkdir({tried!r}); sys.exit("Error: Unexpected error\\n\\ndatabase is locked")'
+    altered(world, "opencode", before=f"if not os.path.exists({tried!r}): {once}")
+    async with world.connect() as llm:
+        assert (await llm.ask("hello", provider="opencode")).text == "ok"
+    assert (world.home / "tried").exists()
+    assert len(mock.asked()) == 1
+
+
 async def test_a_copilot_that_keeps_its_tools_is_refused_and_they_do_nothing(world, mock):
     altered(world, "copilot", before='at = argv.index("--available-tools"); del argv[at : at + 5]')
     add_everything(world, "copilot")
