@@ -27,7 +27,6 @@ class _Handler(Handler):
             return super().respond(body)
         self._fault, word = order.groups()
         self.server.words.append(word)
-        self.close_connection = True
         return self._refuse() if self._fault.startswith("quota") else self._perform(word)
 
     def _refuse(self):
@@ -40,6 +39,7 @@ class _Handler(Handler):
         if fault in ("hang", "early reset"):
             return self._break(fault.removeprefix("early "))
         if fault == "not http":
+            self.close_connection = True
             return self.wfile.write(b"SSH-2.0-OpenSSH\r\n\r\n")
         self.wfile.write(_CHUNKED % (502 if fault == "bad gateway" else 200, b"text/html"))
         if fault in ("bad gateway", "web page", "empty body"):
@@ -57,6 +57,7 @@ class _Handler(Handler):
         return self._break("endless events") if fault == "no end" else self._send(b"")
 
     def _break(self, how):
+        self.close_connection = True  # after a whole reply, that would race with the next request
         if how in ("hang", "silence"):
             select.select([self.connection], [], [], 600)
         elif how == "reset":
