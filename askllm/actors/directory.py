@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from attrs import evolve, frozen
 
 from askllm.actors.admission import admit, listed_as
+from askllm.actors.billing import payment_for
 from askllm.context.policy import Policy, read_policy
 from askllm.core.errors import (
     AskError,
@@ -68,7 +68,7 @@ class Directory:
         if not own:
             raise self._unknown(name)
         routes = {p.spec.harness: p for p in self.providers if name in p.spec.answers_for}
-        routes |= {provider.spec.harness or f"{name}-cli": provider for provider in own}
+        routes |= {provider.spec.harness_name: provider for provider in own}
         source = "`harness`"
         if harness in _UNNAMED:
             choice = self.harness_choice(name)
@@ -218,9 +218,7 @@ class Directory:
         provider = self.find(seat.provider, seat.harness)
         question = Question(provider=seat.provider, prompt="", workspace=workspace)
         model = seat.model or provider.settings.text(provider.spec.models.default)
-        with suppress(AskError):  # settings that cannot be read, which a call reports
-            return provider.payment(question, model).billing == "metered"
-        return False
+        return payment_for(provider, question, model).billing == "metered"
 
     def _permitted(self, panel: list[Seat], policy: Policy) -> tuple[list[Seat], list[Skipped]]:
         seats, skipped = [], []

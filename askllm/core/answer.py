@@ -4,8 +4,7 @@ from typing import Any, Literal, Self
 
 from attrs import evolve, field, frozen
 
-from askllm.core.money import Billing as Billing
-from askllm.core.money import Cost
+from askllm.core.money import Billing, Cost
 from askllm.core.receipt import Receipt
 
 CUT_OFF = "The answer is cut off: "  # and its cause: a partial answer's first warning

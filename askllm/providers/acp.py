@@ -13,6 +13,7 @@ from askllm.core.errors import AskError, BadOutputError, RefusedError, Unavailab
 from askllm.core.question import Question
 from askllm.core.reader import Image
 from askllm.providers import events
+from askllm.providers.acp_reader import not_held
 from askllm.providers.failures import classify, ending_for
 from askllm.providers.over_rpc import RpcProgram, Turn
 from askllm.providers.pool import TIDY_SECONDS
@@ -101,6 +102,11 @@ class AcpTurn(Turn):
 
     def hear_error(self, ending: events.Event) -> None:
         self.hear([ending])
+
+    def trespass(self, sign: str) -> None:
+        """End the turn of an agent that never browses natively, and still has tools of its own."""
+        self.has_trespassed = True
+        self.hear([events.Failed(not_held(sign, has_native=False))])
 
 
 class Agent(RpcProgram):

@@ -3,6 +3,7 @@
 Deadlines, fallback, cancellation, usage and stored sessions belong to the actors.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,10 +13,9 @@ import trio
 from attrs import Factory, evolve, frozen
 
 from askllm.core import limits
-from askllm.core.answer import Billing
 from askllm.core.errors import AskError, NotInstalledError
 from askllm.core.models import Models
-from askllm.core.money import Payment
+from askllm.core.money import Billing, Payment
 from askllm.core.question import Effort, Message, Question
 from askllm.core.reader import IMAGE_TYPES, Reader
 from askllm.core.receipt import Browse
@@ -82,12 +82,18 @@ class Spec:
     prompt_bytes: int | None = None  # the most that its program passes on to the model
     prompt_chars: int | None = None  # the same, where its program counts characters
     secrets: tuple[str, ...] = ()  # variables kept from every other provider, and from errors
+    not_passed_on: str = ""  # a pattern for whole names of variables that its program must not get
     variables: tuple[str, ...] = ()  # others that it or its program obeys, for a host to pass on
     remedies: Mapping[str, str] = Factory(dict)  # by error kind, or `token-cap`
 
     @property
     def route(self) -> str:
         return f"{self.name}@{self.harness}" if self.harness else self.name
+
+    @property
+    def harness_name(self) -> str:
+        """As a user chooses it, also for a provider's usual CLI."""
+        return self.harness or f"{self.name}-cli"
 
 
 def timeout_variable(title: str, milliseconds: int) -> Variable:
@@ -260,6 +266,8 @@ class Provider(ABC):
         # A workflow often has its token under other names too.
         copies = (name for name, text in environ.items() if any(one in text for one in tokens))
         withheld = {*self.runtime.secrets, *CODE_HOST_TOKENS, *copies} - {*self.spec.secrets}
+        if pattern := self.spec.not_passed_on:
+            withheld.update(filter(re.compile(pattern).fullmatch, environ))
         kept = {name: text for name, text in environ.items() if name not in withheld}
         return kept | {"PATH": await self.runtime.path.value(), DEPTH.name: "1"}
 

@@ -147,10 +147,6 @@ def encodable(value: Any) -> Any:
     return json.loads(well_formed(json.dumps(value, ensure_ascii=False)))
 
 
-def data_url(image: Image) -> str:
-    return image.url
-
-
 def written_calls(text: str) -> list[ToolCall] | None:
     """The readable calls of a reply that is a tool call written out. None for an answer.
 

@@ -5,7 +5,7 @@ from http import HTTPStatus
 
 import trio
 
-from askllm.core.errors import AskError, InvalidInputError, ModelError, UnavailableError
+from askllm.core.errors import AskError, InvalidInputError, ModelError
 from askllm.core.models import Models
 from askllm.core.money import Payment
 from askllm.core.question import EFFORTS, Question
@@ -22,6 +22,7 @@ from askllm.providers.over_http import (
     NoSuchPageError,
     page_url,
     probe_limit,
+    redirected,
     without,
 )
 from askllm.providers.tool_loop import converse
@@ -128,11 +129,7 @@ class Endpoint(HttpProvider):
         error = await super().refusal(response)
         table = _table(self.spec.name)
         if 300 <= response.status < 400:
-            return UnavailableError(
-                f"the server redirects elsewhere (HTTP {response.status}), and askllm sends a "
-                "prompt or a key only to the address that you gave",
-                f"Put the final address in `base_url`, in {table}.",
-            )
+            return redirected(response.status, f"`base_url`, in {table}")
         is_absent = response.status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED)
         if is_absent and not isinstance(error, ModelError):
             remedy = f"Check `base_url` (most end in /v1), `api` and `model` in {table}."

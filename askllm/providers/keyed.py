@@ -16,7 +16,6 @@ from askllm.core.errors import (
     InvalidInputError,
     ModelError,
     RefusedError,
-    UnavailableError,
 )
 from askllm.core.question import Question
 from askllm.core.settings import Variable
@@ -33,11 +32,12 @@ from askllm.providers.over_http import (
     NoSuchPageError,
     page_url,
     probe_limit,
+    redirected,
     without,
 )
 from askllm.providers.tool_loop import converse
 from askllm.providers.transcript import Transcript
-from askllm.providers.vendors import payment_at
+from askllm.providers.vendors import is_gateway
 from askllm.system.http import Response
 
 _NO_SUCH_MODEL = re.compile(r"^model: |no endpoints found for|not a valid model", re.IGNORECASE)
@@ -190,11 +190,7 @@ class KeyedApi(HttpProvider):
         assert self.spec.address
         error, variable = super().error_in(status, body), self.spec.address.name
         if 300 <= status < 400:
-            return UnavailableError(
-                f"the server redirects elsewhere (HTTP {status}), and askllm sends a prompt or a "
-                "key only to the address that you gave",
-                f"Put the final address in {variable}.",
-            )
+            return redirected(status, variable)
         if status in (400, 404) and _NO_SUCH_MODEL.search(error.cause):
             return ModelError(error.cause)
         if status in (404, 405) and not isinstance(error, ModelError):
@@ -242,7 +238,7 @@ def switched_on(
     for file, variables in sources:
         for name, text in variables.items():
             is_set = re.fullmatch(names, name) and text.strip().lower() not in ("", "0", "false")
-            if is_set and payment_at(text).vendor != vendor:
+            if is_set and is_gateway(text, vendor):
                 return f"{name} in {file}" if file else name
     return ""
 

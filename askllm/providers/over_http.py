@@ -161,6 +161,14 @@ class HttpProvider(Provider):
         return key
 
 
+def redirected(status: int, setting: str) -> UnavailableError:
+    return UnavailableError(
+        f"the server redirects elsewhere (HTTP {status}), and askllm sends a prompt or a key only "
+        "to the address that you gave",
+        f"Put the final address in {setting}.",
+    )
+
+
 def page_url(base_url: str, page: str) -> str:
     """A query stays, since Azure needs one. A page that was pasted in with the address goes."""
     try:

@@ -7,7 +7,6 @@ import pydoc
 import signal
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -15,6 +14,7 @@ import pytest
 
 import askllm
 from askllm.core.requests import AskRequest
+from tests.frontends.cli.test_interrupts import wait_until
 
 STALL = "[[say:Half]] [[stall]]"
 
@@ -28,11 +28,6 @@ def env(world, monkeypatch):
 
 def own_threads():
     return [thread for thread in threading.enumerate() if thread.name == "askllm"]
-
-
-def until(condition):
-    while not condition():
-        time.sleep(0.02)
 
 
 def abandoned(mock):
@@ -105,7 +100,7 @@ def test_ctrl_c_or_a_listeners_error_stops_the_model_and_not_the_client(env, moc
             llm.ask(STALL, provider="ollama", on_progress=interrupt)
         with pytest.raises(ZeroDivisionError):
             llm.ask(STALL, provider="ollama", on_progress=failing)
-        until(lambda: abandoned(mock) == 2)
+        wait_until(lambda: abandoned(mock) == 2)
         assert llm.ask("Hi", provider="ollama").text == "ok"
     signal.signal(signal.SIGINT, before)
 
@@ -129,7 +124,7 @@ def test_closing_fails_another_threads_call(env):
 def test_a_client_that_is_dropped_ends(env):
     askllm.sync.connect(environ=env).ask("Hi", provider="ollama")
     gc.collect()
-    until(lambda: not own_threads())
+    wait_until(lambda: not own_threads())
 
 
 def test_asyncio(env, mock):
@@ -146,7 +141,7 @@ def test_asyncio(env, mock):
                 await timed_out(llm)
             with pytest.RaisesGroup(ZeroDivisionError):
                 await in_a_group(llm)
-            await asyncio.to_thread(until, lambda: abandoned(mock) == 3)
+            await asyncio.to_thread(wait_until, lambda: abandoned(mock) == 3)
             assert llm.usage() != askllm.Totals()
         with pytest.raises(askllm.UnavailableError, match="closed"):
             await llm.providers()

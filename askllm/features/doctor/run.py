@@ -106,7 +106,7 @@ async def _examine_named(
         usual = await directory.serving(name)
     except AskError as error:
         examined = await examine(routes[0], folder, policy)
-        harnesses = " or ".join(route.spec.harness or f"{name}-cli" for route in routes)
+        harnesses = " or ".join(route.spec.harness_name for route in routes)
         fix = f"Unset {choice.name}, or set it to {harnesses}."
         report = evolve(examined.report, available=False, error=error.cause)
         return Examination(

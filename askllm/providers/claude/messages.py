@@ -30,7 +30,7 @@ _COUNTS = (
     "cache_read_input_tokens",
     "output_tokens_details.thinking_tokens",
 )
-_WRITES = {
+CACHE_WRITES = {
     "written": "cache_creation_input_tokens",
     "written_for_an_hour": "cache_creation.ephemeral_1h_input_tokens",
 }
@@ -45,7 +45,7 @@ def request_body(talk: Conversation, model: str, effort: Effort | None) -> Json:
     messages: list[Json] = [{"role": one.role, "content": one.content} for one in talk.messages]
     if talk.images:
         prompt = {"type": "text", "text": talk.messages[-1].content}
-        messages[-1]["content"] = [*map(_image, talk.images), prompt]
+        messages[-1]["content"] = [*map(image_block, talk.images), prompt]
     for done in talk.rounds:
         messages += _messages(done)
     body: Json = {"model": model, "messages": messages, "max_tokens": MOST_OUTPUT, "stream": True}
@@ -73,7 +73,7 @@ def _messages(done: Round) -> list[Json]:
             {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_of(call)}
         )
         content: list[Json] = [{"type": "text", "text": reply.text or "-"}]
-        content += [_image(reply.image)] if reply.image else []
+        content += [image_block(reply.image)] if reply.image else []
         result = {"type": "tool_result", "tool_use_id": call.id, "content": content}
         results.append(result | {"is_error": reply.is_error})
     said: list[Json] = []
@@ -85,7 +85,7 @@ def _messages(done: Round) -> list[Json]:
     return [{"role": "assistant", "content": said + calls}, {"role": "user", "content": results}]
 
 
-def _image(image: Image) -> Json:
+def image_block(image: Image) -> Json:
     source = {"type": "base64", "media_type": image.media_type, "data": image.base64}
     return {"type": "image", "source": source}
 
@@ -132,7 +132,7 @@ class MessagesParser:
         """Counts are totals so far, and a later event may leave some out."""
         if isinstance(usage := message.get("usage"), dict):
             self._usage |= {name: count for name, count in usage.items() if count is not None}
-        found: list[events.Event] = [events.tokens(self._usage, *_COUNTS, **_WRITES)]
+        found: list[events.Event] = [events.tokens(self._usage, *_COUNTS, **CACHE_WRITES)]
         if isinstance(model := message.get("model"), str) and model:
             found.append(events.ModelReported(model))
         return found

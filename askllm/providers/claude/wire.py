@@ -11,6 +11,7 @@ from askllm.core.reader import INSTRUCTIONS, SERVER, Image
 from askllm.providers import events
 from askllm.providers.base import Attempt
 from askllm.providers.claude.control import said
+from askllm.providers.claude.messages import CACHE_WRITES, image_block
 from askllm.providers.events import busiest_model, tokens
 from askllm.providers.failures import classify, ending_for
 from askllm.providers.one_shot import plain_prompt
@@ -32,10 +33,6 @@ _CUT_OFF = {
     "pause_turn": events.Finished("the model paused its turn"),
 }
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens")
-_WRITES = {
-    "written": "cache_creation_input_tokens",
-    "written_for_an_hour": "cache_creation.ephemeral_1h_input_tokens",
-}
 _ASKER = "Another assistant or a developer is asking for your independent opinion."
 _READ_ONLY = (
     "You can read files but not change them, so put everything you have to say in your reply."
@@ -82,9 +79,8 @@ def user_message(prompt: str, guide: str = "", images: Sequence[Image] = ()) -> 
     prompt = plain_prompt(prompt)
     if not (guide or images):
         return said(prompt)
-    sources = ({"type": "base64", "media_type": i.media_type, "data": i.base64} for i in images)
     texts = ({"type": "text", "text": text} for text in (guide, prompt) if text)
-    return said([*({"type": "image", "source": source} for source in sources), *texts])
+    return said([*map(image_block, images), *texts])
 
 
 class _Delta(msgspec.Struct):
@@ -168,5 +164,5 @@ def _parse_result(line: _Line) -> list[events.Event]:
     elif line.result:
         found.append(events.FinalMessage(line.result))
     found += busiest_model(line.model_usage)
-    found.append(tokens(line.usage, *_COUNTS, **_WRITES))  # `modelUsage` is a whole session's
+    found.append(tokens(line.usage, *_COUNTS, **CACHE_WRITES))  # `modelUsage` is a session's
     return [*found, _CUT_OFF.get(line.stop_reason or "", events.Finished())]

@@ -58,7 +58,7 @@ class CopilotTurn(AcpTurn):
                 if not self._hear_echo(text):
                     super().hear_update(update)
             case {"toolCallId": str(call), "status": "completed"} if call in self._foreign:
-                self._trespass(f"it ran {self._foreign[call][:80]}")
+                self.trespass(f"it ran {self._foreign[call][:80]}")
             case _:
                 super().hear_update(update)
 
@@ -134,11 +134,7 @@ class CopilotTurn(AcpTurn):
         if isinstance(model := data.get("model"), str) and model:
             self.hear([events.ModelReported(model)])
         if isinstance(count := data.get("availableToolCount"), int) and count > len(_OURS):
-            self._trespass(f"Copilot offered the model {count} tools")
-
-    def _trespass(self, sign: str) -> None:
-        self.has_trespassed = True
-        self.hear([events.Failed(not_held(sign, has_native=False))])
+            self.trespass(f"Copilot offered the model {count} tools")
 
 
 class CopilotAgent(Agent):

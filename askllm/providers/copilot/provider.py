@@ -49,7 +49,7 @@ _ARGUMENTS = (
     "--no-ask-user",
 )
 # These grant permissions, load more, or tie it to the session of a Copilot that is the host.
-_NOT_PASSED_ON = re.compile(
+_NOT_PASSED_ON = (
     r"COPILOT_(?:ALLOW_ALL|ASSISTED_APPROVAL|\w+_DIRS|AGENT_\w+|DETACHED_\w+|LOADER_PID|RUN_APP"
     r"|SUPERVISED|ENABLE_BUILTIN_GITHUB_MCP)"
 )
@@ -70,6 +70,7 @@ class Copilot(Provider):
         yields_to_endpoint=True,
         takes_images=True,
         secrets=(_TOKEN, "COPILOT_PROVIDER_API_KEY", "COPILOT_PROVIDER_BEARER_TOKEN"),
+        not_passed_on=_NOT_PASSED_ON,
         variables=(
             _BASE_URL,
             _KEY_COMMAND,
@@ -162,10 +163,6 @@ class Copilot(Provider):
 
     def sample_arguments(self, attempt: Attempt) -> list[str]:
         return [*_ARGUMENTS, *(("--model", attempt.model) if attempt.model else ())]
-
-    async def environment(self) -> dict[str, str]:
-        environ = await super().environment()
-        return {name: text for name, text in environ.items() if not _NOT_PASSED_ON.fullmatch(name)}
 
     def signs_in_by_command(self, folder: Path) -> bool:
         return bool(self.settings.environ.get(_KEY_COMMAND))

@@ -58,6 +58,8 @@ class Gemini(Provider):
         image_types=("image/png", "image/jpeg", "image/webp"),
         image_bytes=7_000_000,  # Vertex AI's limit
         secrets=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        # Set when Gemini CLI is the host; a second one that sees it refuses to start.
+        not_passed_on="GEMINI_CLI_IN_SHELL",
         variables=(
             TIER_CUTOFF.name,
             wire.REQUIRE_TRUST.name,
@@ -189,8 +191,6 @@ class Gemini(Provider):
 
     async def environment(self) -> dict[str, str]:
         environment = await super().environment()
-        # Set when Gemini CLI is the host; a second one that sees it refuses to start.
-        environment.pop("GEMINI_CLI_IN_SHELL", None)
         # Tells pairing's hooks to do nothing. In GitHub Actions they get no name but one like this.
         environment["GEMINI_CLI_ASK_LLM_DEPTH"] = "1"
         return environment

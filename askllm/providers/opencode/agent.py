@@ -148,9 +148,7 @@ class OpencodeTurn(AcpTurn):
                 if update.get("title") not in READER_TOOLS:
                     self._foreign[call] = str(update.get("title"))
             case {"toolCallId": str(call), "status": "completed"} if call in self._foreign:
-                self.has_trespassed = True
-                sign = f"it ran {self._foreign[call][:80]}"
-                self.hear([events.Failed(not_held(sign, has_native=False))])
+                self.trespass(f"it ran {self._foreign[call][:80]}")
             case {"sessionUpdate": "agent_message_chunk", "messageId": str(message)}:
                 self.messages.add(message)
                 if len(self.messages) > self.calls + 1:  # it would ask for more without end

@@ -42,7 +42,7 @@ _AT_ONCE = 3  # each has a process of some 500 MB to itself
 _LIMITS = Limits(wear=100, age=OLDEST_SECONDS, idle_processes=_AT_ONCE)
 _ARGUMENTS = ("acp", "--pure", "--hostname", "127.0.0.1")
 # These load more, grant permissions, or tie it to an opencode that is the host.
-_NOT_PASSED_ON = re.compile(
+_NOT_PASSED_ON = (
     r"OPENCODE_(?:CONFIG\w*|PERMISSION|AUTO_SHARE|WORKSPACE_ID|ENABLE_(?!EXPERIMENTAL_MODELS)\w+"
     r"|EXPERIMENTAL(?!_OUTPUT_TOKEN_MAX)\w*)"
 )
@@ -68,6 +68,7 @@ class Opencode(Provider):
         yields_to_endpoint=True,
         takes_images=True,
         secrets=("OPENCODE_API_KEY", "OPENCODE_AUTH_CONTENT"),
+        not_passed_on=_NOT_PASSED_ON,
         variables=(
             "OPENCODE_CONFIG",
             "OPENCODE_CONFIG_DIR",
@@ -173,10 +174,6 @@ class Opencode(Provider):
         }
         added = keys | config.environment(folder, users, reads=reads) | past_the_proxy(environ)
         return await self.command(*arguments, cwd=folder, env=added)
-
-    async def environment(self) -> dict[str, str]:
-        environ = await super().environment()
-        return {name: text for name, text in environ.items() if not _NOT_PASSED_ON.fullmatch(name)}
 
     def sample_arguments(self, attempt: Attempt) -> list[str]:
         return [*_ARGUMENTS, "--port", "0"]

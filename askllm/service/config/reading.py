@@ -169,7 +169,7 @@ def _default_keys(routes: Sequence[Spec]) -> dict[str, tuple[str, Check]]:
     }
     keys["timeout_seconds"] = spec.timeout.name, values.seconds
     if choice := next(filter(None, (route.harness_choice for route in routes)), None):
-        harnesses = (route.harness or f"{route.name}-cli" for route in routes)
+        harnesses = (route.harness_name for route in routes)
         keys["harness"] = choice.name, values.one_of(*harnesses)
     if spec.effort_choice:
         keys["reasoning_effort"] = spec.effort_choice.name, values.one_of(*spec.efforts)
