@@ -164,6 +164,21 @@ def test_asyncio(env, mock):
     asyncio.run(main())
 
 
+def test_ctrl_c_stops_the_model_under_asyncio(env, mock):
+    def interrupt(progress):
+        if progress.text:
+            signal.raise_signal(signal.SIGINT)
+
+    llm = askllm.aio.connect(environ=env)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        asyncio.run(llm.ask(STALL, provider="ollama", on_progress=interrupt))
+    signal.signal(signal.SIGINT, before)
+    wait_until(lambda: abandoned(mock) == 1)
+    assert asyncio.run(llm.ask("Hi", provider="ollama")).text == "ok"
+    asyncio.run(llm.aclose())
+
+
 def test_clients_are_kept_across_a_notebooks_cells(env):
     async def cell():
         return blocking.ask("Hi", provider="ollama").text, (await kept.ask("Hi")).text

@@ -11,7 +11,7 @@ from tests.features.review.scene import SEATS, change, commit, finding, git, pay
 from tests.mock import say
 from tests.support import programs
 from tests.support.in_process import run_here
-from tests.support.terminal import run_on_terminal, unstyled
+from tests.support.terminal import as_seen, run_on_terminal, unstyled
 from tests.support.world import ASKLLM
 
 # The OASIS SARIF technical committee's schema, as Microsoft ships it in @microsoft/jest-sarif.
@@ -175,6 +175,26 @@ def test_sarif_passes_its_schema(world, validator):
     assert failed["invocations"][0]["executionSuccessful"] is False
     alerts = [[one["partialFingerprints"] for one in r["results"]] for r in (partial, failed)]
     assert alerts[0] == alerts[1]  # so an upload closes none
+
+
+def test_a_call_that_passes_the_timeout_is_no_pass(world):
+    change(world)
+    script(world, ollama="[[delay:600]]")
+    done = world.run("review", "-p", "ollama", "--timeout", "0.5", "--fail-on", "high", "--json")
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["status"], result["passed"]) == (3, "failed", False)
+    assert result["seats"][0]["errorKind"] == "timeout"
+
+
+@pytest.mark.parametrize("columns", [50, 200])
+def test_the_view_fits_a_narrow_and_a_wide_terminal(world, columns):
+    change(world)
+    script(world, ollama=[finding()])
+    status, written = run_on_terminal(world, "review", "-p", "ollama", columns=columns)
+    screen = as_seen(written)
+    assert status == 0
+    assert screen.index("Review complete") < screen.index("SQL injection") < screen.index("6 ┃")
+    assert max(map(len, screen.splitlines())) <= columns
 
 
 def test_a_terminal_gets_live_rows_and_highlighted_code(world):
